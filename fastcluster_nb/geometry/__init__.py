@@ -1,0 +1,1 @@
+"""Rows, distances and the structures that search them."""

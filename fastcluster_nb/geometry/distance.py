@@ -1,0 +1,36 @@
+"""The distance that decides: float64 arithmetic on direct differences."""
+
+import numpy as np
+
+from ..runtime.arrays import Array
+from ..runtime.jit import helper
+from ..runtime.simd import lane_sum, splat
+from .rows import STRIDE, DenseRows, coordinate, coordinates
+
+#: Up to this many columns, terms are added from left to right, which is an order that the k-d tree
+#: can repeat with a point in each lane. Wider rows are summed in `STRIDE` interleaved parts.
+NARROW = 15
+
+
+@helper
+def squared_distance(X: DenseRows, i: int, Y: DenseRows, j: int) -> float:
+    width = X.values.shape[1]
+    if width <= NARROW:
+        total = 0.0
+        for column in range(width):
+            gap = coordinate(X, i, column) - coordinate(Y, j, column)
+            total += gap * gap
+        return total
+    parts = splat(0, np.float64, STRIDE)
+    for column in range(0, width, STRIDE):
+        gaps = coordinates(X, i, column) - coordinates(Y, j, column)
+        parts += gaps * gaps
+    return lane_sum(parts)
+
+
+@helper
+def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """Return the rounded sum of two scalars or vectors, and exactly what the rounding lost."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)

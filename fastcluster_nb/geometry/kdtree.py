@@ -1,0 +1,182 @@
+"""The k-d tree: balanced, with full leaves, and its points reordered and stored by column."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.arrays import Array, aligned_empty, ceil_div, round_up
+from ..runtime.jit import helper, kernel
+from ..runtime.memory import append, load, store
+from ..runtime.simd import bits, count_bits, lane_max, lane_min, lane_numbers, mask_of, splat
+from ..runtime.threads import Team
+from ..runtime.vector import Lanes
+from .rows import DenseRows, coordinate
+
+#: Points that are compared at a time.
+LANES = 8
+#: Points that searches measure at a time. A leaf is a whole number of these.
+RUN = 32
+#: A subtree of this many points stays in a core's cache while it is built.
+CACHED_POINTS = 16_384
+
+
+class KDTree(NamedTuple):
+    """Node i has children 2i + 1 and 2i + 2, unless it holds at most `leaf_size` points.
+
+    It holds positions `starts[i]:stops[i]`, which lie in the box from `lows[i]` to `highs[i]`.
+    Position p is row `order[p]` of the data. `columns` is padded with NaN to a whole `RUN`.
+    """
+
+    columns: Array
+    order: Array
+    starts: Array
+    stops: Array
+    lows: Array
+    highs: Array
+    leaf_size: int
+
+    def leaves(self) -> Array:
+        """Return the leaves' nodes, in the order of their points."""
+        sizes = self.stops - self.starts
+        nodes = np.flatnonzero((sizes > 0) & (sizes <= self.leaf_size))
+        return nodes[np.argsort(self.starts[nodes])]
+
+    def branches(self, size: int) -> Array:
+        """Return the nodes of one level that cover all points, about `size` in each."""
+        count = min(ceil_div(len(self.order), self.leaf_size), ceil_div(len(self.order), size))
+        first = 2 ** (count.bit_length() - 1) - 1
+        return np.arange(first, 2 * first + 1)
+
+
+def build_tree(X: DenseRows, leaf_size: int, team: Team) -> KDTree:
+    """Split at the median of the widest side until at most `leaf_size` points remain."""
+    count, width = X.shape
+    depth = (ceil_div(count, leaf_size) - 1).bit_length()
+    nodes, padded = 2 ** (depth + 1) - 1, round_up(count, RUN)
+    table = aligned_empty((width + 1, padded), np.float64)  # row numbers travel as a last column
+    table[:, count:] = np.nan
+    tree = KDTree(
+        table[:width], table[width, :count].view(np.int64),
+        np.zeros(nodes, np.int64), np.zeros(nodes, np.int64),
+        np.empty((nodes, width)), np.empty((nodes, width)), leaf_size,
+    )  # fmt: skip
+    tree.stops[0] = count
+    team.run(_copy_rows, count, X.size, X, tree)
+    spare, sides = aligned_empty((padded,), np.float64), np.empty(padded // LANES, np.uint8)
+    top = min(depth, (count // CACHED_POINTS).bit_length())
+    for level in range(top + 1):
+        levels = 1 if level < top else depth + 1 - top
+        team.run(
+            _grow, 2**level, 0.4 * table.size * levels, level, levels, tree, table, spare, sides
+        )
+    return tree
+
+
+@kernel
+def _copy_rows(first: int, last: int, X: DenseRows, tree: KDTree) -> None:
+    for row in range(first, last):
+        tree.order[row] = row
+        for column in range(X.values.shape[1]):
+            tree.columns[column, row] = coordinate(X, row, column)
+
+
+@kernel
+def _grow(
+    first: int,
+    last: int,
+    level: int,
+    levels: int,
+    tree: KDTree,
+    table: Array,
+    spare: Array,
+    sides: Array,
+) -> None:
+    """Box and split some nodes of one level, and their descendants down to `levels` in all."""
+    for root in range((1 << level) + first, (1 << level) + last):
+        for down in range(levels):
+            for node in range((root << down) - 1, ((root + 1) << down) - 1):
+                start, stop = tree.starts[node], tree.stops[node]
+                widest = _fit_box(tree, node)
+                if stop - start > tree.leaf_size:
+                    leaves = (stop - start + tree.leaf_size - 1) // tree.leaf_size
+                    middle = start + (leaves + 1) // 2 * tree.leaf_size
+                    _mark_smallest(table[widest], start, stop, middle - start, spare, sides)
+                    for column in range(len(table)):
+                        _partition(table[column], start, stop, spare, sides)
+                    tree.starts[2 * node + 1], tree.stops[2 * node + 1] = start, middle
+                    tree.starts[2 * node + 2], tree.stops[2 * node + 2] = middle, stop
+
+
+@helper
+def _fit_box(tree: KDTree, node: int) -> int:
+    """Record the node's box and return its widest side."""
+    widest, greatest = 0, 0.0
+    for column in range(len(tree.columns)):
+        lows, highs = splat(np.inf, np.float64, RUN), splat(-np.inf, np.float64, RUN)
+        for at in range(tree.starts[node], tree.stops[node], RUN):
+            values = load(tree.columns, (column, at), RUN)
+            lows, highs = min(lows, values), max(highs, values)
+        low, high = lane_min(lows), lane_max(highs)
+        tree.lows[node, column], tree.highs[node, column] = low, high
+        if high - low > greatest:
+            widest, greatest = column, high - low
+    return widest
+
+
+@helper
+def _select(values: Array, start: int, stop: int, rank: int, spare: Array) -> tuple[float, int]:
+    """Quickselect: return the `rank`-th smallest value, from 1, and which of its copies that is."""
+    while True:
+        # Scattered samples keep sorted and periodic data from giving bad pivots.
+        size = stop - start
+        a = values[start + (size * (size * 40503 & 0xFFFF) >> 16)]
+        b, c = values[start + size // 2], values[start + (size * (size * 25717 & 0xFFFF) >> 16)]
+        pivot = max(min(a, b), min(max(a, b), c))
+        below = equal = 0
+        for at in range(start, stop, LANES):
+            lanes, inside = load(values, at, LANES), lane_numbers(LANES) < min(stop - at, LANES)
+            below += count_bits(bits((lanes < pivot) & inside))
+            equal += count_bits(bits((lanes == pivot) & inside))
+        if below < rank <= below + equal:
+            return pivot, rank - below
+        sign, kept = (1.0 if rank <= below else -1.0), start
+        for at in range(start, stop, LANES):
+            lanes, inside = load(values, at, LANES), lane_numbers(LANES) < min(stop - at, LANES)
+            kept += append(spare, kept, lanes, (lanes * sign < pivot * sign) & inside)
+        values, stop, rank = spare, kept, (rank if rank <= below else rank - below - equal)
+
+
+@helper
+def _mark_smallest(
+    values: Array, start: int, stop: int, count: int, spare: Array, sides: Array
+) -> None:
+    """Set the bits in `sides` of exactly `count` smallest values; ties go to earlier ones."""
+    pivot, copies = _select(values, start, stop, count, spare)
+    for at in range(start, stop, LANES):
+        lanes = load(values, at, LANES)
+        left, tied = bits(lanes < pivot), bits(lanes == pivot)
+        while tied and copies:
+            left, tied, copies = left | (tied & -tied), tied & (tied - 1), copies - 1
+        sides[np.uint64(at) // np.uint64(LANES)] = left
+
+
+@helper
+def _partition(values: Array, start: int, stop: int, spare: Array, sides: Array) -> None:
+    """Move the marked values to the front. The order on each side is kept, so padding stays last."""
+    left = right = start
+    for at in range(start, stop, LANES):
+        lanes, marks = load(values, at, LANES), np.int64(sides[np.uint64(at) // np.uint64(LANES)])
+        left += append(values, left, lanes, mask_of(marks, LANES))
+        right += append(spare, right, lanes, mask_of(~marks, LANES))
+    for at in range(0, right - start, LANES):
+        store(values, left + at, load(spare, start + at, LANES))
+
+
+@helper
+def run_distances(tree: KDTree, at: int, points: Array, point: int) -> Lanes:
+    """Squared distances from `RUN` positions to one point, rounded as `squared_distance` rounds."""
+    sums = splat(0, np.float64, RUN)
+    for column in range(len(tree.columns)):
+        gaps = load(tree.columns, (column, at), RUN) - points[np.uint64(point), np.uint64(column)]
+        sums += gaps * gaps
+    return sums

@@ -1,0 +1,89 @@
+"""The two forms in which kernels see data, and reading from them in float64."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..runtime.arrays import ALL_ONES, Array, factor, read_only
+from ..runtime.jit import helper
+from ..runtime.memory import load_first, prefetch
+from ..runtime.simd import convert
+from ..runtime.vector import Lanes
+
+#: Columns that are read at a time. Fixed, so that sums round alike on every processor.
+STRIDE = 8
+
+
+class DenseRows(NamedTuple):
+    """Row i is `values[i] * scales[i]`, so that unit vectors need no copy."""
+
+    values: Array
+    scales: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def size(self) -> int:
+        return self.values.size
+
+    def take(self, rows: Array | slice) -> Array:
+        """Copy some rows out, in float64."""
+        values = self.values[rows].astype(np.float64)
+        return values * self.scales[rows, None] if self.scales.size else values
+
+    def between(self, start: int, stop: int) -> "DenseRows":
+        return DenseRows(self.values[start:stop], self.scales[start:stop])
+
+
+class SparseRows(NamedTuple):
+    """Compressed sparse rows, with no column twice in a row."""
+
+    values: Array
+    columns: Array
+    starts: Array
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.starts) - 1, self.width
+
+    @property
+    def size(self) -> int:
+        return self.values.size
+
+    def take(self, rows: Array) -> Array:
+        """Copy some rows out, dense and in float64."""
+        dense = np.zeros((len(rows), self.width))
+        for out, start, stop in zip(dense, self.starts[rows], self.starts[rows + 1], strict=True):
+            out[self.columns[start:stop]] = self.values[start:stop]
+        return dense
+
+
+Rows: TypeAlias = DenseRows | SparseRows
+
+
+def dense_rows(values: Array) -> DenseRows:
+    return DenseRows(read_only(values), ALL_ONES)
+
+
+@helper
+def coordinate(X: DenseRows, row: int, column: int) -> float:
+    return np.float64(X.values[np.uint64(row), np.uint64(column)]) * factor(X.scales, row)
+
+
+@helper
+def coordinates(X: DenseRows, row: int, column: int) -> Lanes:
+    """`STRIDE` columns of a row, with zeros past its end."""
+    lanes = load_first(X.values, (row, column), STRIDE, X.values.shape[1] - column)
+    return convert(lanes, np.float64) * factor(X.scales, row)
+
+
+@helper
+def prefetch_row(table: Array, row: int) -> None:
+    """Start fetching a row's head; the processor follows on by itself through a long row."""
+    last = min(table.shape[1] - 1, 256 // table.itemsize)
+    for column in range(0, last, 64 // table.itemsize):
+        prefetch(table, (row, column))
+    prefetch(table, (row, last))

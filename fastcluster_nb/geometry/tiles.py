@@ -1,0 +1,100 @@
+"""The register-blocked loop under every "these rows against those rows".
+
+A tile holds one row in each lane and one column in each of its own rows. `against_four` runs it
+past four rows of an ordinary table, with all sums in registers.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from ..runtime.arrays import Array, aligned_empty, ceil_div, read_only, round_up
+from ..runtime.jit import by_type, helper, kernel
+from ..runtime.memory import load, load_transposed, store
+from ..runtime.processor import REGISTER_LANES, TILE_LANES
+from ..runtime.simd import Code, byte_dot, convert, fma, instruction
+from ..runtime.threads import Team
+from ..runtime.vector import Lanes
+
+#: Lanes in a tile of float64.
+DOUBLE_LANES = TILE_LANES // 2
+#: The top bit of four bytes: flipping it adds 128 to each, which `byte_dot` needs of one side.
+_BYTE_SIGNS = -0x7F7F7F80
+
+
+class Product(NamedTuple):
+    """Sum products: of float32 words, or of the four bytes in each int32 word."""
+
+
+class SquaredGap(NamedTuple):
+    """Sum squared differences."""
+
+
+@by_type
+def _add_term(term: Any, sums: Any, lanes: Any, value: Any) -> Callable[..., Lanes]:
+    if term.instance_class is SquaredGap:
+        return lambda term, sums, lanes, value: fma(lanes - value, lanes - value, sums)
+    if value == types.int32:
+        return lambda term, sums, lanes, value: byte_dot(sums, lanes ^ _BYTE_SIGNS, value)
+    return lambda term, sums, lanes, value: fma(lanes, value, sums)
+
+
+@instruction(lambda tile: types.literal(TILE_LANES * 32 // tile.dtype.bitwidth))
+def _lanes_of(code: Code, tile: Any) -> Any:
+    return code.result(code.kind.literal_value)
+
+
+@helper
+def against_four(term: Any, tile: Array, table: Array, rows: Any, first: int, zero: Lanes) -> Any:
+    """Sum `term` over the columns from `first` on, between each lane and each of four `rows`."""
+    a, b, c, d = np.uint64(rows[0]), np.uint64(rows[1]), np.uint64(rows[2]), np.uint64(rows[3])
+    with_a = with_b = with_c = with_d = zero
+    for column in range(np.uint64(first), np.uint64(table.shape[1])):
+        lanes = load(tile, (column, 0), _lanes_of(tile))
+        with_a = _add_term(term, with_a, lanes, table[a, column])
+        with_b = _add_term(term, with_b, lanes, table[b, column])
+        with_c = _add_term(term, with_c, lanes, table[c, column])
+        with_d = _add_term(term, with_d, lanes, table[d, column])
+    return with_a, with_b, with_c, with_d
+
+
+def empty_tile(table: Array) -> Array:
+    """Return room for `fill_tile`."""
+    return aligned_empty((round_up(table.shape[1], 4), TILE_LANES), table.dtype)
+
+
+@helper
+def fill_tile(tile: Array, table: Array, base: int, rows: Array, at: int) -> None:
+    """Transpose rows `base + rows[at:at + TILE_LANES]` of a table of 32-bit words into `tile`.
+
+    Words are read in fours, so the table must have a spare row after the last one named.
+    """
+    width = table.shape[1]
+    for lane in range(0, TILE_LANES, REGISTER_LANES):
+        starts = convert(load(rows, at + lane, REGISTER_LANES), np.int64) * width
+        for column in range(0, width, 4):
+            a, b, c, d = load_transposed(table, (base, column), starts)
+            store(tile, (column, lane), a)
+            store(tile, (column + 1, lane), b)
+            store(tile, (column + 2, lane), c)
+            store(tile, (column + 3, lane), d)
+
+
+def as_tiles(points: Array, lanes: int, team: Team) -> Array:
+    """Return all `points` as float64 tiles. Spare lanes repeat the last point."""
+    tiles = aligned_empty((ceil_div(len(points), lanes), points.shape[1], lanes), np.float64)
+    team.run(_transpose, len(tiles), tiles.size, read_only(points), tiles)
+    return tiles
+
+
+@kernel
+def _transpose(first: int, last: int, points: Array, tiles: Array) -> None:
+    _, width, lanes = tiles.shape
+    for tile in range(first, last):
+        for column in range(width):
+            for lane in range(lanes):
+                tiles[tile, column, lane] = points[
+                    min(tile * lanes + lane, len(points) - 1), column
+                ]

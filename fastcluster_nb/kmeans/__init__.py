@@ -1,0 +1,1 @@
+"""k-means: seeding, assignment, update, and the estimator over them."""

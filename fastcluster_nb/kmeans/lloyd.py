@@ -1,0 +1,96 @@
+"""Lloyd's algorithm."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import RandomState
+
+from ..geometry.pairwise import squares_to_own
+from ..geometry.rows import Rows
+from ..runtime.arrays import Array
+from ..runtime.progress import progress
+from ..runtime.threads import Team
+from .empty import refilled
+from .search import Search
+from .sums import ClusterSums
+
+
+class Clustering(NamedTuple):
+    centres: Array
+    labels: Array
+    sse: float
+    iterations: int
+
+
+@dataclass(frozen=True)
+class Lloyd:
+    """The settings of a run. It stops once the centres' total squared shift is within `tolerance`."""
+
+    max_iter: int
+    tolerance: float
+    empty_cluster: str
+    spherical: bool
+    dtype: np.dtype
+    verbose: bool
+
+    def best_of(
+        self,
+        runs: int,
+        search: Search,
+        weights: Array,
+        start: Callable[[], Array],
+        random: RandomState,
+    ) -> Clustering:
+        """Return the first run of least error. Finding its clusters again is no improvement."""
+        best = self.run(search, weights, start(), random)
+        for _ in range(runs - 1):
+            found = self.run(search, weights, start(), random)
+            if found.sse < best.sse and not _same_clusters(found, best):
+                best = found
+        return best
+
+    def run(
+        self, search: Search, weights: Array, centres: Array, random: RandomState
+    ) -> Clustering:
+        X, team = search.X, search.team
+        assign = search.assigner(centres)
+        sums = ClusterSums(X, weights, len(centres), self.spherical, team)
+        seen: set[bytes] = set()
+        iterations = 0
+        for _ in progress(range(self.max_iter), "k-means", self.verbose):
+            iterations += 1
+            labels = assign(centres)
+            fingerprint = sums.update(labels)
+            if (empty := sums.empty_clusters()).size:
+                squares = squares_to_own(X, centres, labels, team)
+                sums.update(refilled(labels, empty, squares, weights, self.empty_cluster, random))
+                empty = sums.empty_clusters()
+            means, shift = sums.means(centres)
+            if empty.size:  # with no row to spare, they wait where the data are
+                means[empty] = means[sums.heaviest_cluster()]
+                shift = float(((means - centres) ** 2).sum())
+            centres = means
+            if fingerprint in seen or shift <= self.tolerance:  # no row moved, or the labels cycle
+                break
+            seen.add(fingerprint)
+        # The labels must be nearest to the centres as they are reported.
+        centres = centres.astype(self.dtype).astype(np.float64)
+        labels = assign(centres)
+        return Clustering(
+            centres, labels, sum_of_squares(X, weights, centres, labels, team), iterations
+        )
+
+
+def _same_clusters(one: Clustering, other: Clustering) -> bool:
+    renamed = np.zeros(len(one.centres), np.int32)
+    renamed[one.labels] = other.labels
+    return np.array_equal(renamed[one.labels], other.labels)
+
+
+def sum_of_squares(X: Rows, weights: Array, centres: Array, labels: Array, team: Team) -> float:
+    squares = squares_to_own(X, centres, labels, team)
+    if weights.size:
+        squares *= weights
+    return float(squares.sum())

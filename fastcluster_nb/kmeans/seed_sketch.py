@@ -1,0 +1,193 @@
+"""Seeding in many dimensions: sketches bound every candidate's gain, and the best is measured.
+
+One pass over the sketches marks the rows that each candidate could bring closer. Candidates are
+then measured exactly, on their marked rows alone, until no other's bound could beat the best.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..geometry.distance import squared_distance
+from ..geometry.rows import DenseRows, prefetch_row
+from ..geometry.sketch import TINY, Sketch, lower_bounds
+from ..geometry.tiles import empty_tile, fill_tile
+from ..runtime.arrays import Array, aligned_empty, ceil_div, factor, round_up
+from ..runtime.jit import kernel
+from ..runtime.memory import append, load, load_first, prefetch, store
+from ..runtime.processor import REGISTER_LANES, TILE_LANES
+from ..runtime.simd import bits, convert, fma, lane_numbers, lane_sum, mask_of, splat
+from ..runtime.threads import PerThread, Team
+from .potential import STRETCH, Potential, bring_closer, new_potential
+
+#: Rows in a block: whole stretches, so that blocks write different tallies.
+BLOCK = 4 * STRETCH
+#: Covers the rounding of a block's float32 sums.
+SUM_MARGIN = 1 + 2.0**-16
+#: Marked rows between fetching a row and needing it.
+LOOKAHEAD = 8
+
+
+class Offers(NamedTuple):
+    """For each block, the rows that one candidate brings closer, their distances, and the gain."""
+
+    rows: Array
+    squares: Array
+    counts: Array
+    gains: Array
+
+
+class Scratch(NamedTuple):
+    tile: Array
+    rows: Array
+    sums: Array
+
+
+def _new_scratch(words: Array, trials: int) -> Scratch:
+    return Scratch(
+        empty_tile(words),
+        np.empty(TILE_LANES, np.int32),
+        aligned_empty((trials, TILE_LANES), np.float32),
+    )
+
+
+class SketchSeeder:
+    def __init__(
+        self, X: DenseRows, sketch: Sketch, weights: Array, trials: int, team: Team
+    ) -> None:
+        self._X, self._sketch, self._team, self._seeds = X, sketch, team, 0
+        count, slots = X.shape[0], round_up(trials, 4)
+        blocks = ceil_div(count, BLOCK)
+        self.potential = new_potential(count, weights)
+        self._heaviest = float(weights.max()) if weights.size else 1.0
+        self._candidates = np.empty(slots, np.int32)
+        self._marks = np.empty((slots, ceil_div(count, TILE_LANES)), np.int64)
+        self._ceilings = np.empty((blocks, slots))
+        rows = np.empty((blocks, BLOCK + REGISTER_LANES), np.int32)
+        self._offers = Offers(
+            rows, np.empty((blocks, BLOCK)), np.empty(blocks, np.int64), np.empty(blocks)
+        )
+        self._scratch = PerThread(_new_scratch, sketch.words, slots)
+
+    def add_best(self, candidates: Array) -> int:
+        self._seeds += 1
+        ceilings = self._bound_gains(candidates)
+        trials = sorted(range(len(candidates)), key=ceilings.__getitem__, reverse=True)
+        best = measured = trials[0]
+        record = self._measure(best)
+        for trial in trials[1:]:
+            if ceilings[trial] >= record:
+                measured, gain = trial, self._measure(trial)
+                if (gain, -trial) > (record, -best):
+                    best, record = trial, gain
+        if measured != best:
+            self._measure(best)
+        cost = 3 * self.potential.count / self._seeds
+        self._team.run(_accept, len(self._ceilings), cost, self._offers, self.potential)
+        return int(candidates[best])
+
+    def _bound_gains(self, candidates: Array) -> list[float]:
+        words, unit = self._sketch.words, self._sketch.frame.scale**2
+        self._candidates[len(candidates) :] = self.potential.count  # the spare row
+        self._candidates[: len(candidates)] = candidates
+        args = (
+            words,
+            unit,
+            self._heaviest,
+            self.potential,
+            self._candidates,
+            self._marks,
+            self._ceilings,
+        )
+        self._team.run(_bound, len(self._ceilings), 0.2 * words.size, *args, scratch=self._scratch)
+        return list(self._ceilings.sum(axis=0).tolist())
+
+    def _measure(self, trial: int) -> float:
+        cost = (self._X.size + 20 * self.potential.count) / self._seeds
+        args = (
+            self._X,
+            int(self._candidates[trial]),
+            self._marks[trial],
+            self.potential,
+            self._offers,
+        )
+        self._team.run(_make_offers, len(self._ceilings), cost, *args)
+        return float(self._offers.gains.sum())
+
+
+@kernel
+def _bound(
+    first: int,
+    last: int,
+    words: Array,
+    unit: float,
+    heaviest: float,
+    potential: Potential,
+    candidates: Array,
+    marks: Array,
+    ceilings: Array,
+    scratch: Scratch,
+) -> None:
+    count, sums = potential.count, scratch.sums
+    for block in range(first, last):
+        for trial in range(len(candidates)):
+            store(sums, (trial, 0), splat(0, np.float32, TILE_LANES))
+        for at in range(block * BLOCK, min(count, (block + 1) * BLOCK), TILE_LANES):
+            store(scratch.rows, 0, min(lane_numbers(TILE_LANES), min(count - at, TILE_LANES)))
+            fill_tile(scratch.tile, words, at, scratch.rows, 0)
+            reach = convert(
+                load(potential.closest, at, TILE_LANES) * (unit * SUM_MARGIN), np.float32
+            )
+            weights = splat(1, np.float32, TILE_LANES)
+            if potential.weights.size:
+                shares = load_first(potential.weights, at, TILE_LANES, count - at) * (1 / heaviest)
+                weights = convert(max(shares, TINY), np.float32)
+            for slot in range(0, len(candidates), 4):
+                lows = lower_bounds(scratch.tile, words, candidates, slot)
+                for step in range(4):
+                    trial = np.uint64(slot + step)
+                    marks[trial, np.uint64(at) // np.uint64(TILE_LANES)] = bits(lows[step] < reach)
+                    gains = max(reach - lows[step], 0)
+                    store(sums, (trial, 0), fma(gains, weights, load(sums, (trial, 0), TILE_LANES)))
+        for trial in range(len(candidates)):
+            total = np.float64(lane_sum(load(sums, (trial, 0), TILE_LANES)))
+            ceilings[block, trial] = (total * SUM_MARGIN + TINY) * heaviest / unit
+
+
+@kernel
+def _make_offers(
+    first: int,
+    last: int,
+    X: DenseRows,
+    candidate: int,
+    marks: Array,
+    potential: Potential,
+    offers: Offers,
+) -> None:
+    for block in range(first, last):
+        rows, base, marked = offers.rows[block], block * BLOCK, 0
+        for at in range(0, min(BLOCK, potential.count - base), REGISTER_LANES):
+            mask = mask_of(marks[(base + at) // TILE_LANES] >> (at % TILE_LANES), REGISTER_LANES)
+            marked += append(rows, marked, lane_numbers(REGISTER_LANES) + at, mask)
+        kept, gain = 0, 0.0
+        for at in range(marked):
+            ahead = base + rows[np.uint64(min(at + LOOKAHEAD, marked - 1))]
+            prefetch_row(X.values, ahead)
+            prefetch(potential.closest, ahead)
+            row = base + rows[at]
+            square, closest = (
+                squared_distance(X, row, X, candidate),
+                potential.closest[np.uint64(row)],
+            )
+            if square < closest:
+                rows[kept], offers.squares[block, kept] = rows[at], square
+                kept, gain = kept + 1, gain + (closest - square) * factor(potential.weights, row)
+        offers.counts[block], offers.gains[block] = kept, gain
+
+
+@kernel
+def _accept(first: int, last: int, offers: Offers, potential: Potential) -> None:
+    for block in range(first, last):
+        for at in range(offers.counts[block]):
+            row = block * BLOCK + offers.rows[block, at]
+            bring_closer(potential, 0, row, row, offers.squares[block, at])

@@ -1,0 +1,49 @@
+"""Greedy k-means++ (Arthur and Vassilvitskii, 2007), drawing as scikit-learn draws."""
+
+import math
+
+import numpy as np
+from numpy.random import RandomState
+
+from ..runtime.arrays import Array
+from ..runtime.progress import progress
+from .potential import draw, recount
+from .search import Search
+
+#: Tallies are summed afresh once the potential falls to this share, before cancellation shows.
+STALE = 2.0**-8
+
+
+def default_trials(clusters: int) -> int:
+    return 2 + int(math.log(clusters))
+
+
+def choose_seeds(
+    search: Search,
+    weights: Array,
+    clusters: int,
+    trials: int,
+    random: RandomState,
+    verbose: bool = False,
+) -> Array:
+    """Return rows: each is the best of `trials` that are drawn in proportion to their potential."""
+    seeder = search.seeder(weights, trials)
+    potential, stretches = seeder.potential, seeder.potential.tallies.shape[1]
+    seeds, candidates = np.empty(clusters, np.int64), np.empty(trials, np.int64)
+    running, counted = np.zeros(stretches + 1), math.inf
+
+    def draw_candidates(count: int) -> Array:
+        nonlocal counted
+        shares = random.random_sample(count)
+        if counted == math.inf or draw(potential, shares, candidates, running) < STALE * counted:
+            search.team.run(recount, stretches, 2 * potential.count, potential)
+            counted = draw(potential, shares, candidates, running)
+        return candidates[:count]
+
+    potential.closest[: potential.count] = 1  # the first seed is drawn by weight alone
+    first = draw_candidates(1)
+    potential.closest[: potential.count] = counted = math.inf
+    seeds[0] = seeder.add_best(first)
+    for step in progress(range(1, clusters), "k-means++", verbose):
+        seeds[step] = seeder.add_best(draw_candidates(trials))
+    return seeds

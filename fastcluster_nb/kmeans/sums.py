@@ -1,0 +1,225 @@
+"""The update step: running sums of each cluster's rows, touched only by rows that move.
+
+Sums are kept in twice the precision, so adding and removing rows leaves no drift and a mean is
+right to the last bit. The rows are cut into parts by the data's shape alone; each part has sums of
+its own and adds to them in row order, so threads change nothing.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..geometry.distance import two_sum
+from ..geometry.rows import STRIDE, DenseRows, Rows, SparseRows, coordinates, prefetch_row
+from ..runtime.arrays import Array, aligned_empty, factor, round_up
+from ..runtime.jit import by_type, helper, kernel
+from ..runtime.memory import append, load, load_first, store, store_first
+from ..runtime.processor import REGISTER_LANES
+from ..runtime.simd import fused, lane_max, lane_numbers, lane_sum, magnitude, splat
+from ..runtime.threads import PerThread, Team
+
+#: Rows that are searched for moves before the moves are applied.
+BATCH = 4096
+#: Moves between fetching a row and needing it.
+LOOKAHEAD = 12
+MOST_PARTS = 64
+#: A part holds at least this many values for each value of its sums, which bounds their memory.
+VALUES_PER_SUM = 48
+#: A sum that shrinks to this share of its peak has used up its second precision, and is redone.
+EXHAUSTED = 2.0**-40
+
+HIGH, LOW = range(2)
+MEMBERS, TOUCHED = 2, 3  # with a cluster's weight in HIGH and LOW
+
+
+class Ledger(NamedTuple):
+    """`sums[part, cluster, HIGH or LOW]` and `tallies[part, cluster]` account for `labels`."""
+
+    labels: Array
+    sums: Array
+    tallies: Array
+    fingerprints: Array
+
+
+class ClusterSums:
+    """The weighted mean of each cluster, as labels change."""
+
+    def __init__(self, X: Rows, weights: Array, clusters: int, spherical: bool, team: Team) -> None:
+        self._X, self._weights, self._spherical, self._team = X, weights, spherical, team
+        count, width = X.shape
+        parts = min(MOST_PARTS, X.size // (VALUES_PER_SUM * clusters * width), count // (2 * BATCH))
+        parts = 1 << max(parts.bit_length() - 1, 0)  # a power of two shares out evenly
+        self._ledger = Ledger(
+            np.empty(count, np.int32),
+            aligned_empty((parts, clusters, 2, round_up(width, STRIDE)), np.float64),
+            np.empty((parts, clusters, 4)),
+            np.empty(parts, np.uint64),
+        )
+        self._peaks, self._shifts = np.empty((2, clusters)), np.empty(clusters)
+        self._moves = PerThread(np.empty, BATCH + REGISTER_LANES, np.int32)
+        self._clear()
+
+    def _clear(self) -> None:
+        for array in (*self._ledger, self._peaks):
+            array.fill(0)
+        self._ledger.labels.fill(-1)
+        self._update_ns = self._X.size + 5.0 * self._X.shape[0]
+
+    def update(self, labels: Array) -> bytes:
+        """Account for new labels and return a fingerprint of them."""
+        ledger = self._ledger
+        args = self._X, self._weights, labels, ledger
+        self._team.run(_apply_moves, len(ledger.sums), self._update_ns, *args, scratch=self._moves)
+        self._update_ns = 0.05 * self._X.size + 0.5 * len(labels)  # from now on few rows move
+        return ledger.fingerprints.tobytes()
+
+    def empty_clusters(self) -> Array:
+        """Return the clusters that have no row of positive weight."""
+        return (self._ledger.tallies[:, :, MEMBERS].sum(axis=0) == 0).nonzero()[0]
+
+    def heaviest_cluster(self) -> int:
+        return int(self._ledger.tallies[:, :, HIGH].sum(axis=0).argmax())
+
+    def means(self, centres: Array) -> tuple[Array, float]:
+        """Return the new centres, and their total squared shift. Empty clusters stay put."""
+        means, ledger = np.empty_like(centres), self._ledger
+        args = ledger, self._spherical, centres, means, self._shifts, self._peaks
+        self._team.run(_divide, len(centres), 0.3 * ledger.sums.size, *args)
+        shift = float(self._shifts.sum())
+        if math.isnan(shift):
+            labels = ledger.labels.copy()
+            self._clear()
+            self.update(labels)
+            return self.means(centres)
+        return means, shift
+
+
+@by_type
+def _fetch(X: Any, row: Any) -> Callable[..., None]:
+    if X.instance_class is DenseRows:
+        return lambda X, row: prefetch_row(X.values, row)
+    return lambda X, row: None
+
+
+@by_type
+def _add_row(X: Any, row: Any, weight: Any, sums: Any) -> Callable[..., None]:
+    def dense(X: DenseRows, row: int, weight: float, sums: Array) -> None:
+        for column in range(0, X.values.shape[1], STRIDE):
+            high, lost = two_sum(
+                load(sums, (HIGH, column), STRIDE), coordinates(X, row, column) * weight
+            )
+            store(sums, (HIGH, column), high)
+            store(sums, (LOW, column), load(sums, (LOW, column), STRIDE) + lost)
+
+    def sparse(X: SparseRows, row: int, weight: float, sums: Array) -> None:
+        for at in range(X.starts[row], X.starts[row + 1]):
+            column = X.columns[at]
+            sums[HIGH, column], lost = two_sum(sums[HIGH, column], X.values[at] * weight)
+            sums[LOW, column] += lost
+
+    return dense if X.instance_class is DenseRows else sparse
+
+
+@helper
+def _mix(row: int, label: int) -> np.uint64:
+    """Hash a row's label with SplitMix64's finaliser, so that sums of hashes do not collide."""
+    key = np.uint64((row << 32) + label + 1)
+    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return key ^ (key >> np.uint64(31))
+
+
+@helper
+def _enter(
+    X: Rows, row: int, weight: float, sign: float, cluster: int, ledger: Ledger, part: int
+) -> None:
+    tallies = ledger.tallies[np.uint64(part), np.uint64(cluster)]
+    _add_row(X, row, sign * weight, ledger.sums[np.uint64(part), np.uint64(cluster)])
+    tallies[HIGH], lost = two_sum(tallies[HIGH], sign * weight)
+    tallies[LOW] += lost
+    tallies[MEMBERS] += sign if weight > 0 else 0.0
+    tallies[TOUCHED] = 1
+
+
+@kernel
+def _apply_moves(
+    first: int, last: int, X: Rows, weights: Array, labels: Array, ledger: Ledger, moves: Array
+) -> None:
+    count, parts = len(ledger.labels), len(ledger.sums)
+    for part in range(first, last):
+        stop, fingerprint = count * (part + 1) // parts, ledger.fingerprints[part]
+        for start in range(count * part // parts, stop, BATCH):
+            moved, end = 0, min(stop, start + BATCH)
+            for at in range(start, end, REGISTER_LANES):
+                olds = load_first(ledger.labels, at, REGISTER_LANES, end - at)
+                differs = olds != load_first(labels, at, REGISTER_LANES, end - at)
+                moved += append(moves, moved, lane_numbers(REGISTER_LANES) + (at - start), differs)
+            for move in range(moved):
+                _fetch(X, start + moves[min(move + LOOKAHEAD, moved - 1)])
+                row = start + moves[move]
+                old, new, weight = ledger.labels[row], labels[row], factor(weights, row)
+                if old >= 0:
+                    _enter(X, row, weight, -1.0, old, ledger, part)
+                    fingerprint -= _mix(row, old)
+                _enter(X, row, weight, 1.0, new, ledger, part)
+                fingerprint += _mix(row, new)
+                ledger.labels[row] = new
+        ledger.fingerprints[part] = fingerprint
+
+
+@helper
+def _write_mean(ledger: Ledger, cluster: int, weight: float, means: Array) -> tuple[float, float]:
+    """Return the mean's squared length and its largest magnitude."""
+    width = means.shape[1]
+    squares = peaks = splat(0, np.float64, STRIDE)
+    for column in range(0, width, STRIDE):
+        high = low = splat(0, np.float64, STRIDE)
+        for part in range(len(ledger.sums)):
+            high, lost = two_sum(high, load(ledger.sums, (part, cluster, HIGH, column), STRIDE))
+            low += lost + load(ledger.sums, (part, cluster, LOW, column), STRIDE)
+        high, low = two_sum(high, low)
+        mean = high / weight
+        mean += (fused(mean, -weight, high) + low) / weight
+        store_first(means, (cluster, column), mean, width - column)
+        squares, peaks = squares + mean * mean, max(peaks, magnitude(mean))
+    return lane_sum(squares), lane_max(peaks)
+
+
+@kernel
+def _divide(
+    first: int,
+    last: int,
+    ledger: Ledger,
+    spherical: bool,
+    centres: Array,
+    means: Array,
+    shifts: Array,
+    peaks: Array,
+) -> None:
+    """Write each cluster's mean and squared shift. A shift of NaN asks for fresh sums."""
+    width = centres.shape[1]
+    for cluster in range(first, last):
+        weight = remainder = members = touched = 0.0
+        for part in range(len(ledger.sums)):
+            tallies = ledger.tallies[part, cluster]
+            weight, remainder = weight + tallies[HIGH], remainder + tallies[LOW]
+            members, touched = members + tallies[MEMBERS], touched + tallies[TOUCHED]
+            tallies[TOUCHED] = 0
+        source, length, exhausted = centres, 1.0, False
+        if touched and members:
+            weight += remainder
+            square, largest = _write_mean(ledger, cluster, weight, means)
+            for kind, size in enumerate((weight, largest * weight)):
+                peaks[kind, cluster] = max(peaks[kind, cluster], size)
+                exhausted |= size < EXHAUSTED * peaks[kind, cluster]
+            if not spherical or square > 0:  # rows that cancel out give no direction
+                source, length = means, math.sqrt(square) if spherical else 1.0
+        squares = splat(0, np.float64, STRIDE)
+        for column in range(0, width, STRIDE):
+            mean = load_first(source, (cluster, column), STRIDE, width - column) / length
+            store_first(means, (cluster, column), mean, width - column)
+            gaps = mean - load_first(centres, (cluster, column), STRIDE, width - column)
+            squares += gaps * gaps
+        shifts[cluster] = np.nan if exhausted else lane_sum(squares)

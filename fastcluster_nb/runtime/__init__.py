@@ -1,0 +1,1 @@
+"""Compiling, threads, vectors and progress: what every kernel stands on."""

@@ -1,0 +1,44 @@
+"""Arrays in the forms that kernels want."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .jit import helper
+
+Array: TypeAlias = NDArray[Any]
+
+CACHE_LINE = 64
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Like `np.empty`, but starting on a cache line, so that no vector straddles two."""
+    raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % CACHE_LINE)
+
+
+def read_only(array: Array) -> Array:
+    """Return a view that kernels cannot write to. Writable or not, it compiles as one type."""
+    view = array.view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def round_up(count: int, size: int) -> int:
+    return ceil_div(count, size) * size
+
+
+#: Stands for weights or scales that are all one, without the memory or a second compilation.
+ALL_ONES = read_only(np.empty(0))
+
+
+@helper
+def factor(factors: Array, index: int) -> float:
+    """Read one weight or scale from an array that may be `ALL_ONES`."""
+    return factors[index] if factors.size else 1.0

@@ -1,0 +1,150 @@
+"""Moving vectors between registers and C-ordered arrays.
+
+`at` is an index or a tuple of indices, never negative, and lanes run along the last axis. Under
+`NUMBA_BOUNDSCHECK=1` an access that leaves the array raises IndexError.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .processor import REGISTER_LANES
+from .simd import Code, concatenate, instruction
+from .vector import INT32, Vector, broadcast, call_llvm, shuffle
+
+INT64 = ir.IntType(64)
+
+
+def _offset(code: Code, array: Any, at: Any) -> tuple[Any, Any]:
+    """Return the first argument's fields, and the flat position that the second one names."""
+    builder, (array_kind, at_kind, *_) = code.builder, code.kinds
+    if array_kind.layout != "C":
+        raise TypeError("vectors need C-ordered arrays")
+    fields = code.context.make_array(array_kind)(code.context, builder, array)
+    many = isinstance(at_kind, types.BaseTuple)
+    indices = (
+        zip(cgutils.unpack_tuple(builder, at), at_kind, strict=True) if many else [(at, at_kind)]
+    )
+    offset = INT64(0)
+    for extent, (index, kind) in zip(
+        cgutils.unpack_tuple(builder, fields.shape), indices, strict=True
+    ):
+        offset = builder.add(
+            builder.mul(offset, extent), code.context.cast(builder, index, kind, types.int64)
+        )
+    return fields, offset
+
+
+def _pointer(code: Code, fields: Any, offset: Any, vector: Any, count: Any = None) -> Any:
+    builder = code.builder
+    if code.context.enable_boundscheck:
+        count = INT64(vector.count) if count is None else count
+        with builder.if_then(builder.icmp_signed(">", count, INT64(0))):
+            for index in offset, builder.add(offset, builder.sub(count, INT64(1))):
+                cgutils.do_boundscheck(code.context, builder, index, fields.nitems)
+    return builder.bitcast(builder.gep(fields.data, [offset]), vector.as_pointer())
+
+
+def _first_lanes(builder: Any, count: Any, lanes: int) -> tuple[Any, Any]:
+    """Return `count` capped at `lanes`, and the mask of that many lanes."""
+    count = builder.select(builder.icmp_signed("<", count, INT64(lanes)), count, INT64(lanes))
+    limit = broadcast(builder, builder.trunc(count, INT32), lanes)
+    return count, builder.icmp_signed("<", limit.type(list(range(lanes))), limit)
+
+
+def _loaded(array: Any, at: Any, lanes: Any, *_: Any) -> Vector:
+    return Vector(array.dtype, lanes.literal_value)
+
+
+def _nothing(*_: Any) -> Any:
+    return types.void
+
+
+def _stored(array: Any, at: Any, vector: Vector, *_: Any) -> Any:
+    if vector.dtype != array.dtype or not array.mutable:
+        raise TypeError(f"cannot store {vector} in {array}")
+    return types.void
+
+
+@instruction(_loaded)
+def load(code: Code, array: Any, at: Any, lanes: Any) -> Any:
+    return code.builder.load(_pointer(code, *_offset(code, array, at), code.result), align=1)
+
+
+@instruction(_loaded)
+def load_first(code: Code, array: Any, at: Any, lanes: Any, count: Any) -> Any:
+    """Read at most `count` lanes; the others are zero."""
+    count, mask = _first_lanes(code.builder, count, code.kind.lanes)
+    pointer = _pointer(code, *_offset(code, array, at), code.result, count)
+    return code.call("llvm.masked.load.{}.p0", pointer, INT32(1), mask, code.result(None))
+
+
+@instruction(_stored)
+def store(code: Code, array: Any, at: Any, vector: Any) -> None:
+    code.builder.store(vector, _pointer(code, *_offset(code, array, at), vector.type), align=1)
+
+
+@instruction(_stored)
+def store_first(code: Code, array: Any, at: Any, vector: Any, count: Any) -> None:
+    """Write at most `count` lanes."""
+    count, mask = _first_lanes(code.builder, count, vector.type.count)
+    pointer = _pointer(code, *_offset(code, array, at), vector.type, count)
+    call_llvm(
+        code.builder, "llvm.masked.store.{}.p0", ir.VoidType(), [vector, pointer, INT32(1), mask]
+    )
+
+
+@instruction(lambda *kinds: _stored(*kinds) and types.int64)
+def append(code: Code, array: Any, at: Any, vector: Any, mask: Any) -> Any:
+    """Write the masked lanes side by side and return their number. Zeros fill out the vector."""
+    builder = code.builder
+    args = [vector, mask, vector.type(None)]
+    packed = call_llvm(builder, "llvm.experimental.vector.compress.{}", vector.type, args)
+    builder.store(packed, _pointer(code, *_offset(code, array, at), vector.type), align=1)
+    return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), INT64))
+
+
+@instruction(lambda array, at, steps: Vector(array.dtype, steps.lanes))
+def gather(code: Code, array: Any, at: Any, steps: Any) -> Any:
+    """For each lane, the element `steps` places after `at`."""
+    builder, (fields, offset) = code.builder, _offset(code, array, at)
+    vector, single = code.result(ir.Undefined), ir.VectorType(code.result.element, 1)
+    for lane in map(INT32, range(code.kind.lanes)):
+        step = builder.zext(builder.extract_element(steps, lane), INT64)
+        value = builder.load(_pointer(code, fields, builder.add(offset, step), single), align=1)
+        vector = builder.insert_element(vector, builder.extract_element(value, INT32(0)), lane)
+    return vector
+
+
+@instruction(_nothing)
+def prefetch(code: Code, array: Any, at: Any) -> None:
+    """Start fetching a cache line. Any address is safe."""
+    fields, offset = _offset(code, array, at)
+    pointer = code.builder.bitcast(code.builder.gep(fields.data, [offset]), cgutils.voidptr_t)
+    call_llvm(
+        code.builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, INT32(0), INT32(3), INT32(1)]
+    )
+
+
+@instruction(lambda array, at, starts: types.UniTuple(Vector(array.dtype, REGISTER_LANES), 4))
+def load_transposed(code: Code, array: Any, at: Any, starts: Any) -> Any:
+    """Read four 32-bit words at each of `starts` places after `at`; vector j holds every word j."""
+    builder, (fields, offset) = code.builder, _offset(code, array, at)
+    quad, quads = ir.VectorType(code.result.element.element, 4), []
+    for lane in map(INT32, range(REGISTER_LANES)):
+        start = builder.add(offset, builder.extract_element(starts, lane))
+        quads.append(builder.load(_pointer(code, fields, start, quad), align=1))
+
+    def mix(first: Any, second: Any, picks: tuple[int, ...]) -> Any:
+        """Apply one shuffle of two quads to every 128 bits, where shuffles are cheapest."""
+        spread = [pick % 4 + pick // 4 * REGISTER_LANES for pick in picks]
+        return shuffle(
+            builder, first, second, [p + q for q in range(0, REGISTER_LANES, 4) for p in spread]
+        )
+
+    a, b, c, d = (concatenate(builder, quads[row::4]) for row in range(4))
+    pairs = [(mix(a, b, picks), mix(c, d, picks)) for picks in ((0, 4, 1, 5), (2, 6, 3, 7))]
+    words = [mix(*pair, picks) for pair in pairs for picks in ((0, 1, 4, 5), (2, 3, 6, 7))]
+    return cgutils.pack_array(builder, words)

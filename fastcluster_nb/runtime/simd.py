@@ -1,0 +1,196 @@
+"""Functions on vectors in registers."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from .processor import REGISTER_LANES
+from .vector import Vector, as_vector, broadcast, call_llvm, emit_add, emit_max, emit_min, shuffle
+
+
+def instruction(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Turn `emit(code, *values)` into a function for kernels; `result` maps types to its type."""
+
+    def define(emit: Callable[..., Any]) -> Callable[..., Any]:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return emit(Code(context, builder, signature), *args)
+
+        def infer(_: Any, *kinds: Any) -> Any:
+            return result(*kinds)(*kinds), lower
+
+        infer.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
+        infer.__name__, infer.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(prefer_literal=True)(infer)
+
+    return define
+
+
+class Code:
+    """Where an instruction is being emitted, and with which types."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any) -> None:
+        self.context, self.builder = context, builder
+        self.kinds, self.kind = signature.args, signature.return_type
+        self.result = context.get_value_type(self.kind)
+
+    def vector(self, value: Any, position: int) -> Any:
+        """Return the argument at `position` as a vector of the result's type."""
+        return as_vector(self.context, self.builder, value, self.kinds[position], self.kind)
+
+    def call(self, name: str, *args: Any) -> Any:
+        return call_llvm(self.builder, name, self.result, args)
+
+
+def _same(first: Any, *_: Any) -> Any:
+    return first
+
+
+@instruction(lambda value, dtype, lanes: Vector(dtype.dtype, lanes.literal_value))
+def splat(code: Code, value: Any, dtype: Any, lanes: Any) -> Any:
+    """`value` in every lane."""
+    return code.vector(value, 0)
+
+
+@instruction(lambda lanes: Vector(types.int32, lanes.literal_value))
+def lane_numbers(code: Code, lanes: Any) -> Any:
+    """0, 1, 2, ..."""
+    return code.result(list(range(code.kind.lanes)))
+
+
+@instruction(lambda vector, dtype: Vector(dtype.dtype, vector.lanes))
+def convert(code: Code, vector: Any, dtype: Any) -> Any:
+    """Each lane as a value of another type."""
+    old, new = code.kinds[0].dtype, code.kind.dtype
+    if old == new:
+        return vector
+    floats = isinstance(old, types.Float), isinstance(new, types.Float)
+    shrink, grow = {
+        (True, True): ("fptrunc", "fpext"),
+        (True, False): ("fptosi", "fptosi"),
+        (False, True): ("sitofp", "sitofp"),
+        (False, False): ("trunc", "sext"),
+    }[floats]
+    return getattr(code.builder, grow if new.bitwidth > old.bitwidth else shrink)(
+        vector, code.result
+    )
+
+
+def _retyped(value: Any, dtype: Any) -> Any:
+    return Vector(dtype.dtype, value.lanes) if isinstance(value, Vector) else dtype.dtype
+
+
+@instruction(_retyped)
+def reinterpret(code: Code, value: Any, dtype: Any) -> Any:
+    """The bits of a vector or scalar, read as another type of the same width."""
+    return code.builder.bitcast(value, code.result)
+
+
+@instruction(lambda mask, then, otherwise: then if isinstance(then, Vector) else otherwise)
+def where(code: Code, mask: Any, then: Any, otherwise: Any) -> Any:
+    return code.builder.select(mask, code.vector(then, 1), code.vector(otherwise, 2))
+
+
+@instruction(_same)
+def fma(code: Code, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, rounded once or twice as the processor prefers."""
+    return code.call("llvm.fmuladd.{}", a, code.vector(b, 1), code.vector(c, 2))
+
+
+@instruction(_same)
+def fused(code: Code, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, rounded once on every processor, however slowly."""
+    return code.call("llvm.fma.{}", a, code.vector(b, 1), code.vector(c, 2))
+
+
+@instruction(_same)
+def sqrt(code: Code, vector: Any) -> Any:
+    return code.call("llvm.sqrt.{}", vector)
+
+
+@instruction(_same)
+def magnitude(code: Code, vector: Any) -> Any:
+    return code.call("llvm.fabs.{}", vector)
+
+
+@instruction(_same)
+def rint(code: Code, vector: Any) -> Any:
+    return code.call("llvm.rint.{}", vector)
+
+
+def _fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
+    """Halve the vector until one lane is left: the order is the same on every processor."""
+    while (half := vector.type.count // 2) > 0:
+        halves = (shuffle(builder, vector, vector, range(at, at + half)) for at in (0, half))
+        vector = combine(builder, *halves)
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
+@instruction(lambda vector: vector.dtype)
+def lane_sum(code: Code, vector: Any) -> Any:
+    return _fold(code.builder, vector, emit_add)
+
+
+@instruction(lambda vector: vector.dtype)
+def lane_min(code: Code, vector: Any) -> Any:
+    return _fold(code.builder, vector, emit_min)
+
+
+@instruction(lambda vector: vector.dtype)
+def lane_max(code: Code, vector: Any) -> Any:
+    return _fold(code.builder, vector, emit_max)
+
+
+@instruction(lambda mask: types.int64)
+def bits(code: Code, mask: Any) -> Any:
+    """A mask as an integer, with lane 0 in the lowest bit."""
+    packed = code.builder.bitcast(mask, ir.IntType(mask.type.count))
+    return code.builder.zext(packed, code.result)
+
+
+@instruction(lambda number, lanes: Vector(types.boolean, lanes.literal_value))
+def mask_of(code: Code, number: Any, lanes: Any) -> Any:
+    """The inverse of `bits`."""
+    packed = code.builder.trunc(number, ir.IntType(code.kind.lanes))
+    return code.builder.bitcast(packed, code.result)
+
+
+@instruction(_same)
+def count_bits(code: Code, number: Any) -> Any:
+    return code.builder.ctpop(number)
+
+
+@instruction(_same)
+def lowest_bit(code: Code, number: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return code.builder.cttz(number, ir.IntType(1)(0))
+
+
+def concatenate(builder: Any, parts: list[Any]) -> Any:
+    """Emit a power of two of equal vectors, end to end."""
+    while len(parts) > 1:
+        both = range(2 * parts[0].type.count)
+        parts = [shuffle(builder, a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+@instruction(_same)
+def byte_dot(code: Code, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """Add to each lane the dot product of its four `unsigned` bytes with one word's `signed` four.
+
+    Only for processors with `HAS_BYTE_DOT`.
+    """
+    builder, as_bytes = code.builder, ir.VectorType(ir.IntType(8), 4 * REGISTER_LANES)
+    word = builder.bitcast(broadcast(builder, signed, REGISTER_LANES), as_bytes)
+    name, parts = f"llvm.x86.avx512.vpdpbusd.{32 * REGISTER_LANES}", []
+    for at in range(0, code.kind.lanes, REGISTER_LANES):
+        part, lanes = (
+            shuffle(builder, v, v, range(at, at + REGISTER_LANES)) for v in (sums, unsigned)
+        )
+        parts.append(
+            call_llvm(builder, name, part.type, [part, builder.bitcast(lanes, as_bytes), word])
+        )
+    return concatenate(builder, parts)

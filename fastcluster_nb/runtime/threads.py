@@ -1,0 +1,130 @@
+"""Running a kernel over a range on several threads.
+
+Numba's own `parallel=True` is unsafe after a fork or from two threads, so kernels release the GIL
+and plain threads share out the range. A kernel's result must not depend on how the range is cut.
+"""
+
+import os
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+#: Waking a thread takes tens of microseconds, so less work than this stays in one piece.
+SHORTEST_PIECE_NS = 60_000
+#: Signals wait for the running kernel, so no piece should take much longer than this.
+LONGEST_PIECE_NS = 30_000_000
+#: Spare pieces even out threads that run at different speeds.
+PIECES_PER_THREAD = 4
+
+
+class PerThread(threading.local):
+    """Scratch space, made once for each thread that uses it."""
+
+    def __init__(self, make: Callable[..., Any], *args: Any) -> None:
+        self.value = make(*args)
+
+
+class _Pool:
+    """Daemon threads that live as long as the process, shared by every team."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._size = 0
+        self._growing = threading.Lock()
+
+    def submit(self, request: Callable[[], None], copies: int) -> None:
+        with self._growing:
+            while self._size < copies:
+                threading.Thread(target=self._serve, name="fastcluster_nb", daemon=True).start()
+                self._size += 1
+        for _ in range(copies):
+            self._requests.put(request)
+
+    def _serve(self) -> None:
+        while True:
+            self._requests.get()()
+
+
+_POOL = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_POOL.reset)  # threads do not survive a fork
+
+
+class _Job:
+    """Pieces of work that the calling thread finishes, with whatever help arrives in time."""
+
+    def __init__(self, pieces: list[Callable[[], None]]) -> None:
+        self._pieces = deque(pieces)
+        self._seats: list[threading.Lock] = []  # each is held while its helper works
+        self._errors: list[BaseException] = []
+
+    def _work(self) -> None:
+        while True:
+            try:
+                piece = self._pieces.popleft()
+            except IndexError:
+                return
+            piece()
+
+    def _help(self) -> None:
+        seat = threading.Lock()
+        with seat:
+            self._seats.append(seat)
+            try:
+                self._work()
+            except BaseException as error:
+                self._pieces.clear()
+                self._errors.append(error)
+
+    def finish(self, helpers: int) -> None:
+        try:
+            _POOL.submit(self._help, helpers)
+            self._work()
+        finally:
+            self._pieces.clear()
+            for seat in self._seats:
+                with seat:
+                    pass
+        if self._errors:
+            raise self._errors[0]
+
+
+class Team:
+    """The calling thread and up to `size - 1` helpers."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def run(
+        self,
+        task: Callable[..., Any],
+        count: int,
+        nanoseconds: float,
+        *args: Any,
+        scratch: PerThread | None = None,
+    ) -> None:
+        """Call `task(first, last, *args[, scratch])` on pieces that cover `range(count)`.
+
+        `nanoseconds` is a rough estimate of the whole work on one core.
+        """
+
+        def piece(first: int, last: int) -> None:
+            if scratch is None:
+                task(first, last, *args)
+            else:
+                task(first, last, *args, scratch.value)
+
+        if nanoseconds < 2 * SHORTEST_PIECE_NS or count < 2:
+            return piece(0, count)
+        wanted = max(PIECES_PER_THREAD * self.size, nanoseconds / LONGEST_PIECE_NS)
+        parts = int(min(count, wanted, nanoseconds / SHORTEST_PIECE_NS))
+        edges = [count * part // parts for part in range(parts + 1)]
+        job = _Job([partial(piece, first, last) for first, last in pairwise(edges)])
+        return job.finish(helpers=min(self.size, parts) - 1)

@@ -1,0 +1,142 @@
+"""The one path from what users pass to what kernels take."""
+
+import functools
+import os
+from numbers import Integral
+from typing import Any
+
+import joblib
+import numpy as np
+import scipy.sparse
+from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import _check_sample_weight, validate_data
+
+from .geometry.pairwise import row_norms
+from .geometry.rows import DenseRows, Rows, SparseRows, dense_rows
+from .geometry.summaries import largest_magnitude
+from .runtime.arrays import ALL_ONES, Array, read_only
+from .runtime.threads import Team
+
+#: Between these magnitudes, sums of squares neither overflow float64 nor vanish from it.
+SMALLEST, LARGEST = 1e-140, 1e140
+#: Kernels number rows in 32 bits. There is no such limit on rows times columns.
+MOST_ROWS = 2**31 - 2**16
+
+N_JOBS = [
+    Interval(Integral, 1, None, closed="left"),
+    Interval(Integral, None, -1, closed="right"),
+    None,
+]
+
+_cores_at_start = functools.cache(joblib.cpu_count)  # it reads the container's quota from files
+
+
+def usable_cores() -> int:
+    """Count the cores that affinity, the container and `OMP_NUM_THREADS` leave this process."""
+    limits = [_cores_at_start()]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if asked.isdecimal() and int(asked):
+        limits.append(int(asked))
+    return int(min(limits))
+
+
+def team_for(n_jobs: int | None) -> Team:
+    """None and -1 mean every usable core, -2 all but one, and so on."""
+    n_jobs = -1 if n_jobs is None else int(n_jobs)
+    return Team(n_jobs if n_jobs > 0 else max(1, usable_cores() + 1 + n_jobs))
+
+
+def check_matrix(
+    X: Any, team: Team, *, estimator: Any = None, reset: bool = True, name: str = "X"
+) -> Any:
+    """Return finite float32 or float64 data as a C-ordered array or canonical CSR, copied only if need be.
+
+    With an `estimator`, the number and names of the features are recorded in it (`reset`) or checked.
+    """
+    if scipy.sparse.issparse(X):
+        _check_structure(X)
+    given = X
+    if not _is_ready(X):
+        X = check_array(
+            X, accept_sparse="csr", dtype=[np.float64, np.float32], order="C", ensure_all_finite=False,
+            estimator=estimator, input_name=name,
+        )  # fmt: skip
+    if estimator is not None:
+        validate_data(
+            estimator, given if hasattr(given, "shape") else X, reset=reset, skip_check_array=True
+        )
+    if X.shape[0] > MOST_ROWS:
+        raise ValueError(f"{name} has {X.shape[0]:,} rows; the most is {MOST_ROWS:,}.")
+    if scipy.sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    values = np.ascontiguousarray(X.data[: X.nnz]) if scipy.sparse.issparse(X) else X
+    largest = largest_magnitude(values, team)
+    if largest > LARGEST:
+        assert_all_finite(
+            values, estimator_name=estimator and type(estimator).__name__, input_name=name
+        )
+    if largest > LARGEST or (reset and 0 < largest < SMALLEST):
+        raise ValueError(
+            f"The largest value in {name} has magnitude {largest:.3g}, so squared distances would leave "
+            f"the range of float64. Rescale the data to between {SMALLEST:g} and {LARGEST:g}."
+        )
+    return X
+
+
+def _is_ready(X: Any) -> bool:
+    """Whether `check_array` would return X as it is; it takes longer than a small fit's pass."""
+    return (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.size > 0
+        and X.flags.c_contiguous
+        and X.dtype in (np.float64, np.float32)
+    )
+
+
+def _check_structure(X: Any) -> None:
+    """Refuse indices that point outside the matrix, which neither SciPy nor kernels look for."""
+    if X.format in ("csr", "csc") and X.ndim == 2:
+        try:
+            type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format(full_check=True)
+        except ValueError as error:
+            raise ValueError(f"The sparse matrix is malformed: {error}") from None
+
+
+def as_rows(X: Any) -> Rows:
+    """Wrap the result of `check_matrix` for the kernels."""
+    if not scipy.sparse.issparse(X):
+        return dense_rows(X)
+    parts = X.data[: X.nnz], X.indices[: X.nnz], X.indptr
+    values, columns, starts = (read_only(np.ascontiguousarray(part)) for part in parts)
+    return SparseRows(values, columns, starts, int(X.shape[1]))
+
+
+def unit_rows(X: Rows, team: Team, name: str = "X") -> Rows:
+    """Scale each row to length one."""
+    norms = row_norms(X, team)
+    if norms.min() < SMALLEST:
+        raise ValueError(
+            f"Row {norms.argmin()} of {name} has zero norm, so it has no direction and no cosine distance. "
+            "Remove such rows."
+        )
+    if isinstance(X, SparseRows):
+        return X._replace(values=read_only(X.values * np.repeat(1 / norms, np.diff(X.starts))))
+    return DenseRows(X.values, read_only(1 / norms))
+
+
+def check_weights(sample_weight: Any, X: Any) -> Array:
+    """Return float64 weights, none negative and not all zero, or `ALL_ONES`."""
+    if sample_weight is None:
+        return ALL_ONES
+    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    heaviest = weights.max()
+    if heaviest == 0:
+        raise ValueError("sample_weight must contain at least one non-zero number.")
+    if not np.isfinite(heaviest):
+        raise ValueError("sample_weight contains NaN or infinity.")
+    return read_only(np.ascontiguousarray(weights))
