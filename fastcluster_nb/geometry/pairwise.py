@@ -86,7 +86,12 @@ def _dense_to_all(
         for tile in range(len(tiles)):
             for row in range(0, count, 4):
                 squares = against_four(
-                    SquaredGap(), tiles[tile], batch, (row, row + 1, row + 2, row + 3), 0, zero
+                    SquaredGap(),
+                    tiles[tile],
+                    batch,
+                    (row, row + 1, row + 2, row + 3),
+                    0,
+                    (zero, zero, zero, zero),
                 )
                 for step in range(4):
                     if row + step < count:

@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..runtime.arrays import ALL_ONES, Array, factor, read_only
+from ..runtime.arrays import ALL_ONES, CACHE_LINE, Array, factor, read_only
 from ..runtime.jit import helper
 from ..runtime.memory import load_first, prefetch
 from ..runtime.simd import convert
@@ -12,6 +12,8 @@ from ..runtime.vector import Lanes
 
 #: Columns that are read at a time. Fixed, so that sums round alike on every processor.
 STRIDE = 8
+#: Bytes that a core can usefully have on their way from memory.
+IN_FLIGHT = 6144
 
 
 class DenseRows(NamedTuple):
@@ -82,8 +84,16 @@ def coordinates(X: DenseRows, row: int, column: int) -> Lanes:
 
 @helper
 def prefetch_row(table: Array, row: int) -> None:
-    """Start fetching a row's head; the processor follows on by itself through a long row."""
-    last = min(table.shape[1] - 1, 256 // table.itemsize)
-    for column in range(0, last, 64 // table.itemsize):
-        prefetch(table, (row, column))
-    prefetch(table, (row, last))
+    """Start fetching a row, and the little after it that vectors read too."""
+    skip, end = 0, table.shape[1] * table.itemsize + CACHE_LINE // 2
+    while True:
+        prefetch(table, (row, 0), min(skip, end))
+        if skip >= end:
+            return
+        skip += CACHE_LINE
+
+
+@helper
+def lookahead(table: Array) -> int:
+    """How many scattered rows ahead to fetch, for memory's latency to be covered."""
+    return 1 + IN_FLIGHT // (table.shape[1] * table.itemsize + 2 * CACHE_LINE)

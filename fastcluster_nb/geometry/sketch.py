@@ -34,7 +34,7 @@ FLOAT_HEADER, BYTE_HEADER = 2, 4
 #: Coordinates are clamped here so that squares fit float32. Clamping never lengthens a distance,
 #: so lower bounds still hold; such a row's slack is infinite.
 CLAMP = 2.0**48
-#: The floor of the spare row that ends every sketch: it is far from everything.
+#: The floor of the spare rows that end every sketch: they are far from everything.
 FAR = 2.0**120
 #: Covers whatever underflows in float32.
 TINY = 2.0**-100
@@ -102,10 +102,10 @@ def _bytes_suffice(sample: Array) -> bool:
 
 
 def empty_words(count: int, length: int, dtype: Any) -> Array:
-    """Return room for `count` sketched rows, the spare row, and reads that run past it."""
-    words = aligned_empty((count + 2, length), dtype)
+    """Return room for `count` sketched rows, and a tile of spare ones."""
+    words = aligned_empty((count + TILE_LANES, length), dtype)
     words[count:] = 0
-    words.view(np.float32)[count, FLOOR] = FAR
+    words.view(np.float32)[count:, FLOOR] = FAR
     return words
 
 
@@ -184,38 +184,44 @@ def tile_header(tile: Array, field: int) -> Lanes:
 
 
 @by_type
-def _lower_bound(products: Any, tile: Any, words: Any, row: Any) -> Callable[..., Lanes]:
+def _start(words: Any, row: Any) -> Callable[..., Lanes]:
+    if words.dtype == types.float32:
+        return lambda words, row: splat(0, np.float32, TILE_LANES)
+    return lambda words, row: splat(words[row, OFFSET], np.int32, TILE_LANES)
+
+
+@by_type
+def _header_length(words: Any) -> Callable[..., int]:
+    length = FLOAT_HEADER if words.dtype == types.float32 else BYTE_HEADER
+    return lambda words: length
+
+
+@by_type
+def _score(products: Any, tile: Any, words: Any, row: Any) -> Callable[..., Lanes]:
     def of_floats(products: Lanes, tile: Array, words: Array, row: int) -> Lanes:
-        return fma(products, -2, tile_header(tile, FLOOR) + header(words, row, FLOOR))
+        return fma(products, -2, header(words, row, FLOOR))
 
     def of_bytes(products: Lanes, tile: Array, words: Array, row: int) -> Lanes:
-        steps = convert(products + words[np.uint64(row), OFFSET], np.float32) * tile_header(
-            tile, STEP
-        )
-        floors = tile_header(tile, FLOOR) + header(words, row, FLOOR)
-        return fma(steps, np.float32(-2) * header(words, row, STEP), floors)
+        steps = convert(products, np.float32) * tile_header(tile, STEP)
+        return fma(steps, np.float32(-2) * header(words, row, STEP), header(words, row, FLOOR))
 
     return of_floats if words.dtype == types.float32 else of_bytes
 
 
-@by_type
-def _products(tile: Any, words: Any, rows: Any) -> Callable[..., Any]:
-    first, dtype = (
-        (FLOAT_HEADER, np.float32) if words.dtype == types.float32 else (BYTE_HEADER, np.int32)
-    )
-    return lambda tile, words, rows: against_four(
-        Product(), tile, words, rows, first, splat(0, dtype, TILE_LANES)
-    )
-
-
 @helper
-def lower_bounds(tile: Array, words: Array, rows: Array, at: int) -> Any:
-    """Bound the squared distances from a tile of sketches to `words[rows[at:at + 4]]` from below."""
-    a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
-    products = _products(tile, words, (a, b, c, d))
+def scores_of(tile: Array, words: Array, rows: Array, at: int) -> Any:
+    """Score a tile of sketches against `words[rows[at:at + 4]]`. Add a lane's floor to get `low`."""
+    a, b, c, d = (
+        np.uint32(rows[at]),
+        np.uint32(rows[at + 1]),
+        np.uint32(rows[at + 2]),
+        np.uint32(rows[at + 3]),
+    )
+    starts = _start(words, a), _start(words, b), _start(words, c), _start(words, d)
+    products = against_four(Product(), tile, words, (a, b, c, d), _header_length(words), starts)
     return (
-        _lower_bound(products[0], tile, words, a),
-        _lower_bound(products[1], tile, words, b),
-        _lower_bound(products[2], tile, words, c),
-        _lower_bound(products[3], tile, words, d),
+        _score(products[0], tile, words, a),
+        _score(products[1], tile, words, b),
+        _score(products[2], tile, words, c),
+        _score(products[3], tile, words, d),
     )

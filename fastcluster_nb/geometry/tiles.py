@@ -12,10 +12,10 @@ from numba import types
 
 from ..runtime.arrays import Array, aligned_empty, ceil_div, read_only, round_up
 from ..runtime.jit import by_type, helper, kernel
-from ..runtime.memory import load, load_transposed, store
+from ..runtime.memory import load, load_starts, load_transposed, store
 from ..runtime.processor import REGISTER_LANES, TILE_LANES
-from ..runtime.simd import Code, byte_dot, convert, fma, instruction
-from ..runtime.threads import Team
+from ..runtime.simd import Code, byte_dot, fma, instruction
+from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
 
 #: Lanes in a tile of float64.
@@ -47,10 +47,10 @@ def _lanes_of(code: Code, tile: Any) -> Any:
 
 
 @helper
-def against_four(term: Any, tile: Array, table: Array, rows: Any, first: int, zero: Lanes) -> Any:
-    """Sum `term` over the columns from `first` on, between each lane and each of four `rows`."""
+def against_four(term: Any, tile: Array, table: Array, rows: Any, first: int, starts: Any) -> Any:
+    """Add to four `starts` the terms, from column `first` on, between each lane and four `rows`."""
     a, b, c, d = np.uint64(rows[0]), np.uint64(rows[1]), np.uint64(rows[2]), np.uint64(rows[3])
-    with_a = with_b = with_c = with_d = zero
+    with_a, with_b, with_c, with_d = starts
     for column in range(np.uint64(first), np.uint64(table.shape[1])):
         lanes = load(tile, (column, 0), _lanes_of(tile))
         with_a = _add_term(term, with_a, lanes, table[a, column])
@@ -73,13 +73,36 @@ def fill_tile(tile: Array, table: Array, base: int, rows: Array, at: int) -> Non
     """
     width = table.shape[1]
     for lane in range(0, TILE_LANES, REGISTER_LANES):
-        starts = convert(load(rows, at + lane, REGISTER_LANES), np.int64) * width
+        starts = load_starts(rows, at + lane, width)
         for column in range(0, width, 4):
             a, b, c, d = load_transposed(table, (base, column), starts)
             store(tile, (column, lane), a)
             store(tile, (column + 1, lane), b)
             store(tile, (column + 2, lane), c)
             store(tile, (column + 3, lane), d)
+
+
+def transpose_in_place(blocks: Array, team: Team) -> Array:
+    """Transpose each block of a 3-D array where it lies, and return the view that shows them so."""
+    count, height, width = blocks.shape
+    turned, spare = (
+        blocks.reshape(count, width, height),
+        PerThread(np.empty, (height, width), blocks.dtype),
+    )
+    team.run(_turn, count, 0.3 * blocks.size, blocks, turned, scratch=spare)
+    return turned
+
+
+@kernel
+def _turn(first: int, last: int, blocks: Array, turned: Array, spare: Array) -> None:
+    height, width = spare.shape
+    for block in range(np.uint64(first), np.uint64(last)):
+        for row in range(height):
+            for column in range(width):
+                spare[row, column] = blocks[block, row, column]
+        for column in range(width):
+            for row in range(height):
+                turned[block, column, row] = spare[row, column]
 
 
 def as_tiles(points: Array, lanes: int, team: Team) -> Array:

@@ -4,13 +4,13 @@ Bounds carried over from the last pass clear most rows. A scan of sketches gives
 a label and new bounds. Exact distances settle the few that are doubtful still.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..geometry.distance import squared_distance
-from ..geometry.rows import DenseRows, dense_rows, prefetch_row
-from ..geometry.sketch import SLACK, Sketch, empty_words, fill_words, lower_bounds, tile_header
+from ..geometry.rows import DenseRows, dense_rows, lookahead, prefetch_row
+from ..geometry.sketch import FLOOR, SLACK, Sketch, empty_words, fill_words, scores_of, tile_header
 from ..geometry.tiles import empty_tile, fill_tile
 from ..runtime.arrays import Array, aligned_empty, round_up
 from ..runtime.jit import helper, kernel
@@ -117,20 +117,35 @@ def _root(squares: Lanes) -> Lanes:
 
 
 @helper
-def _scan_tile(centres: Centres, first: int, last: int, tile: Array, found: Array) -> None:
-    """Bound each lane's distance to the groups `first:last`, and find its likeliest centre there."""
+def _rank(leaders: Any, scores: Lanes, centre: int) -> Any:
+    """Keep each lane's least score, whose it is, and the second least."""
+    least, name, second = leaders
+    return min(least, scores), where(scores < least, centre, name), min(second, max(least, scores))
+
+
+@helper
+def _scan_tile(
+    centres: Centres, first: int, last: int, tile: Array, found: Array, words: Array, coming: Array
+) -> None:
+    """Bound each lane's distance to the groups `first:last`, and find its likeliest centre there.
+
+    Meanwhile fetch the rows `coming` of `words`, a few at a time so that the sums never wait.
+    """
     far, padding = splat(CEILING * CEILING, np.float32, TILE_LANES), len(centres.groups.of)
     nearest, runner_up, label = far, far, splat(0, np.int32, TILE_LANES)
+    fetched, share = 0, 1 + 4 * TILE_LANES // centres.groups.members.shape[1]
     for group in range(first, last):
-        members, least, second, name = centres.groups.members[group], far, far, label
+        members, leaders = centres.groups.members[group], (far, label, far)
         for slot in range(0, len(members), 4):
-            if members[slot] == padding:
-                break
-            lows = lower_bounds(tile, centres.words, members, slot)
-            for step in range(4):
-                low = lows[step]
-                name = where(low < least, members[slot + step], name)
-                least, second = min(least, low), min(second, max(least, low))
+            for ahead in range(fetched, min(fetched + share, len(coming))):
+                prefetch_row(words, coming[np.uint64(ahead)])
+            fetched += share
+            if members[slot] != padding:
+                a, b, c, d = scores_of(tile, centres.words, members, slot)
+                leaders = _rank(_rank(leaders, a, members[slot]), b, members[slot + 1])
+                leaders = _rank(_rank(leaders, c, members[slot + 2]), d, members[slot + 3])
+        floors = tile_header(tile, FLOOR)
+        least, name, second = leaders[0] + floors, leaders[1], leaders[2] + floors
         store(found, (4 + group, 0), _root(least))
         closer = least < nearest
         nearest, runner_up, label = (
@@ -160,11 +175,13 @@ def _scan(
 ) -> None:
     """Scan `scratch.rows` against some groups; a row takes the best centre of all its scans."""
     rows, found = scratch.rows, scratch.found
+    ahead = TILE_LANES * (1 + 2 * lookahead(words) // TILE_LANES)
+    for at in range(min(count, ahead, 4 * lookahead(words))):
+        prefetch_row(words, base + rows[at])
     for at in range(0, count, TILE_LANES):
         fill_tile(scratch.tile, words, base, rows, at)
-        for ahead in range(at + TILE_LANES, min(count, at + 2 * TILE_LANES)):
-            prefetch_row(words, base + rows[np.uint64(ahead)])
-        _scan_tile(centres, first, last, scratch.tile, found)
+        coming = rows[at + ahead : min(count, at + ahead + TILE_LANES)]
+        _scan_tile(centres, first, last, scratch.tile, found, words[base:], coming)
         lanes = np.uint64(min(TILE_LANES, count - at))
         for group in range(np.uint64(first), np.uint64(last)):
             for lane in range(lanes):
@@ -220,8 +237,10 @@ def _settle(
     count = list_doubtful(bounds.lower, 0, len(groups.members), bounds.upper, rows)
     if not count:
         return
+    ahead = lookahead(X.values)
     for at in range(count):
-        prefetch_row(X.values, base + rows[min(at + 4, count - 1)])
+        for later in range(at + ahead if at else 0, min(at + ahead + 1, count)):
+            prefetch_row(X.values, base + rows[later])
         row = rows[at]
         scratch.exact[row] = squared_distance(X, base + row, centres.rows, bounds.labels[row])
         bounds.upper[row] = above(scratch.exact[row], scale)
@@ -236,10 +255,11 @@ def _settle(
             for lane in range(min(TILE_LANES, count - at)):
                 lower[rows[at + lane]] = CEILING
             for slot in range(0, len(members), 4):
-                lows = lower_bounds(scratch.tile, centres.words, members, slot)
+                scores = scores_of(scratch.tile, centres.words, members, slot)
                 for step in range(4):
-                    rest = where(lows[step] <= limit, rest, min(rest, lows[step]))
-                    rival, near = members[slot + step], bits(lows[step] <= limit)
+                    low = scores[step] + tile_header(scratch.tile, FLOOR)
+                    rest = where(low <= limit, rest, min(rest, low))
+                    rival, near = members[slot + step], bits(low <= limit)
                     while near and rival < len(groups.of):
                         row, near = rows[at + lowest_bit(near)], near & (near - 1)
                         if rival != bounds.labels[row]:

@@ -326,7 +326,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return self._rows(centres, team, "init").take(np.arange(self.n_clusters))
 
     def _keep(self, best: Clustering, dtype: np.dtype) -> None:
-        distinct = np.count_nonzero(np.bincount(best.labels))
+        for step in 1 + len(best.labels) // (64 * self.n_clusters), 1:  # a sample usually shows all
+            distinct = np.count_nonzero(np.bincount(best.labels[::step]))
+            if distinct == self.n_clusters:
+                break
         if distinct < self.n_clusters:
             warnings.warn(
                 f"Number of distinct clusters ({distinct}) found smaller than n_clusters ({self.n_clusters}). "

@@ -1,6 +1,7 @@
 """The k-means++ potential, weight times squared distance to the nearest seed, and drawing from it."""
 
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,11 +27,15 @@ class Potential(NamedTuple):
     tallies: Array
 
 
-class Seeder(Protocol):
+class Seeder(ABC):
     potential: Potential
 
+    @abstractmethod
     def add_best(self, candidates: Array) -> int:
         """Make a seed of the candidate row that lowers the potential most; the first, in a tie."""
+
+    def close(self) -> None:  # noqa: B027
+        """Leave the search as it was found."""
 
 
 def new_potential(

@@ -9,23 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.distance import squared_distance
-from ..geometry.rows import DenseRows, prefetch_row
-from ..geometry.sketch import TINY, Sketch, lower_bounds
-from ..geometry.tiles import empty_tile, fill_tile
-from ..runtime.arrays import Array, aligned_empty, ceil_div, factor, round_up
+from ..geometry.rows import DenseRows, lookahead, prefetch_row
+from ..geometry.sketch import FLOOR, TINY, Sketch, scores_of, tile_header
+from ..geometry.tiles import transpose_in_place
+from ..runtime.arrays import Array, ceil_div, factor, round_up
 from ..runtime.jit import kernel
 from ..runtime.memory import append, load, load_first, prefetch, store
 from ..runtime.processor import REGISTER_LANES, TILE_LANES
 from ..runtime.simd import bits, convert, fma, lane_numbers, lane_sum, mask_of, splat
 from ..runtime.threads import PerThread, Team
-from .potential import STRETCH, Potential, bring_closer, new_potential
+from .potential import STRETCH, Potential, Seeder, bring_closer, new_potential
 
 #: Rows in a block: whole stretches, so that blocks write different tallies.
 BLOCK = 4 * STRETCH
 #: Covers the rounding of a block's float32 sums.
 SUM_MARGIN = 1 + 2.0**-16
-#: Marked rows between fetching a row and needing it.
-LOOKAHEAD = 8
 
 
 class Offers(NamedTuple):
@@ -38,20 +36,24 @@ class Offers(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    tile: Array
-    rows: Array
+    """The candidates' sketches, their numbers among those, and their gains in each lane."""
+
+    words: Array
+    slots: Array
     sums: Array
 
 
-def _new_scratch(words: Array, trials: int) -> Scratch:
-    return Scratch(
-        empty_tile(words),
-        np.empty(TILE_LANES, np.int32),
-        aligned_empty((trials, TILE_LANES), np.float32),
+def _new_scratch(words: Array, slots: int) -> Scratch:
+    sketches, sums = (
+        np.empty((slots, words.shape[1]), words.dtype),
+        np.empty((slots, TILE_LANES), np.float32),
     )
+    return Scratch(sketches, np.arange(slots, dtype=np.int32), sums)
 
 
-class SketchSeeder:
+class SketchSeeder(Seeder):
+    """Every pass reads all rows, so the sketch is turned into tiles until `close` is called."""
+
     def __init__(
         self, X: DenseRows, sketch: Sketch, weights: Array, trials: int, team: Team
     ) -> None:
@@ -68,6 +70,11 @@ class SketchSeeder:
             rows, np.empty((blocks, BLOCK)), np.empty(blocks, np.int64), np.empty(blocks)
         )
         self._scratch = PerThread(_new_scratch, sketch.words, slots)
+        whole = sketch.words[: round_up(count + 1, TILE_LANES)]
+        self._tiles = transpose_in_place(whole.reshape(-1, TILE_LANES, whole.shape[1]), team)
+
+    def close(self) -> None:
+        transpose_in_place(self._tiles, self._team)
 
     def add_best(self, candidates: Array) -> int:
         self._seeds += 1
@@ -87,11 +94,11 @@ class SketchSeeder:
         return int(candidates[best])
 
     def _bound_gains(self, candidates: Array) -> list[float]:
-        words, unit = self._sketch.words, self._sketch.frame.scale**2
-        self._candidates[len(candidates) :] = self.potential.count  # the spare row
+        tiles, unit = self._tiles, self._sketch.frame.scale**2
+        self._candidates[len(candidates) :] = self.potential.count  # a spare row
         self._candidates[: len(candidates)] = candidates
         args = (
-            words,
+            tiles,
             unit,
             self._heaviest,
             self.potential,
@@ -99,7 +106,7 @@ class SketchSeeder:
             self._marks,
             self._ceilings,
         )
-        self._team.run(_bound, len(self._ceilings), 0.2 * words.size, *args, scratch=self._scratch)
+        self._team.run(_bound, len(self._ceilings), 0.1 * tiles.size, *args, scratch=self._scratch)
         return list(self._ceilings.sum(axis=0).tolist())
 
     def _measure(self, trial: int) -> float:
@@ -119,7 +126,7 @@ class SketchSeeder:
 def _bound(
     first: int,
     last: int,
-    words: Array,
+    tiles: Array,
     unit: float,
     heaviest: float,
     potential: Potential,
@@ -129,25 +136,29 @@ def _bound(
     scratch: Scratch,
 ) -> None:
     count, sums = potential.count, scratch.sums
+    for slot, row in enumerate(candidates):
+        for word in range(tiles.shape[1]):
+            scratch.words[slot, word] = tiles[row // TILE_LANES, word, row % TILE_LANES]
     for block in range(first, last):
         for trial in range(len(candidates)):
             store(sums, (trial, 0), splat(0, np.float32, TILE_LANES))
         for at in range(block * BLOCK, min(count, (block + 1) * BLOCK), TILE_LANES):
-            store(scratch.rows, 0, min(lane_numbers(TILE_LANES), min(count - at, TILE_LANES)))
-            fill_tile(scratch.tile, words, at, scratch.rows, 0)
+            number = np.uint64(at) // np.uint64(TILE_LANES)
+            tile = tiles[number]
             reach = convert(
                 load(potential.closest, at, TILE_LANES) * (unit * SUM_MARGIN), np.float32
             )
+            limit = reach - tile_header(tile, FLOOR)
             weights = splat(1, np.float32, TILE_LANES)
             if potential.weights.size:
                 shares = load_first(potential.weights, at, TILE_LANES, count - at) * (1 / heaviest)
                 weights = convert(max(shares, TINY), np.float32)
             for slot in range(0, len(candidates), 4):
-                lows = lower_bounds(scratch.tile, words, candidates, slot)
+                scores = scores_of(tile, scratch.words, scratch.slots, slot)
                 for step in range(4):
                     trial = np.uint64(slot + step)
-                    marks[trial, np.uint64(at) // np.uint64(TILE_LANES)] = bits(lows[step] < reach)
-                    gains = max(reach - lows[step], 0)
+                    marks[trial, number] = bits(scores[step] < limit)
+                    gains = max(limit - scores[step], 0)
                     store(sums, (trial, 0), fma(gains, weights, load(sums, (trial, 0), TILE_LANES)))
         for trial in range(len(candidates)):
             total = np.float64(lane_sum(load(sums, (trial, 0), TILE_LANES)))
@@ -164,16 +175,19 @@ def _make_offers(
     potential: Potential,
     offers: Offers,
 ) -> None:
+    distance = lookahead(X.values)
     for block in range(first, last):
         rows, base, marked = offers.rows[block], block * BLOCK, 0
         for at in range(0, min(BLOCK, potential.count - base), REGISTER_LANES):
             mask = mask_of(marks[(base + at) // TILE_LANES] >> (at % TILE_LANES), REGISTER_LANES)
             marked += append(rows, marked, lane_numbers(REGISTER_LANES) + at, mask)
         kept, gain = 0, 0.0
-        for at in range(marked):
-            ahead = base + rows[np.uint64(min(at + LOOKAHEAD, marked - 1))]
-            prefetch_row(X.values, ahead)
-            prefetch(potential.closest, ahead)
+        for at in range(-distance, marked):
+            if at + distance < marked:
+                prefetch_row(X.values, base + rows[at + distance])
+                prefetch(potential.closest, base + rows[at + distance], 0)
+            if at < 0:
+                continue
             row = base + rows[at]
             square, closest = (
                 squared_distance(X, row, X, candidate),

@@ -9,10 +9,10 @@ from ..runtime.jit import kernel
 from ..runtime.memory import store
 from ..runtime.simd import splat
 from ..runtime.threads import Team
-from .potential import STRETCH, Potential, bring_closer, new_potential
+from .potential import STRETCH, Potential, Seeder, bring_closer, new_potential
 
 
-class SparseSeeder:
+class SparseSeeder(Seeder):
     def __init__(self, X: SparseRows, weights: Array, trials: int, team: Team) -> None:
         self._X, self._team = X, team
         self.potential = new_potential(X.shape[0], weights)

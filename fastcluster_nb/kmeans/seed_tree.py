@@ -11,7 +11,7 @@ from ..runtime.jit import helper, kernel
 from ..runtime.memory import load, load_first, store
 from ..runtime.simd import bits, lane_max, lane_sum, lowest_bit, splat
 from ..runtime.threads import PerThread, Team
-from .potential import Potential, bring_closer, new_potential
+from .potential import Potential, Seeder, bring_closer, new_potential
 
 #: Each part of the leaves has tallies of its own, which every draw adds up, so parts are few.
 PART_POINTS, MOST_PARTS = 32_768, 16
@@ -25,7 +25,7 @@ class Leaves(NamedTuple):
     worst: Array
 
 
-class TreeSeeder:
+class TreeSeeder(Seeder):
     def __init__(self, X: DenseRows, tree: KDTree, weights: Array, trials: int, team: Team) -> None:
         self._X, self._tree, self._team, self._seeds = X, tree, team, 0
         count, nodes = len(tree.order), tree.leaves()

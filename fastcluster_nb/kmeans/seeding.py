@@ -46,4 +46,5 @@ def choose_seeds(
     seeds[0] = seeder.add_best(first)
     for step in progress(range(1, clusters), "k-means++", verbose):
         seeds[step] = seeder.add_best(draw_candidates(trials))
+    seeder.close()
     return seeds

@@ -12,34 +12,41 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..geometry.distance import two_sum
-from ..geometry.rows import STRIDE, DenseRows, Rows, SparseRows, coordinates, prefetch_row
+from ..geometry.rows import (
+    STRIDE,
+    DenseRows,
+    Rows,
+    SparseRows,
+    coordinates,
+    lookahead,
+    prefetch_row,
+)
 from ..runtime.arrays import Array, aligned_empty, factor, round_up
 from ..runtime.jit import by_type, helper, kernel
 from ..runtime.memory import append, load, load_first, store, store_first
 from ..runtime.processor import REGISTER_LANES
-from ..runtime.simd import fused, lane_max, lane_numbers, lane_sum, magnitude, splat
+from ..runtime.simd import fused, lane_max, lane_numbers, lane_sum, magnitude, splat, where
 from ..runtime.threads import PerThread, Team
 
 #: Rows that are searched for moves before the moves are applied.
 BATCH = 4096
-#: Moves between fetching a row and needing it.
-LOOKAHEAD = 12
-MOST_PARTS = 64
+MOST_PARTS = 16
 #: A part holds at least this many values for each value of its sums, which bounds their memory.
 VALUES_PER_SUM = 48
 #: A sum that shrinks to this share of its peak has used up its second precision, and is redone.
 EXHAUSTED = 2.0**-40
 
 HIGH, LOW = range(2)
-MEMBERS, TOUCHED = 2, 3  # with a cluster's weight in HIGH and LOW
+#: After a cluster's columns come its weight and its number of rows of positive weight.
+WEIGHT, MEMBERS = range(2)
 
 
 class Ledger(NamedTuple):
-    """`sums[part, cluster, HIGH or LOW]` and `tallies[part, cluster]` account for `labels`."""
+    """`sums[part, cluster, HIGH or LOW]` accounts for `labels`; `touched` marks stale means."""
 
     labels: Array
     sums: Array
-    tallies: Array
+    touched: Array
     fingerprints: Array
 
 
@@ -53,9 +60,12 @@ class ClusterSums:
         parts = 1 << max(parts.bit_length() - 1, 0)  # a power of two shares out evenly
         self._ledger = Ledger(
             np.empty(count, np.int32),
-            aligned_empty((parts, clusters, 2, round_up(width, STRIDE)), np.float64),
-            np.empty((parts, clusters, 4)),
+            aligned_empty((parts, clusters, 2, round_up(width + 2, STRIDE)), np.float64),
+            np.empty(clusters, np.uint8),
             np.empty(parts, np.uint64),
+        )
+        self._weighed, self._counted = (
+            self._ledger.sums[:, :, HIGH, width + at] for at in (WEIGHT, MEMBERS)
         )
         self._peaks, self._shifts = np.empty((2, clusters)), np.empty(clusters)
         self._moves = PerThread(np.empty, BATCH + REGISTER_LANES, np.int32)
@@ -77,10 +87,10 @@ class ClusterSums:
 
     def empty_clusters(self) -> Array:
         """Return the clusters that have no row of positive weight."""
-        return (self._ledger.tallies[:, :, MEMBERS].sum(axis=0) == 0).nonzero()[0]
+        return (self._counted.sum(axis=0) == 0).nonzero()[0]
 
     def heaviest_cluster(self) -> int:
-        return int(self._ledger.tallies[:, :, HIGH].sum(axis=0).argmax())
+        return int(self._weighed.sum(axis=0).argmax())
 
     def means(self, centres: Array) -> tuple[Array, float]:
         """Return the new centres, and their total squared shift. Empty clusters stay put."""
@@ -97,35 +107,45 @@ class ClusterSums:
 
 
 @by_type
-def _fetch(X: Any, row: Any) -> Callable[..., None]:
-    if X.instance_class is DenseRows:
-        return lambda X, row: prefetch_row(X.values, row)
-    return lambda X, row: None
+def _fetch_ahead(X: Any, start: Any, moves: Any, move: Any, moved: Any) -> Callable[..., None]:
+    def dense(X: DenseRows, start: int, moves: Array, move: int, moved: int) -> None:
+        ahead = move + lookahead(X.values)
+        for later in range(ahead if move else 0, min(ahead + 1, moved)):
+            prefetch_row(X.values, start + moves[later])
+
+    return dense if X.instance_class is DenseRows else lambda X, start, moves, move, moved: None
 
 
 @by_type
-def _add_row(X: Any, row: Any, weight: Any, sums: Any) -> Callable[..., None]:
-    def dense(X: DenseRows, row: int, weight: float, sums: Array) -> None:
-        for column in range(0, X.values.shape[1], STRIDE):
-            high, lost = two_sum(
-                load(sums, (HIGH, column), STRIDE), coordinates(X, row, column) * weight
-            )
+def _add_row(X: Any, row: Any, weight: Any, member: Any, sums: Any) -> Callable[..., None]:
+    def dense(X: DenseRows, row: int, weight: float, member: float, sums: Array) -> None:
+        for column in range(0, sums.shape[1], STRIDE):
+            past = lane_numbers(STRIDE) + (column - X.values.shape[1])
+            terms = coordinates(X, row, min(column, X.values.shape[1])) * weight
+            terms = where(past == WEIGHT, weight, where(past == MEMBERS, member, terms))
+            high, lost = two_sum(load(sums, (HIGH, column), STRIDE), terms)
             store(sums, (HIGH, column), high)
             store(sums, (LOW, column), load(sums, (LOW, column), STRIDE) + lost)
 
-    def sparse(X: SparseRows, row: int, weight: float, sums: Array) -> None:
+    def sparse(X: SparseRows, row: int, weight: float, member: float, sums: Array) -> None:
         for at in range(X.starts[row], X.starts[row + 1]):
-            column = X.columns[at]
-            sums[HIGH, column], lost = two_sum(sums[HIGH, column], X.values[at] * weight)
-            sums[LOW, column] += lost
+            _add_term(sums, X.columns[at], X.values[at] * weight)
+        _add_term(sums, X.width + WEIGHT, weight)
+        _add_term(sums, X.width + MEMBERS, member)
 
     return dense if X.instance_class is DenseRows else sparse
 
 
 @helper
-def _mix(row: int, label: int) -> np.uint64:
-    """Hash a row's label with SplitMix64's finaliser, so that sums of hashes do not collide."""
-    key = np.uint64((row << 32) + label + 1)
+def _add_term(sums: Array, column: int, term: float) -> None:
+    sums[HIGH, column], lost = two_sum(sums[HIGH, column], term)
+    sums[LOW, column] += lost
+
+
+@helper
+def _hash(row: int) -> np.uint64:
+    """SplitMix64's finaliser. A fingerprint is the sum of each row's hash times its label."""
+    key = np.uint64(row + 1)
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return key ^ (key >> np.uint64(31))
@@ -135,12 +155,10 @@ def _mix(row: int, label: int) -> np.uint64:
 def _enter(
     X: Rows, row: int, weight: float, sign: float, cluster: int, ledger: Ledger, part: int
 ) -> None:
-    tallies = ledger.tallies[np.uint64(part), np.uint64(cluster)]
-    _add_row(X, row, sign * weight, ledger.sums[np.uint64(part), np.uint64(cluster)])
-    tallies[HIGH], lost = two_sum(tallies[HIGH], sign * weight)
-    tallies[LOW] += lost
-    tallies[MEMBERS] += sign if weight > 0 else 0.0
-    tallies[TOUCHED] = 1
+    member = sign if weight > 0 else 0.0
+    _add_row(X, row, sign * weight, member, ledger.sums[np.uint64(part), np.uint64(cluster)])
+    if not ledger.touched[np.uint64(cluster)]:  # threads share this array, so seldom write to it
+        ledger.touched[np.uint64(cluster)] = 1
 
 
 @kernel
@@ -157,14 +175,13 @@ def _apply_moves(
                 differs = olds != load_first(labels, at, REGISTER_LANES, end - at)
                 moved += append(moves, moved, lane_numbers(REGISTER_LANES) + (at - start), differs)
             for move in range(moved):
-                _fetch(X, start + moves[min(move + LOOKAHEAD, moved - 1)])
-                row = start + moves[move]
+                _fetch_ahead(X, start, moves, move, moved)
+                row = np.uint64(start + moves[np.uint64(move)])
                 old, new, weight = ledger.labels[row], labels[row], factor(weights, row)
                 if old >= 0:
                     _enter(X, row, weight, -1.0, old, ledger, part)
-                    fingerprint -= _mix(row, old)
                 _enter(X, row, weight, 1.0, new, ledger, part)
-                fingerprint += _mix(row, new)
+                fingerprint += _hash(np.int64(row)) * np.uint64(np.int64(new) - old)
                 ledger.labels[row] = new
         ledger.fingerprints[part] = fingerprint
 
@@ -182,6 +199,7 @@ def _write_mean(ledger: Ledger, cluster: int, weight: float, means: Array) -> tu
         high, low = two_sum(high, low)
         mean = high / weight
         mean += (fused(mean, -weight, high) + low) / weight
+        mean = where(lane_numbers(STRIDE) < width - column, mean, 0)
         store_first(means, (cluster, column), mean, width - column)
         squares, peaks = squares + mean * mean, max(peaks, magnitude(mean))
     return lane_sum(squares), lane_max(peaks)
@@ -201,14 +219,15 @@ def _divide(
     """Write each cluster's mean and squared shift. A shift of NaN asks for fresh sums."""
     width = centres.shape[1]
     for cluster in range(first, last):
-        weight = remainder = members = touched = 0.0
-        for part in range(len(ledger.sums)):
-            tallies = ledger.tallies[part, cluster]
-            weight, remainder = weight + tallies[HIGH], remainder + tallies[LOW]
-            members, touched = members + tallies[MEMBERS], touched + tallies[TOUCHED]
-            tallies[TOUCHED] = 0
         source, length, exhausted = centres, 1.0, False
-        if touched and members:
+        weight = remainder = members = 0.0
+        for part in range(len(ledger.sums) if ledger.touched[cluster] else 0):
+            sums = ledger.sums[part, cluster]
+            weight, lost = two_sum(weight, sums[HIGH, width + WEIGHT])
+            remainder += lost + sums[LOW, width + WEIGHT]
+            members += sums[HIGH, width + MEMBERS]
+        ledger.touched[cluster] = 0
+        if members:
             weight += remainder
             square, largest = _write_mean(ledger, cluster, weight, means)
             for kind, size in enumerate((weight, largest * weight)):

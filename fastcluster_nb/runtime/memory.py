@@ -54,6 +54,17 @@ def _first_lanes(builder: Any, count: Any, lanes: int) -> tuple[Any, Any]:
     return count, builder.icmp_signed("<", limit.type(list(range(lanes))), limit)
 
 
+def _keep_first(builder: Any, vector: Any, count: Any, kind: Vector) -> Any:
+    """Zero the other lanes through a sliding window of bits; a select would become a masked load."""
+    word = ir.IntType(kind.dtype.bitwidth)
+    window = ir.ArrayType(word, 2 * kind.lanes)([-1] * kind.lanes + [0] * kind.lanes)
+    table = cgutils.global_constant(builder, "window", window)
+    start = builder.gep(table, [INT64(0), builder.sub(INT64(kind.lanes), count)])
+    words = ir.VectorType(word, kind.lanes)
+    keep = builder.load(builder.bitcast(start, words.as_pointer()), align=1)
+    return builder.bitcast(builder.and_(builder.bitcast(vector, words), keep), vector.type)
+
+
 def _loaded(array: Any, at: Any, lanes: Any, *_: Any) -> Vector:
     return Vector(array.dtype, lanes.literal_value)
 
@@ -75,10 +86,23 @@ def load(code: Code, array: Any, at: Any, lanes: Any) -> Any:
 
 @instruction(_loaded)
 def load_first(code: Code, array: Any, at: Any, lanes: Any, count: Any) -> Any:
-    """Read at most `count` lanes; the others are zero."""
-    count, mask = _first_lanes(code.builder, count, code.kind.lanes)
-    pointer = _pointer(code, *_offset(code, array, at), code.result, count)
-    return code.call("llvm.masked.load.{}.p0", pointer, INT32(1), mask, code.result(None))
+    """Read at most `count` lanes, which is not negative; the others are zero."""
+    builder, (fields, offset), zeros = code.builder, _offset(code, array, at), code.result(None)
+    count, mask = _first_lanes(builder, count, code.kind.lanes)
+    pointer = _pointer(code, fields, offset, code.result, count)
+    result = cgutils.alloca_once(builder, code.result)
+    # Masked loads do not wake Zen's prefetcher, so they are kept for the array's very end.
+    fits = builder.icmp_signed("<=", offset, builder.sub(fields.nitems, INT64(code.kind.lanes)))
+    with builder.if_else(fits, likely=True) as (inside, at_end):
+        with inside:
+            builder.store(
+                _keep_first(builder, builder.load(pointer, align=1), count, code.kind), result
+            )
+        with at_end:
+            builder.store(
+                code.call("llvm.masked.load.{}.p0", pointer, INT32(1), mask, zeros), result
+            )
+    return builder.load(result)
 
 
 @instruction(_stored)
@@ -89,11 +113,15 @@ def store(code: Code, array: Any, at: Any, vector: Any) -> None:
 @instruction(_stored)
 def store_first(code: Code, array: Any, at: Any, vector: Any, count: Any) -> None:
     """Write at most `count` lanes."""
-    count, mask = _first_lanes(code.builder, count, vector.type.count)
+    builder, lanes = code.builder, vector.type.count
+    count, mask = _first_lanes(builder, count, lanes)
     pointer = _pointer(code, *_offset(code, array, at), vector.type, count)
-    call_llvm(
-        code.builder, "llvm.masked.store.{}.p0", ir.VoidType(), [vector, pointer, INT32(1), mask]
-    )
+    with builder.if_else(builder.icmp_signed("==", count, INT64(lanes))) as (whole, part):
+        with whole:
+            builder.store(vector, pointer, align=1)
+        with part:
+            args = [vector, pointer, INT32(1), mask]
+            call_llvm(builder, "llvm.masked.store.{}.p0", ir.VoidType(), args)
 
 
 @instruction(lambda *kinds: _stored(*kinds) and types.int64)
@@ -119,23 +147,38 @@ def gather(code: Code, array: Any, at: Any, steps: Any) -> Any:
 
 
 @instruction(_nothing)
-def prefetch(code: Code, array: Any, at: Any) -> None:
-    """Start fetching a cache line. Any address is safe."""
+def prefetch(code: Code, array: Any, at: Any, skip: Any) -> None:
+    """Start fetching the cache line `skip` bytes after `at`. Any address is safe."""
     fields, offset = _offset(code, array, at)
     pointer = code.builder.bitcast(code.builder.gep(fields.data, [offset]), cgutils.voidptr_t)
+    pointer = code.builder.gep(pointer, [skip])
     call_llvm(
         code.builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, INT32(0), INT32(3), INT32(1)]
     )
 
 
-@instruction(lambda array, at, starts: types.UniTuple(Vector(array.dtype, REGISTER_LANES), 4))
-def load_transposed(code: Code, array: Any, at: Any, starts: Any) -> Any:
-    """Read four 32-bit words at each of `starts` places after `at`; vector j holds every word j."""
-    builder, (fields, offset) = code.builder, _offset(code, array, at)
-    quad, quads = ir.VectorType(code.result.element.element, 4), []
-    for lane in map(INT32, range(REGISTER_LANES)):
-        start = builder.add(offset, builder.extract_element(starts, lane))
-        quads.append(builder.load(_pointer(code, fields, start, quad), align=1))
+@instruction(lambda *_: types.UniTuple(types.int64, REGISTER_LANES))
+def load_starts(code: Code, rows: Any, at: Any, width: Any) -> Any:
+    """Where `rows[at:]` start in a table of `width` columns, as scalars, for `load_transposed`."""
+    builder, (fields, offset) = code.builder, _offset(code, rows, at)
+    names = builder.bitcast(
+        _pointer(code, fields, offset, ir.VectorType(INT32, REGISTER_LANES)), INT32.as_pointer()
+    )
+    loaded = (builder.load(builder.gep(names, [INT64(lane)])) for lane in range(REGISTER_LANES))
+    return cgutils.pack_array(
+        builder, [builder.mul(builder.zext(row, INT64), width) for row in loaded]
+    )
+
+
+@instruction(lambda table, *_: types.UniTuple(Vector(table.dtype, REGISTER_LANES), 4))
+def load_transposed(code: Code, table: Any, at: Any, starts: Any) -> Any:
+    """Read four 32-bit words at each of `starts` after `at`; vector j holds every word j."""
+    builder, (fields, offset) = code.builder, _offset(code, table, at)
+    quad = ir.VectorType(code.result.element.element, 4)
+    quads = [
+        builder.load(_pointer(code, fields, builder.add(offset, start), quad), align=1)
+        for start in cgutils.unpack_tuple(builder, starts)
+    ]
 
     def mix(first: Any, second: Any, picks: tuple[int, ...]) -> Any:
         """Apply one shuffle of two quads to every 128 bits, where shuffles are cheapest."""
