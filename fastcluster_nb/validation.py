@@ -2,15 +2,13 @@
 
 import functools
 import os
-from numbers import Integral
 from typing import Any
 
 import joblib
 import numpy as np
 import scipy.sparse
 from sklearn.utils import assert_all_finite, check_array
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import _check_n_features, _check_sample_weight, validate_data
 
 from .geometry.pairwise import row_norms
 from .geometry.rows import DenseRows, Rows, SparseRows, dense_rows
@@ -18,16 +16,10 @@ from .geometry.summaries import largest_magnitude
 from .runtime.arrays import ALL_ONES, Array, read_only
 from .runtime.threads import Team
 
-#: Between these magnitudes, sums of squares neither overflow float64 nor vanish from it.
-SMALLEST, LARGEST = 1e-140, 1e140
+#: Between these magnitudes, weighted sums of squares neither overflow float64 nor vanish from it.
+SMALLEST, LARGEST, WEIGHT_RANGE = 1e-120, 1e120, 1e50
 #: Kernels number rows in 32 bits. There is no such limit on rows times columns.
 MOST_ROWS = 2**31 - 2**16
-
-N_JOBS = [
-    Interval(Integral, 1, None, closed="left"),
-    Interval(Integral, None, -1, closed="right"),
-    None,
-]
 
 _cores_at_start = functools.cache(joblib.cpu_count)  # it reads the container's quota from files
 
@@ -64,7 +56,14 @@ def check_matrix(
             X, accept_sparse="csr", dtype=[np.float64, np.float32], order="C", ensure_all_finite=False,
             estimator=estimator, input_name=name,
         )  # fmt: skip
-    if estimator is not None:
+    if (
+        estimator is not None
+        and given is X
+        and type(X) is np.ndarray
+        and not hasattr(estimator, "feature_names_in_")
+    ):
+        _check_n_features(estimator, X, reset)  # there are no names to look for
+    elif estimator is not None:
         validate_data(
             estimator, given if hasattr(given, "shape") else X, reset=reset, skip_check_array=True
         )
@@ -139,4 +138,9 @@ def check_weights(sample_weight: Any, X: Any) -> Array:
         raise ValueError("sample_weight must contain at least one non-zero number.")
     if not np.isfinite(heaviest):
         raise ValueError("sample_weight contains NaN or infinity.")
+    if not 1 / WEIGHT_RANGE <= heaviest <= WEIGHT_RANGE:
+        raise ValueError(
+            f"The largest sample_weight is {heaviest:.3g}, so weighted sums could leave the range of "
+            f"float64. Rescale the weights to between {1 / WEIGHT_RANGE:g} and {WEIGHT_RANGE:g}."
+        )
     return read_only(np.ascontiguousarray(weights))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..runtime.arrays import Array, aligned_empty, ceil_div, round_up
 from ..runtime.jit import helper, kernel
-from ..runtime.memory import append, load, store
+from ..runtime.memory import append, load, prefetch, store
 from ..runtime.simd import bits, count_bits, lane_max, lane_min, lane_numbers, mask_of, splat
 from ..runtime.threads import Team
 from ..runtime.vector import Lanes
@@ -18,6 +18,10 @@ LANES = 8
 RUN = 32
 #: A subtree of this many points stays in a core's cache while it is built.
 CACHED_POINTS = 16_384
+#: A node of more than `SAMPLED_POINTS` finds its widest side, and brackets its median, from a sample.
+SAMPLE, SAMPLED_POINTS = 256, 2048
+#: Ranks in the sample on each side of its median: three standard deviations.
+BRACKET = 24
 
 
 class KDTree(NamedTuple):
@@ -69,6 +73,7 @@ def build_tree(X: DenseRows, leaf_size: int, team: Team) -> KDTree:
         team.run(
             _grow, 2**level, 0.4 * table.size * levels, level, levels, tree, table, spare, sides
         )
+    _merge_boxes(tree)
     return tree
 
 
@@ -107,13 +112,29 @@ def _grow(
                     tree.starts[2 * node + 2], tree.stops[2 * node + 2] = middle, stop
 
 
+@kernel
+def _merge_boxes(tree: KDTree) -> None:
+    """Replace the boxes that came from samples by true ones."""
+    for node in range(len(tree.starts) // 2 - 1, -1, -1):
+        if tree.stops[node] - tree.starts[node] > max(SAMPLED_POINTS, tree.leaf_size):
+            left, right = 2 * node + 1, 2 * node + 2
+            for column in range(len(tree.columns)):
+                tree.lows[node, column] = min(tree.lows[left, column], tree.lows[right, column])
+                tree.highs[node, column] = max(tree.highs[left, column], tree.highs[right, column])
+
+
 @helper
 def _fit_box(tree: KDTree, node: int) -> int:
-    """Record the node's box and return its widest side."""
-    widest, greatest = 0, 0.0
+    """Record the box of the node, or of a sample of it, and return its widest side."""
+    start, stop, widest, greatest = tree.starts[node], tree.stops[node], 0, 0.0
+    step = (
+        RUN * ((stop - start) // (2 * SAMPLE))
+        if stop - start > max(SAMPLED_POINTS, tree.leaf_size)
+        else RUN
+    )
     for column in range(len(tree.columns)):
         lows, highs = splat(np.inf, np.float64, RUN), splat(-np.inf, np.float64, RUN)
-        for at in range(tree.starts[node], tree.stops[node], RUN):
+        for at in range(start, stop, step):
             values = load(tree.columns, (column, at), RUN)
             lows, highs = min(lows, values), max(highs, values)
         low, high = lane_min(lows), lane_max(highs)
@@ -124,13 +145,29 @@ def _fit_box(tree: KDTree, node: int) -> int:
 
 
 @helper
+def _keep_between(
+    values: Array, start: int, stop: int, low: float, high: float, spare: Array
+) -> tuple[int, int]:
+    """Copy the values from `low` to `high` to `spare[start:]`. Count them, and those below."""
+    kept = below = 0
+    for at in range(start, stop, LANES):
+        lanes, inside = load(values, at, LANES), lane_numbers(LANES) < min(stop - at, LANES)
+        prefetch(values, at, 2048)
+        below += count_bits(bits((lanes < low) & inside))
+        kept += append(spare, start + kept, lanes, (lanes >= low) & (lanes <= high) & inside)
+    return kept, below
+
+
+@helper
 def _select(values: Array, start: int, stop: int, rank: int, spare: Array) -> tuple[float, int]:
     """Quickselect: return the `rank`-th smallest value, from 1, and which of its copies that is."""
     while True:
-        # Scattered samples keep sorted and periodic data from giving bad pivots.
         size = stop - start
-        a = values[start + (size * (size * 40503 & 0xFFFF) >> 16)]
-        b, c = values[start + size // 2], values[start + (size * (size * 25717 & 0xFFFF) >> 16)]
+        a, b, c = (
+            values[start + _scatter(size, size)],
+            values[start + size // 2],
+            values[start + _scatter(size + 1, size)],
+        )
         pivot = max(min(a, b), min(max(a, b), c))
         below = equal = 0
         for at in range(start, stop, LANES):
@@ -147,11 +184,32 @@ def _select(values: Array, start: int, stop: int, rank: int, spare: Array) -> tu
 
 
 @helper
+def _scatter(number: int, size: int) -> int:
+    """A place below `size`, by the golden ratio, which neither sorted nor periodic data resemble."""
+    return (number * 2654435769 & 0xFFFFFFFF) * size >> 32
+
+
+@helper
+def _sample_value(values: Array, start: int, stop: int, rank: int, spare: Array) -> float:
+    for at in range(SAMPLE):
+        spare[start + at] = values[start + _scatter(at, stop - start)]
+    return _select(spare, start, start + SAMPLE, min(max(rank, 1), SAMPLE), spare)[0]
+
+
+@helper
 def _mark_smallest(
     values: Array, start: int, stop: int, count: int, spare: Array, sides: Array
 ) -> None:
     """Set the bits in `sides` of exactly `count` smallest values; ties go to earlier ones."""
-    pivot, copies = _select(values, start, stop, count, spare)
+    pool, end, rank = values, stop, count
+    if stop - start > SAMPLED_POINTS:  # as Floyd and Rivest do: one pass leaves few to search
+        middle, low, high = SAMPLE * count // (stop - start), 0.0, 0.0
+        for side in -BRACKET, BRACKET:
+            low, high = high, _sample_value(values, start, stop, middle + side, spare)
+        kept, below = _keep_between(values, start, stop, low, high, spare)
+        if below < count <= below + kept:
+            pool, end, rank = spare, start + kept, count - below
+    pivot, copies = _select(pool, start, end, rank, spare)
     for at in range(start, stop, LANES):
         lanes = load(values, at, LANES)
         left, tied = bits(lanes < pivot), bits(lanes == pivot)
@@ -166,6 +224,7 @@ def _partition(values: Array, start: int, stop: int, spare: Array, sides: Array)
     left = right = start
     for at in range(start, stop, LANES):
         lanes, marks = load(values, at, LANES), np.int64(sides[np.uint64(at) // np.uint64(LANES)])
+        prefetch(values, at, 2048)
         left += append(values, left, lanes, mask_of(marks, LANES))
         right += append(spare, right, lanes, mask_of(~marks, LANES))
     for at in range(0, right - start, LANES):

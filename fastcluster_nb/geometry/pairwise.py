@@ -92,6 +92,7 @@ def _dense_to_all(
                     (row, row + 1, row + 2, row + 3),
                     0,
                     (zero, zero, zero, zero),
+                    None,
                 )
                 for step in range(4):
                     if row + step < count:

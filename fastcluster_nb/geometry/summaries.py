@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..runtime.arrays import Array, ceil_div, read_only
+from ..runtime.arrays import CACHE_LINE, Array, ceil_div, read_only
 from ..runtime.jit import kernel
-from ..runtime.memory import load_first, store_first
+from ..runtime.memory import load_first, prefetch, store_first
 from ..runtime.simd import lane_max, lane_sum, magnitude, splat, where
 from ..runtime.threads import Team
-from .rows import STRIDE, DenseRows, Rows, SparseRows, coordinates
+from .rows import IN_FLIGHT, STRIDE, DenseRows, Rows, SparseRows, coordinates
 
 #: Values in one block of a reduction. Blocks are fixed, so sums do not depend on the threads.
 BLOCK = 65_536
@@ -28,6 +28,8 @@ def _find_peaks(first: int, last: int, values: Array, peaks: Array) -> None:
     for block in range(first, last):
         stop, peak = min(len(values), (block + 1) * BLOCK), splat(0, values.dtype, LANES)
         for at in range(block * BLOCK, stop, LANES):
+            for line in range(0, LANES * values.itemsize, CACHE_LINE):
+                prefetch(values, at, IN_FLIGHT + line)
             sizes = magnitude(load_first(values, at, LANES, stop - at))
             peak = max(peak, where(sizes >= 0, sizes, np.inf))
         peaks[block] = lane_max(peak)

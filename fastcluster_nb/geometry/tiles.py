@@ -8,24 +8,27 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
+from numba import from_dtype, types
 
-from ..runtime.arrays import Array, aligned_empty, ceil_div, read_only, round_up
+from ..runtime.arrays import CACHE_LINE, Array, aligned_empty, ceil_div, read_only, round_up
+from ..runtime.dots import byte_dot, short_dot
 from ..runtime.jit import by_type, helper, kernel
-from ..runtime.memory import load, load_starts, load_transposed, store
+from ..runtime.memory import load, load_starts, load_transposed, prefetch, store
 from ..runtime.processor import REGISTER_LANES, TILE_LANES
-from ..runtime.simd import Code, byte_dot, fma, instruction
+from ..runtime.simd import Code, fma, instruction
 from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
 
 #: Lanes in a tile of float64.
 DOUBLE_LANES = TILE_LANES // 2
+#: A table's dtype tells what its 32-bit words hold: four int8, or two int16.
+BYTE_WORDS, SHORT_WORDS = np.dtype(np.int32), np.dtype(np.uint32)
 #: The top bit of four bytes: flipping it adds 128 to each, which `byte_dot` needs of one side.
 _BYTE_SIGNS = -0x7F7F7F80
 
 
 class Product(NamedTuple):
-    """Sum products: of float32 words, or of the four bytes in each int32 word."""
+    """Sum the products of the integers that are packed in the words."""
 
 
 class SquaredGap(NamedTuple):
@@ -36,9 +39,18 @@ class SquaredGap(NamedTuple):
 def _add_term(term: Any, sums: Any, lanes: Any, value: Any) -> Callable[..., Lanes]:
     if term.instance_class is SquaredGap:
         return lambda term, sums, lanes, value: fma(lanes - value, lanes - value, sums)
-    if value == types.int32:
+    if value == from_dtype(BYTE_WORDS):
         return lambda term, sums, lanes, value: byte_dot(sums, lanes ^ _BYTE_SIGNS, value)
-    return lambda term, sums, lanes, value: fma(lanes, value, sums)
+    return lambda term, sums, lanes, value: short_dot(sums, lanes, value)
+
+
+@by_type
+def _stream(tile: Any, column: Any, ahead: Any) -> Callable[..., None]:
+    def fetch(tile: Array, column: int, ahead: int) -> None:
+        for skip in range(0, 4 * TILE_LANES, CACHE_LINE):
+            prefetch(tile, (column, 0), ahead + skip)
+
+    return (lambda tile, column, ahead: None) if ahead == types.none else fetch
 
 
 @instruction(lambda tile: types.literal(TILE_LANES * 32 // tile.dtype.bitwidth))
@@ -47,12 +59,18 @@ def _lanes_of(code: Code, tile: Any) -> Any:
 
 
 @helper
-def against_four(term: Any, tile: Array, table: Array, rows: Any, first: int, starts: Any) -> Any:
-    """Add to four `starts` the terms, from column `first` on, between each lane and four `rows`."""
+def against_four(
+    term: Any, tile: Array, table: Array, rows: Any, first: int, starts: Any, ahead: int | None
+) -> Any:
+    """Add to four `starts` the terms, from column `first` on, between each lane and four `rows`.
+
+    Where tiles follow one another in memory, `ahead` says how many bytes ahead to fetch.
+    """
     a, b, c, d = np.uint64(rows[0]), np.uint64(rows[1]), np.uint64(rows[2]), np.uint64(rows[3])
     with_a, with_b, with_c, with_d = starts
     for column in range(np.uint64(first), np.uint64(table.shape[1])):
         lanes = load(tile, (column, 0), _lanes_of(tile))
+        _stream(tile, column, ahead)
         with_a = _add_term(term, with_a, lanes, table[a, column])
         with_b = _add_term(term, with_b, lanes, table[b, column])
         with_c = _add_term(term, with_c, lanes, table[c, column])

@@ -1,15 +1,13 @@
 """`KMeans` and `kmeans_plusplus`."""
 
 import warnings
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import RandomState
 from sklearn.base import (
-    BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
     TransformerMixin,
     _fit_context,
 )
@@ -18,18 +16,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions, validate_params
 from sklearn.utils.validation import check_is_fitted
 
+from ..base import COUNT, N_JOBS, Clusterer
 from ..geometry.pairwise import all_distances
 from ..geometry.rows import Rows
 from ..geometry.summaries import mean_variance
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
-from ..validation import N_JOBS, as_rows, check_matrix, check_weights, team_for, unit_rows
+from ..validation import as_rows, check_matrix, check_weights, team_for, unit_rows
 from .empty import STRATEGIES
 from .lloyd import Clustering, Lloyd, sum_of_squares
 from .search import Search, nearest_centres, plan_search
 from .seeding import choose_seeds, default_trials
 
-_COUNT = Interval(Integral, 1, None, closed="left")
 #: Runs that `n_init="auto"` makes from starts that are worse than k-means++.
 _RANDOM_STARTS = 10
 #: Iterations that a run is expected to last, when choosing what to build for it.
@@ -44,11 +42,11 @@ def _check_enough_rows(X: Any, n_clusters: int) -> None:
 @validate_params(
     {
         "X": ["array-like", "sparse matrix"],
-        "n_clusters": [_COUNT],
+        "n_clusters": [COUNT],
         "sample_weight": ["array-like", None],
         "x_squared_norms": ["array-like", None],
         "random_state": ["random_state"],
-        "n_local_trials": [_COUNT, None],
+        "n_local_trials": [COUNT, None],
         "n_jobs": N_JOBS,
     },
     prefer_skip_nested_validation=True,
@@ -101,7 +99,7 @@ def kmeans_plusplus(
     return rows.take(seeds).astype(X.dtype), seeds
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     """Exact k-means clustering.
 
     Parameters
@@ -154,10 +152,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [_COUNT],
+        "n_clusters": [COUNT],
         "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
-        "n_init": [StrOptions({"auto"}), _COUNT],
-        "max_iter": [_COUNT],
+        "n_init": [StrOptions({"auto"}), COUNT],
+        "max_iter": [COUNT],
         "tol": [Interval(Real, 0, None, closed="left")],
         "verbose": ["verbose"],
         "random_state": ["random_state"],
@@ -321,7 +319,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         ):
             if found != wanted:
                 raise ValueError(
-                    f"The shape of the initial centers {centres.shape} does not match the number of {what} {wanted}."
+                    f"The shape of the initial centers {centres.shape} does not match the number of "
+                    f"{what} {wanted}."
                 )
         return self._rows(centres, team, "init").take(np.arange(self.n_clusters))
 
@@ -332,8 +331,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 break
         if distinct < self.n_clusters:
             warnings.warn(
-                f"Number of distinct clusters ({distinct}) found smaller than n_clusters ({self.n_clusters}). "
-                "Possibly due to duplicate points in X.",
+                f"Number of distinct clusters ({distinct}) found smaller than n_clusters "
+                f"({self.n_clusters}). Possibly due to duplicate points in X.",
                 ConvergenceWarning,
                 stacklevel=4,
             )

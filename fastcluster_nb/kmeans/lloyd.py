@@ -1,5 +1,6 @@
 """Lloyd's algorithm."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -63,13 +64,12 @@ class Lloyd:
             iterations += 1
             labels = assign(centres)
             fingerprint = sums.update(labels)
-            if (empty := sums.empty_clusters()).size:
-                squares = squares_to_own(X, centres, labels, team)
-                sums.update(refilled(labels, empty, squares, weights, self.empty_cluster, random))
-                empty = sums.empty_clusters()
             means, shift = sums.means(centres)
-            if empty.size:  # with no row to spare, they wait where the data are
-                means[empty] = means[sums.heaviest_cluster()]
+            if shift == math.inf:
+                squares, empty = squares_to_own(X, centres, labels, team), sums.empty_clusters()
+                sums.update(refilled(labels, empty, squares, weights, self.empty_cluster, random))
+                means, _ = sums.means(means)
+                means[sums.empty_clusters()] = means[sums.heaviest_cluster()]  # no row was spare
                 shift = float(((means - centres) ** 2).sum())
             centres = means
             if fingerprint in seen or shift <= self.tolerance:  # no row moved, or the labels cycle

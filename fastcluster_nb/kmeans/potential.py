@@ -20,7 +20,7 @@ class Potential(NamedTuple):
     entries. `closest` is padded with zeros.
     """
 
-    count: int
+    rows: int
     closest: Array
     weights: Array
     positions: Array
@@ -67,7 +67,7 @@ def recount(first: int, last: int, potential: Potential) -> None:
     """Sum some stretches afresh, which clears the rounding of all the subtractions."""
     for stretch in range(first, last):
         total = 0.0
-        for row in range(stretch * STRETCH, min(potential.count, (stretch + 1) * STRETCH)):
+        for row in range(stretch * STRETCH, min(potential.rows, (stretch + 1) * STRETCH)):
             total += _mass(potential, row)
         for part in range(len(potential.tallies)):
             potential.tallies[part, stretch] = 0.0 if part else total
@@ -87,18 +87,16 @@ def draw(potential: Potential, shares: Array, rows: Array, running: Array) -> fl
             running[np.uint64(stretch + 1)] += potential.tallies[part, stretch]
     for stretch in range(stretches):
         running[stretch + 1] = running[stretch] + max(running[stretch + 1], 0.0)
-    total = running[stretches]
+    total: float = running[stretches]
     for trial in range(len(shares)):
         target, low, high = shares[trial] * total, 0, stretches - 1
         while low < high:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if running[middle + 1] < target else (low, middle)
         reached, rows[trial] = running[low], 0
-        for step in range(
-            potential.count if total > 0 else 0
-        ):  # rounding can leave a stretch short
+        for step in range(potential.rows if total > 0 else 0):  # rounding can leave a stretch short
             row = low * STRETCH + step
-            row -= potential.count if row >= potential.count else 0
+            row -= potential.rows if row >= potential.rows else 0
             mass = _mass(potential, row)
             reached += mass
             if reached >= target and mass > 0:

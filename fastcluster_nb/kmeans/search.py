@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..geometry.distance import NARROW
 from ..geometry.kdtree import KDTree, build_tree
-from ..geometry.rows import DenseRows, Rows, SparseRows
+from ..geometry.rows import Rows, SparseRows
 from ..geometry.sketch import Sketch, sketch_of
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
@@ -19,11 +20,14 @@ from .seed_sparse import SparseSeeder
 from .seed_tree import TreeSeeder
 
 #: Points in a leaf: large, since a leaf is measured with whole vectors and costs little.
-LEAF_SIZE = 128
+LEAF_SIZE = 256
 #: Boxes stop ruling centres out in wider data.
 TREE_WIDTH = 4
 #: The pairs for each row that building a tree must save, and that int8's slower sketch must.
 TREE_PAIRS, BYTE_PAIRS = 400, 64
+#: Below this many terms in all, setting up sketches and bounds costs more than they save. A tree of
+#: large leaves then serves as a plain scan.
+SMALL_WORK, SMALL_LEAF_SIZE = 20_000_000, 2048
 #: Values that one slab of `nearest_centres` sketches at a time, so that they stay in the cache.
 SLAB_VALUES = 2**22
 
@@ -58,13 +62,11 @@ def plan_search(X: Rows, pairs: int, team: Team) -> Search:
     """Prepare for work that would take about `pairs` distances a row without any pruning."""
     if isinstance(X, SparseRows):
         return Search(X, None, team)
-    if _suits_tree(X, pairs):
+    if X.shape[1] <= NARROW and X.size * pairs <= SMALL_WORK:
+        return Search(X, build_tree(X, SMALL_LEAF_SIZE, team), team)
+    if X.shape[1] <= TREE_WIDTH and pairs >= TREE_PAIRS:
         return Search(X, build_tree(X, LEAF_SIZE, team), team)
     return Search(X, sketch_of(X, team, worth_bytes=pairs >= BYTE_PAIRS), team)
-
-
-def _suits_tree(X: DenseRows, pairs: int) -> bool:
-    return X.shape[1] <= TREE_WIDTH and pairs >= TREE_PAIRS
 
 
 def nearest_centres(X: Rows, centres: Array, team: Team) -> Array:

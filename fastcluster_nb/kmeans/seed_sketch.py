@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.distance import squared_distance
-from ..geometry.rows import DenseRows, lookahead, prefetch_row
-from ..geometry.sketch import FLOOR, TINY, Sketch, scores_of, tile_header
+from ..geometry.rows import IN_FLIGHT, DenseRows, lookahead, prefetch_row
+from ..geometry.sketch import FLOOR, OFFSET, TINY, Sketch, scores_of, tile_header
 from ..geometry.tiles import transpose_in_place
-from ..runtime.arrays import Array, ceil_div, factor, round_up
+from ..runtime.arrays import CACHE_LINE, Array, ceil_div, factor, round_up
 from ..runtime.jit import kernel
 from ..runtime.memory import append, load, load_first, prefetch, store
 from ..runtime.processor import REGISTER_LANES, TILE_LANES
@@ -89,13 +89,13 @@ class SketchSeeder(Seeder):
                     best, record = trial, gain
         if measured != best:
             self._measure(best)
-        cost = 3 * self.potential.count / self._seeds
+        cost = 3 * self.potential.rows / self._seeds
         self._team.run(_accept, len(self._ceilings), cost, self._offers, self.potential)
         return int(candidates[best])
 
     def _bound_gains(self, candidates: Array) -> list[float]:
         tiles, unit = self._tiles, self._sketch.frame.scale**2
-        self._candidates[len(candidates) :] = self.potential.count  # a spare row
+        self._candidates[len(candidates) :] = self.potential.rows  # a spare row
         self._candidates[: len(candidates)] = candidates
         args = (
             tiles,
@@ -110,7 +110,7 @@ class SketchSeeder(Seeder):
         return list(self._ceilings.sum(axis=0).tolist())
 
     def _measure(self, trial: int) -> float:
-        cost = (self._X.size + 20 * self.potential.count) / self._seeds
+        cost = (self._X.size + 20 * self.potential.rows) / self._seeds
         args = (
             self._X,
             int(self._candidates[trial]),
@@ -135,7 +135,7 @@ def _bound(
     ceilings: Array,
     scratch: Scratch,
 ) -> None:
-    count, sums = potential.count, scratch.sums
+    count, sums = potential.rows, scratch.sums
     for slot, row in enumerate(candidates):
         for word in range(tiles.shape[1]):
             scratch.words[slot, word] = tiles[row // TILE_LANES, word, row % TILE_LANES]
@@ -145,18 +145,22 @@ def _bound(
         for at in range(block * BLOCK, min(count, (block + 1) * BLOCK), TILE_LANES):
             number = np.uint64(at) // np.uint64(TILE_LANES)
             tile = tiles[number]
+            for line in range(0, 4 * TILE_LANES * (OFFSET + 1), CACHE_LINE):
+                prefetch(tile, (0, 0), IN_FLIGHT + line)
             reach = convert(
                 load(potential.closest, at, TILE_LANES) * (unit * SUM_MARGIN), np.float32
             )
+            for line in range(0, 8 * TILE_LANES, CACHE_LINE):
+                prefetch(potential.closest, at + 4 * TILE_LANES, line)
             limit = reach - tile_header(tile, FLOOR)
             weights = splat(1, np.float32, TILE_LANES)
             if potential.weights.size:
                 shares = load_first(potential.weights, at, TILE_LANES, count - at) * (1 / heaviest)
                 weights = convert(max(shares, TINY), np.float32)
             for slot in range(0, len(candidates), 4):
-                scores = scores_of(tile, scratch.words, scratch.slots, slot)
+                scores = scores_of(tile, scratch.words, scratch.slots, slot, IN_FLIGHT)
                 for step in range(4):
-                    trial = np.uint64(slot + step)
+                    trial = slot + step
                     marks[trial, number] = bits(scores[step] < limit)
                     gains = max(limit - scores[step], 0)
                     store(sums, (trial, 0), fma(gains, weights, load(sums, (trial, 0), TILE_LANES)))
@@ -178,7 +182,7 @@ def _make_offers(
     distance = lookahead(X.values)
     for block in range(first, last):
         rows, base, marked = offers.rows[block], block * BLOCK, 0
-        for at in range(0, min(BLOCK, potential.count - base), REGISTER_LANES):
+        for at in range(0, min(BLOCK, potential.rows - base), REGISTER_LANES):
             mask = mask_of(marks[(base + at) // TILE_LANES] >> (at % TILE_LANES), REGISTER_LANES)
             marked += append(rows, marked, lane_numbers(REGISTER_LANES) + at, mask)
         kept, gain = 0, 0.0

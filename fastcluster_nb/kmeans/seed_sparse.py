@@ -45,7 +45,7 @@ def _sum_gains(
     for panel in range(len(panels.tiles)):
         for stretch in range(first, last):
             sums = splat(0, np.float64, PANEL)
-            for row in range(stretch * STRETCH, min(potential.count, (stretch + 1) * STRETCH)):
+            for row in range(stretch * STRETCH, min(potential.rows, (stretch + 1) * STRETCH)):
                 squares = panel_distances(X, row, panels, panel)
                 store(offers, (row, panel * PANEL), squares)
                 sums += max(potential.closest[row] - squares, 0) * factor(potential.weights, row)
@@ -54,6 +54,6 @@ def _sum_gains(
 
 @kernel
 def _add_seed(first: int, last: int, potential: Potential, offers: Array, seed: int) -> None:
-    for row in range(first * STRETCH, min(potential.count, last * STRETCH)):
+    for row in range(first * STRETCH, min(potential.rows, last * STRETCH)):
         if offers[row, seed] < potential.closest[row]:
             bring_closer(potential, 0, row, row, offers[row, seed])

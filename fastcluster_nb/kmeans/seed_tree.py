@@ -44,7 +44,7 @@ class TreeSeeder(Seeder):
         self._seeds += 1
         points, best, parts = self._X.take(candidates), 0, len(self._gains)
         args = self._tree, self._leaves, self.potential
-        cost = 2.0 * self.potential.count / self._seeds + 0.3 * len(self._leaves.worst)
+        cost = 2.0 * self.potential.rows / self._seeds + 0.3 * len(self._leaves.worst)
         if len(candidates) > 1:
             self._team.run(_sum_gains, parts, cost * len(candidates), *args, points, self._gains)
             best = int(self._gains.sum(axis=0).argmax())
@@ -99,14 +99,14 @@ def _sum_gains(
                     continue
                 while near:
                     start, near = (leaf + lowest_bit(near)) * tree.leaf_size, near & (near - 1)
-                    for at in range(start, min(potential.count, start + tree.leaf_size), RUN):
+                    for at in range(start, min(potential.rows, start + tree.leaf_size), RUN):
                         gain = max(
                             0,
                             load(potential.closest, at, RUN)
                             - run_distances(tree, at, points, trial),
                         )
                         if potential.weights.size:
-                            gain *= load_first(potential.weights, at, RUN, potential.count - at)
+                            gain *= load_first(potential.weights, at, RUN, potential.rows - at)
                         sums += gain
                 gains[part, trial] += lane_sum(sums)
 
@@ -129,7 +129,7 @@ def _add_seed(
             while near:
                 leaf, near = group + lowest_bit(near), near & (near - 1)
                 start, worst = leaf * tree.leaf_size, splat(0, np.float64, RUN)
-                for at in range(start, min(potential.count, start + tree.leaf_size), RUN):
+                for at in range(start, min(potential.rows, start + tree.leaf_size), RUN):
                     closest, squares = (
                         load(potential.closest, at, RUN),
                         run_distances(tree, at, points, seed),

@@ -36,13 +36,13 @@ def choose_seeds(
         nonlocal counted
         shares = random.random_sample(count)
         if counted == math.inf or draw(potential, shares, candidates, running) < STALE * counted:
-            search.team.run(recount, stretches, 2 * potential.count, potential)
+            search.team.run(recount, stretches, 2 * potential.rows, potential)
             counted = draw(potential, shares, candidates, running)
         return candidates[:count]
 
-    potential.closest[: potential.count] = 1  # the first seed is drawn by weight alone
+    potential.closest[: potential.rows] = 1  # the first seed is drawn by weight alone
     first = draw_candidates(1)
-    potential.closest[: potential.count] = counted = math.inf
+    potential.closest[: potential.rows] = counted = math.inf
     seeds[0] = seeder.add_best(first)
     for step in progress(range(1, clusters), "k-means++", verbose):
         seeds[step] = seeder.add_best(draw_candidates(trials))

@@ -75,6 +75,7 @@ class ClusterSums:
         for array in (*self._ledger, self._peaks):
             array.fill(0)
         self._ledger.labels.fill(-1)
+        self._ledger.touched.fill(1)
         self._update_ns = self._X.size + 5.0 * self._X.shape[0]
 
     def update(self, labels: Array) -> bytes:
@@ -87,17 +88,20 @@ class ClusterSums:
 
     def empty_clusters(self) -> Array:
         """Return the clusters that have no row of positive weight."""
-        return (self._counted.sum(axis=0) == 0).nonzero()[0]
+        return np.flatnonzero(self._counted.sum(axis=0) == 0)
 
     def heaviest_cluster(self) -> int:
         return int(self._weighed.sum(axis=0).argmax())
 
     def means(self, centres: Array) -> tuple[Array, float]:
-        """Return the new centres, and their total squared shift. Empty clusters stay put."""
+        """Return the new centres, and their total squared shift.
+
+        An empty cluster stays put, and makes the shift infinite.
+        """
         means, ledger = np.empty_like(centres), self._ledger
         args = ledger, self._spherical, centres, means, self._shifts, self._peaks
         self._team.run(_divide, len(centres), 0.3 * ledger.sums.size, *args)
-        shift = float(self._shifts.sum())
+        shift = float(np.add.reduce(self._shifts))
         if math.isnan(shift):
             labels = ledger.labels.copy()
             self._clear()
@@ -226,7 +230,8 @@ def _divide(
             weight, lost = two_sum(weight, sums[HIGH, width + WEIGHT])
             remainder += lost + sums[LOW, width + WEIGHT]
             members += sums[HIGH, width + MEMBERS]
-        ledger.touched[cluster] = 0
+        empty = ledger.touched[cluster] and not members
+        ledger.touched[cluster] = empty
         if members:
             weight += remainder
             square, largest = _write_mean(ledger, cluster, weight, means)
@@ -241,4 +246,4 @@ def _divide(
             store_first(means, (cluster, column), mean, width - column)
             gaps = mean - load_first(centres, (cluster, column), STRIDE, width - column)
             squares += gaps * gaps
-        shifts[cluster] = np.nan if exhausted else lane_sum(squares)
+        shifts[cluster] = np.nan if exhausted else np.inf if empty else lane_sum(squares)

@@ -8,8 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .processor import REGISTER_LANES
-from .vector import Vector, as_vector, broadcast, call_llvm, emit_add, emit_max, emit_min, shuffle
+from .vector import Vector, as_vector, call_llvm, emit_add, emit_max, emit_min, shuffle
 
 
 def instruction(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -175,22 +174,3 @@ def concatenate(builder: Any, parts: list[Any]) -> Any:
         both = range(2 * parts[0].type.count)
         parts = [shuffle(builder, a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     return parts[0]
-
-
-@instruction(_same)
-def byte_dot(code: Code, sums: Any, unsigned: Any, signed: Any) -> Any:
-    """Add to each lane the dot product of its four `unsigned` bytes with one word's `signed` four.
-
-    Only for processors with `HAS_BYTE_DOT`.
-    """
-    builder, as_bytes = code.builder, ir.VectorType(ir.IntType(8), 4 * REGISTER_LANES)
-    word = builder.bitcast(broadcast(builder, signed, REGISTER_LANES), as_bytes)
-    name, parts = f"llvm.x86.avx512.vpdpbusd.{32 * REGISTER_LANES}", []
-    for at in range(0, code.kind.lanes, REGISTER_LANES):
-        part, lanes = (
-            shuffle(builder, v, v, range(at, at + REGISTER_LANES)) for v in (sums, unsigned)
-        )
-        parts.append(
-            call_llvm(builder, name, part.type, [part, builder.bitcast(lanes, as_bytes), word])
-        )
-    return concatenate(builder, parts)

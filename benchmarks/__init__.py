@@ -1,0 +1,1 @@
+"""Timings: one table of workloads, and the programs that run it."""

@@ -1,0 +1,90 @@
+"""How each library is called for each job, and how answers are compared."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import pairwise_distances_argmin_min
+
+OURS, SKLEARN = "fastcluster_nb", "sklearn"
+
+
+class Job(NamedTuple):
+    """`calls` is by importable package. The first peer that runs gives the reference answer."""
+
+    calls: dict[str, Callable]
+    agree: Callable
+
+
+def alike(call, *packages):
+    """Calls for packages that share scikit-learn's interface."""
+
+    def through(package, X, **params):
+        return call(
+            import_module(package if package == OURS else f"{package}.cluster"), X, **params
+        )
+
+    return {package: partial(through, package) for package in (OURS, SKLEARN, *packages)}
+
+
+def start(X, k):
+    return X[np.random.default_rng(1).choice(len(X), k, replace=False)]
+
+
+def lloyd(library, X, k, iterations=20):
+    model = library.KMeans(k, init=start(X, k), n_init=1, max_iter=iterations, tol=0)
+    return model.fit(X).cluster_centers_
+
+
+def lloyd_faiss(X, k, iterations=20):
+    """faiss subsamples unless it is told not to."""
+    X = np.asarray(X, np.float32)
+    model = import_module("faiss").Kmeans(
+        X.shape[1], k, niter=iterations, max_points_per_centroid=len(X)
+    )
+    model.train(X, init_centroids=start(X, k))
+    model.assign(X)
+    return model.centroids
+
+
+def lloyd_superkmeans(X, k, iterations=20):
+    """SuperKMeans picks its own start, and also subsamples unless it is told not to."""
+    model = import_module("superkmeans").SuperKMeans(
+        k, X.shape[1], hierarchical=False, iters=iterations, sampling_fraction=1.0,
+        max_points_per_cluster=len(X), early_termination=False,
+    )  # fmt: skip
+    return model.train(np.asarray(X, np.float32))
+
+
+def kmeans(library, X, k):
+    return library.KMeans(k, random_state=0).fit(X).cluster_centers_
+
+
+def seeding(library, X, k):
+    return library.kmeans_plusplus(X, k, random_state=0)[1]
+
+
+def same_error(X, ours, theirs):
+    """Within 0.2%: scikit-learn's rounding settles ties otherwise, which parts the runs a little."""
+    X = np.asarray(X, np.float64)
+    found, expected = (
+        (pairwise_distances_argmin_min(X, np.float64(centres))[1] ** 2).sum()
+        for centres in (ours, theirs)
+    )
+    return abs(found / expected - 1) <= 0.002
+
+
+def equal(X, ours, theirs):
+    return np.array_equal(ours, theirs)
+
+
+JOBS = {
+    "lloyd": Job(
+        alike(lloyd, "sklearnex") | {"faiss": lloyd_faiss, "superkmeans": lloyd_superkmeans},
+        same_error,
+    ),
+    "kmeans": Job(alike(kmeans, "sklearnex"), same_error),
+    "seeding": Job(alike(seeding), equal),
+}

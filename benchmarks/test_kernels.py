@@ -1,0 +1,57 @@
+"""Single kernels on one thread, for `pytest benchmarks`."""
+
+import itertools
+
+import numpy as np
+
+from fastcluster_nb.geometry.kdtree import build_tree
+from fastcluster_nb.geometry.pairwise import all_distances
+from fastcluster_nb.geometry.rows import dense_rows
+from fastcluster_nb.geometry.sketch import sketch_of
+from fastcluster_nb.kmeans.search import plan_search
+from fastcluster_nb.kmeans.sums import ClusterSums
+from fastcluster_nb.runtime.arrays import ALL_ONES
+from fastcluster_nb.runtime.threads import Team
+
+from .workloads import WORKLOADS
+
+TEAM, ROWS, CLUSTERS = Team(1), 100_000, 256
+
+
+def rows_of(name):
+    return dense_rows(WORKLOADS[name]._replace(rows=ROWS).data())
+
+
+def pytest_generate_tests(metafunc):
+    if "name" in metafunc.fixturenames:
+        metafunc.parametrize("name", ["lloyd-2d", "lloyd-16d", "lloyd-128d"])
+
+
+def test_build_tree(benchmark):
+    assert len(benchmark(build_tree, rows_of("lloyd-2d"), 32, TEAM).order) == ROWS
+
+
+def test_sketch(benchmark, name):
+    assert len(benchmark(sketch_of, rows_of(name), TEAM, True).words) >= ROWS
+
+
+def test_first_assignment(benchmark, name):
+    X = rows_of(name)
+    search, centres = plan_search(X, 20 * CLUSTERS, TEAM), X.take(slice(CLUSTERS))
+    labels = benchmark(lambda: search.assigner(centres)(centres))
+    assert list(labels[:CLUSTERS]) == list(range(CLUSTERS))
+
+
+def test_update_when_every_row_moves(benchmark, name):
+    sums = ClusterSums(rows_of(name), ALL_ONES, CLUSTERS, False, TEAM)
+    labels = itertools.cycle(
+        np.random.default_rng(0).integers(CLUSTERS, size=(2, ROWS), dtype=np.int32)
+    )
+    benchmark(lambda: sums.update(next(labels)))
+    assert not sums.empty_clusters().size
+
+
+def test_all_distances(benchmark, name):
+    X = rows_of(name)
+    distances = benchmark(all_distances, X, X.take(slice(64)), X.values.dtype, False, TEAM)
+    assert not distances.diagonal().any()

@@ -1,0 +1,40 @@
+"""The table of workloads that the demo, the comparison and the asv suites all draw from."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .data import embeddings, mixture, photograph, uniform
+from .jobs import JOBS, OURS
+
+
+class Workload(NamedTuple):
+    job: str
+    source: Callable
+    rows: int
+    columns: int
+    params: dict
+
+    def data(self):
+        return self.source(self.rows, self.columns)
+
+    def run(self, X, package=OURS):
+        return JOBS[self.job].calls[package](X, **self.params)
+
+    def describe(self):
+        params = ", ".join(f"{name}={value}" for name, value in self.params.items())
+        return f"{self.rows:,} x {self.columns} {self.source.__name__}, {params}"
+
+
+WORKLOADS = {
+    "lloyd-2d": Workload("lloyd", mixture, 2_000_000, 2, {"k": 100}),
+    "lloyd-16d": Workload("lloyd", mixture, 1_000_000, 16, {"k": 100}),
+    "lloyd-few-centres": Workload("lloyd", mixture, 2_000_000, 20, {"k": 8}),
+    "lloyd-uniform": Workload("lloyd", uniform, 500_000, 50, {"k": 256}),
+    "lloyd-128d": Workload("lloyd", embeddings, 200_000, 128, {"k": 1024}),
+    "lloyd-768d": Workload("lloyd", embeddings, 100_000, 768, {"k": 1024}),
+    "kmeans-pixels": Workload("kmeans", photograph, 273_280, 3, {"k": 64}),
+    "kmeans-3d": Workload("kmeans", mixture, 1_000_000, 3, {"k": 100}),
+    "kmeans-16d": Workload("kmeans", mixture, 1_000_000, 16, {"k": 100}),
+    "kmeans-small": Workload("kmeans", mixture, 5_000, 8, {"k": 8}),
+    "seeding": Workload("seeding", mixture, 1_000_000, 16, {"k": 100}),
+}

@@ -1,0 +1,53 @@
+"""Slow, obvious twins of the fast routines."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+
+def squared_distances(A, B):
+    """Direct differences in float64, added in the order that defines our distance."""
+    terms = (np.asarray(A, np.float64)[:, None] - np.asarray(B, np.float64)) ** 2
+    if terms.shape[2] <= 15:
+        return terms.cumsum(axis=2)[..., -1]
+    terms = np.pad(terms, [(0, 0), (0, 0), (0, -terms.shape[2] % 8)])
+    parts = terms.reshape(*terms.shape[:2], -1, 8).cumsum(axis=2)[:, :, -1]
+    for half in (4, 2, 1):
+        parts = parts[..., :half] + parts[..., half:]
+    return parts[..., 0]
+
+
+def nearest(X, centres):
+    return squared_distances(X, centres).argmin(axis=1)
+
+
+def exact_mean(rows):
+    return [float(sum(map(Fraction, column.tolist())) / len(rows)) for column in rows.T]
+
+
+def seeds(X, weights, clusters, trials, random):
+    def draw(mass, count):
+        running = mass.cumsum()
+        return running.searchsorted(random.random_sample(count) * running[-1])
+
+    chosen = [draw(weights, 1)[0]]
+    closest = squared_distances(X, X[chosen])[:, 0]
+    for _ in range(clusters - 1):
+        candidates = draw(weights * closest, trials)
+        offers = np.minimum(closest, squared_distances(X, X[candidates]).T)
+        best = np.argmax([math.fsum(weights * (closest - offer)) for offer in offers])
+        chosen.append(candidates[best])
+        closest = offers[best]
+    return chosen
+
+
+def spherical_lloyd(X, centres, iterations):
+    def unit(rows):
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    X, centres = unit(X), unit(centres)
+    for _ in range(iterations):
+        labels = (X @ centres.T).argmax(axis=1)
+        centres = unit(np.array([X[labels == c].sum(axis=0) for c in range(len(centres))]))
+    return centres, (X @ centres.T).argmax(axis=1)

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastcluster_nb.geometry import sketch as sketches
+from fastcluster_nb.geometry.kdtree import build_tree
+from fastcluster_nb.geometry.pairwise import all_distances, squares_to_own
+from fastcluster_nb.geometry.rows import dense_rows
+from fastcluster_nb.geometry.summaries import largest_magnitude, mean_variance
+from fastcluster_nb.geometry.tiles import BYTE_WORDS, SHORT_WORDS, empty_tile, fill_tile
+from fastcluster_nb.runtime.jit import kernel
+from fastcluster_nb.runtime.memory import store
+from fastcluster_nb.runtime.processor import HAS_BYTE_DOT, TILE_LANES
+from fastcluster_nb.runtime.threads import Team
+from fastcluster_nb.validation import as_rows
+
+from . import naive
+from .samples import KINDS, sample
+
+TEAM = Team(2)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "count, width, leaf", [(1, 1, 32), (33, 2, 32), (700, 9, 64), (40_001, 3, 32)]
+)
+def test_tree_is_balanced_and_its_boxes_are_tight(kind, count, width, leaf):
+    X = sample(kind, count, width)
+    tree = build_tree(dense_rows(X), leaf, TEAM)
+    assert_array_equal(np.sort(tree.order), np.arange(count))
+    assert_array_equal(tree.columns[:, :count].T, X[tree.order])
+    assert_array_equal(tree.starts[tree.leaves()], np.arange(0, count, leaf))
+    for node in np.flatnonzero(tree.stops):
+        points = X[tree.order[tree.starts[node] : tree.stops[node]]]
+        assert_array_equal([tree.lows[node], tree.highs[node]], [points.min(0), points.max(0)])
+        assert len(points) <= leaf or (tree.highs[2 * node + 1] <= tree.lows[2 * node + 2]).any()
+
+
+@kernel
+def score_all(words, rows, tile, scores):
+    fill_tile(tile, words, 0, rows, 0)
+    for at in range(0, TILE_LANES, 4):
+        found = sketches.scores_of(tile, words, rows, at, None)
+        for step in range(4):
+            store(scores, (at + step, 0), found[step] + sketches.tile_header(tile, sketches.FLOOR))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "width, in_bytes", [(1, False), (7, False), (301, False), (50, True), (301, True)]
+)
+def test_sketch_bounds_hold(kind, width, in_bytes, monkeypatch):
+    monkeypatch.setattr(sketches, "_bytes_suffice", lambda sample: True)
+    X = sample(kind, TILE_LANES, width)
+    words, frame = sketches.sketch_of(dense_rows(X), TEAM, in_bytes)
+    assert words.dtype == (BYTE_WORDS if in_bytes and HAS_BYTE_DOT else SHORT_WORDS)
+    low = np.empty((TILE_LANES, TILE_LANES), np.float32)
+    score_all(words, np.arange(TILE_LANES, dtype=np.int32), empty_tile(words), low)
+    slack = words.view(np.float32)[:TILE_LANES, sketches.SLACK]
+    true = naive.squared_distances(X, X) * frame.scale**2
+    assert (low <= true).all() and (true <= low + 2 * (slack + slack[:, None])).all()
+    if kind == "blobs":
+        assert np.median(slack) < np.median(true) * (0.02 if in_bytes else 0.001)
+
+
+def test_int8_is_passed_over_when_it_cannot_tell_rows_apart():
+    sketch = sketches.sketch_of(dense_rows(sample("lopsided", 500, 64)), TEAM, True)
+    assert sketch.words.dtype == SHORT_WORDS
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("width", [1, 8, 37])
+def test_distances_and_variance(form, kind, width):
+    X = sample(kind, 131, width) * (np.random.default_rng(1).random((131, width)) < 0.7)
+    rows, points, labels = as_rows(form(X)), X[:35] + 0.25, np.arange(131, dtype=np.int32) % 35
+    squares = naive.squared_distances(X, points)
+    noise = 0 if form is np.asarray else 1e-30 * (points**2).sum(axis=1)
+    found = all_distances(rows, points, X.dtype, False, TEAM) ** 2
+    assert (abs(found - squares) <= 1e-13 * squares + noise).all()
+    assert_allclose(
+        squares_to_own(rows, points, labels, TEAM), found[np.arange(131), labels], rtol=1e-13
+    )
+    assert_allclose(mean_variance(rows, TEAM), X.var(axis=0).mean(), rtol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("at", [0, 70_000, -1])
+def test_largest_magnitude(dtype, at):
+    values = np.ones(140_003, dtype)
+    for value, expected in (-5, 5), (np.nan, np.inf), (-np.inf, np.inf):
+        values[at] = value
+        assert largest_magnitude(values, TEAM) == expected
