@@ -8,7 +8,7 @@ from fastcluster_nb.geometry.kdtree import build_tree
 from fastcluster_nb.geometry.pairwise import all_distances
 from fastcluster_nb.geometry.rows import dense_rows
 from fastcluster_nb.geometry.sketch import sketch_of
-from fastcluster_nb.kmeans.search import plan_search
+from fastcluster_nb.kmeans.search import Search
 from fastcluster_nb.kmeans.sums import ClusterSums
 from fastcluster_nb.runtime.arrays import ALL_ONES
 from fastcluster_nb.runtime.threads import Team
@@ -37,7 +37,7 @@ def test_sketch(benchmark, name):
 
 def test_first_assignment(benchmark, name):
     X = rows_of(name)
-    search, centres = plan_search(X, 20 * CLUSTERS, TEAM), X.take(slice(CLUSTERS))
+    search, centres = Search(X, CLUSTERS, 20, TEAM), X.take(slice(CLUSTERS))
     labels = benchmark(lambda: search.assigner(centres)(centres))
     assert list(labels[:CLUSTERS]) == list(range(CLUSTERS))
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcluster_nb.geometry import sketch
 from fastcluster_nb.geometry.kdtree import build_tree
-from fastcluster_nb.geometry.rows import dense_rows
+from fastcluster_nb.kmeans import assign_sketch
 from fastcluster_nb.kmeans.empty import refilled
 from fastcluster_nb.kmeans.search import Search
 from fastcluster_nb.kmeans.seeding import choose_seeds
@@ -35,22 +35,22 @@ WAYS = [
 @pytest.fixture
 def search_by(monkeypatch):
     monkeypatch.setattr(sketch, "_bytes_suffice", lambda sample: True)
+    monkeypatch.setattr(assign_sketch, "direct_ns", lambda X, clusters: np.inf)
 
     def build(way, X):
-        if way == "sparse":
-            return Search(as_rows(scipy.sparse.csr_array(X)), None, TEAM)
-        rows = dense_rows(X)
-        index = (
-            build_tree(rows, 32, TEAM)
-            if way == "tree"
-            else sketch.sketch_of(rows, TEAM, way == "int8")
-        )
-        return Search(rows, index, TEAM)
+        rows = as_rows(scipy.sparse.csr_array(X) if way == "sparse" else X)
+        search = Search(rows, 1, 2, TEAM)
+        search._suits_direct = lambda X: way == "direct"
+        if way == "tree":
+            search.index = build_tree(rows, 32, TEAM)
+        elif way != "sparse":
+            search.index = sketch.sketch_of(rows, TEAM, way == "int8")
+        return search
 
     return build
 
 
-@pytest.mark.parametrize("way, width", WAYS)
+@pytest.mark.parametrize("way, width", [*WAYS, ("direct", 3), ("direct", 29)])
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("clusters", [1, 6, 261])
 def test_labels_follow_the_centres_wherever_they_go(search_by, way, width, kind, clusters):
@@ -82,6 +82,14 @@ def test_seeds(search_by, way, width, kind, weighted, trials):
     )
     assert_array_equal(X[found], X[naive.seeds(X, weights, 12, trials, RandomState(3))])
     assert_array_equal(search.assigner(X[found])(X[found]), naive.nearest(X, X[found]))
+
+
+def test_sketches_give_way_when_they_cannot_tell_centres_apart():
+    X = sample("blobs", 30_000, 20) + 1e5 * (np.arange(30_000) % 2)[:, None]
+    assign = Search(as_rows(X), 40, 30, TEAM).assigner(X[:40])
+    for centres in X[:40], X[40:80]:
+        assert_array_equal(assign(centres)[::9], naive.nearest(X[::9], centres))
+    assert assign.successor is not None
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])

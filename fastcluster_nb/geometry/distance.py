@@ -10,6 +10,8 @@ from .rows import STRIDE, DenseRows, coordinate, coordinates
 #: Up to this many columns, terms are added from left to right, which is an order that the k-d tree
 #: can repeat with a point in each lane. Wider rows are summed in `STRIDE` interleaved parts.
 NARROW = 15
+#: For each column, the share by which two sums of squares, added in any order, can change places.
+TILE_ERROR = 2.0**-50
 
 
 @helper

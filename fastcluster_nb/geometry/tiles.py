@@ -15,9 +15,10 @@ from ..runtime.dots import byte_dot, short_dot
 from ..runtime.jit import by_type, helper, kernel
 from ..runtime.memory import load, load_starts, load_transposed, prefetch, store
 from ..runtime.processor import REGISTER_LANES, TILE_LANES
-from ..runtime.simd import Code, fma, instruction
+from ..runtime.simd import Code, fma, instruction, transposed
 from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
+from .rows import IN_FLIGHT, STRIDE, DenseRows, coordinates
 
 #: Lanes in a tile of float64.
 DOUBLE_LANES = TILE_LANES // 2
@@ -98,6 +99,30 @@ def fill_tile(tile: Array, table: Array, base: int, rows: Array, at: int) -> Non
             store(tile, (column + 1, lane), b)
             store(tile, (column + 2, lane), c)
             store(tile, (column + 3, lane), d)
+
+
+def empty_double_tile(width: int) -> Array:
+    """Return room for `fill_double_tile`."""
+    return aligned_empty((round_up(width, STRIDE), DOUBLE_LANES), np.float64)
+
+
+@helper
+def fill_double_tile(tile: Array, X: DenseRows, start: int) -> None:
+    """Transpose the rows from `start` on into `tile`. Spare lanes repeat the last row."""
+    last, width = len(X.values) - 1, X.values.shape[1]
+    for lane in range(0, DOUBLE_LANES, STRIDE):
+        at = start + lane
+        for line in range(0, min(STRIDE * width * X.values.itemsize, IN_FLIGHT), CACHE_LINE):
+            prefetch(X.values, (at + STRIDE, 0), IN_FLIGHT // 2 + line)
+        for column in range(0, width, STRIDE):
+            columns = transposed((
+                coordinates(X, min(at, last), column), coordinates(X, min(at + 1, last), column),
+                coordinates(X, min(at + 2, last), column), coordinates(X, min(at + 3, last), column),
+                coordinates(X, min(at + 4, last), column), coordinates(X, min(at + 5, last), column),
+                coordinates(X, min(at + 6, last), column), coordinates(X, min(at + 7, last), column),
+            ))  # fmt: skip
+            for step in range(STRIDE):
+                store(tile, (column + step, lane), columns[step])
 
 
 def transpose_in_place(blocks: Array, team: Team) -> Array:

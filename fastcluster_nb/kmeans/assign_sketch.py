@@ -12,6 +12,7 @@ from ..runtime.arrays import Array, round_up
 from ..runtime.jit import kernel
 from ..runtime.processor import TILE_LANES
 from ..runtime.threads import LONGEST_PIECE_NS, SHORTEST_PIECE_NS, PerThread, Team
+from .assign_direct import DirectAssigner, direct_ns
 from .bounds import (
     Bounds,
     Drift,
@@ -31,6 +32,8 @@ BLOCK = 95 * 64
 GROUP_CENTRES, GROUP_WORDS = 32, 512
 #: Nanoseconds for one word of one pair.
 WORD_NS = 0.009
+#: Nanoseconds for one exact distance, before its columns.
+EXACT_NS = 12
 
 
 def _group_count(X: DenseRows, words: Array, clusters: int) -> int:
@@ -40,6 +43,8 @@ def _group_count(X: DenseRows, words: Array, clusters: int) -> int:
 
 
 class SketchAssigner:
+    """It hands over to a `successor` once its exact distances cost more than all distances would."""
+
     def __init__(
         self, X: DenseRows, sketch: Sketch, centres: Array, once: bool, team: Team
     ) -> None:
@@ -60,15 +65,22 @@ class SketchAssigner:
         self._labels = self._bounds.labels.reshape(-1)[:count]
         self._scratch = PerThread(new_scratch, words, block, group_count)
         self._cost = count * row_ns
+        self._measured = np.zeros(len(self._bounds.upper), np.int64)
+        self._most_measured = direct_ns(X, clusters) / (EXACT_NS + 0.1 * X.shape[1])
+        self.successor: DirectAssigner | None = None
 
     def __call__(self, centres: Array) -> Array:
+        if self.successor:
+            return self.successor(centres)
         old, frame = self._centres, self._sketch.frame
         new = self._centres = Centres(dense_rows(centres), *old[1:])
         measure_drift(old.rows, new.rows, frame.scale, new.groups, new.drift)
         fill_words(new.words, new.rows, frame, self._team)
-        many = max(1, len(new.drift.groups) // 2)
-        args = self._X, self._sketch.words, frame.scale, new, self._bounds, many
-        self._team.run(_assign, len(self._bounds.upper), self._cost, *args, scratch=self._scratch)
+        many, blocks = max(1, len(new.drift.groups) // 2), len(self._measured)
+        args = self._X, self._sketch.words, frame.scale, new, self._bounds, many, self._measured
+        self._team.run(_assign, blocks, self._cost, *args, scratch=self._scratch)
+        if self._measured.sum() > self._most_measured:
+            self.successor = DirectAssigner(self._X, self._team)
         return self._labels
 
 
@@ -82,6 +94,7 @@ def _assign(
     centres: Centres,
     everyone: Bounds,
     many: int,
+    measured: Array,
     scratch: Scratch,
 ) -> None:
     group_of, group_count, size = centres.groups.of, len(centres.groups.members), len(scratch.reach)
@@ -108,4 +121,4 @@ def _assign(
             bounds.lower[np.uint32(group_of[np.uint32(bounds.labels[row])]), row] = (
                 scratch.runner_up[row]
             )
-        settle(X, words, base, scale, centres, bounds, scratch)
+        measured[block] = settle(X, words, base, scale, centres, bounds, scratch)

@@ -19,13 +19,13 @@ from sklearn.utils.validation import check_is_fitted
 from ..base import COUNT, N_JOBS, Clusterer
 from ..geometry.pairwise import all_distances
 from ..geometry.rows import Rows
-from ..geometry.summaries import mean_variance
+from ..geometry.summaries import largest_magnitude, mean_variance
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 from ..validation import as_rows, check_matrix, check_weights, team_for, unit_rows
 from .empty import STRATEGIES
 from .lloyd import Clustering, Lloyd, sum_of_squares
-from .search import Search, nearest_centres, plan_search
+from .search import Search, nearest_centres
 from .seeding import choose_seeds, default_trials
 
 #: Runs that `n_init="auto"` makes from starts that are worse than k-means++.
@@ -94,7 +94,7 @@ def kmeans_plusplus(
             f"n_samples {X.shape[0]}."
         )
     clusters, trials = int(n_clusters), int(n_local_trials or default_trials(n_clusters))
-    search = plan_search(rows, clusters * trials, team)
+    search = Search(rows, clusters, trials, team)
     seeds = choose_seeds(search, weights, clusters, trials, check_random_state(random_state))
     return rows.take(seeds).astype(X.dtype), seeds
 
@@ -211,8 +211,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
             X.dtype,
             bool(self.verbose),
         )
-        search = plan_search(
-            rows, runs * int(self.n_clusters) * min(self.max_iter + 1, _USUAL_ITERATIONS), team
+        search = Search(
+            rows, int(self.n_clusters), runs * min(self.max_iter + 1, _USUAL_ITERATIONS), team
         )
         best = lloyd.best_of(
             runs, search, weights, lambda: self._start(X, search, weights, random), random
@@ -269,11 +269,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         check_is_fitted(self, "cluster_centers_")
         team = team_for(self.n_jobs)
         X = check_matrix(X, team, estimator=self, reset=False)
-        centres = np.array(self.cluster_centers_, np.float64, order="C")
+        centres = np.ascontiguousarray(self.cluster_centers_, np.float64)
         if (
-            centres.ndim != 2
-            or centres.shape[1] != X.shape[1]
-            or not (centres.size and np.isfinite(centres).all())
+            centres.shape[1:] != X.shape[1:]
+            or not centres.size
+            or largest_magnitude(centres, team) == np.inf
         ):
             raise ValueError(f"cluster_centers_ must be finite rows of {X.shape[1]} features.")
         return X, centres, team

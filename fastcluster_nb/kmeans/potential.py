@@ -87,7 +87,7 @@ def draw(potential: Potential, shares: Array, rows: Array, running: Array) -> fl
             running[np.uint64(stretch + 1)] += potential.tallies[part, stretch]
     for stretch in range(stretches):
         running[stretch + 1] = running[stretch] + max(running[stretch + 1], 0.0)
-    total: float = running[stretches]
+    total = float(running[stretches])
     for trial in range(len(shares)):
         target, low, high = shares[trial] * total, 0, stretches - 1
         while low < high:

@@ -58,7 +58,7 @@ def root(squares: Lanes) -> Lanes:
 
 
 @helper
-def _rank(leaders: Any, scores: Lanes, centre: int) -> Any:
+def rank(leaders: Any, scores: Lanes, centre: int) -> Any:
     """Keep each lane's least score, whose it is, and the second least."""
     least, name, second = leaders
     return min(least, scores), where(scores < least, centre, name), min(second, max(least, scores))
@@ -83,8 +83,8 @@ def _scan_tile(
             fetched += share
             if members[slot] != padding:
                 a, b, c, d = scores_of(tile, centres.words, members, slot, None)
-                leaders = _rank(_rank(leaders, a, members[slot]), b, members[slot + 1])
-                leaders = _rank(_rank(leaders, c, members[slot + 2]), d, members[slot + 3])
+                leaders = rank(rank(leaders, a, members[slot]), b, members[slot + 1])
+                leaders = rank(rank(leaders, c, members[slot + 2]), d, members[slot + 3])
         floors = tile_header(tile, FLOOR)
         least, name, second = leaders[0] + floors, leaders[1], leaders[2] + floors
         store(found, (4 + group, 0), root(least))

@@ -1,16 +1,17 @@
 """Choosing how rows find their nearest centre. Every way gives the same labels and seeds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..geometry.distance import NARROW
-from ..geometry.kdtree import KDTree, build_tree
-from ..geometry.rows import Rows, SparseRows
+from ..geometry.kdtree import RUN, KDTree, build_tree
+from ..geometry.rows import DenseRows, Rows, SparseRows
 from ..geometry.sketch import Sketch, sketch_of
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, round_up
 from ..runtime.threads import Team
+from .assign_direct import DirectAssigner, direct_ns
 from .assign_sketch import SketchAssigner
 from .assign_sparse import SparseAssigner
 from .assign_tree import TreeAssigner
@@ -25,48 +26,58 @@ LEAF_SIZE = 256
 TREE_WIDTH = 4
 #: The pairs for each row that building a tree must save, and that int8's slower sketch must.
 TREE_PAIRS, BYTE_PAIRS = 400, 64
-#: Below this many terms in all, setting up sketches and bounds costs more than they save. A tree of
-#: large leaves then serves as a plain scan.
-SMALL_WORK, SMALL_LEAF_SIZE = 20_000_000, 2048
+#: Up to this many values, sketches cost more to set up than they save.
+FEW_VALUES = 65_536
+#: A pass over sketches spends about this on each row whatever the centres, even after pruning.
+SKETCH_ROW_NS = 4
+#: The calls that begin such a pass; setting up the first takes four times as long.
+SET_UP_NS = 15_000
+#: Making a sketch costs this for each row and for each value.
+QUANTISE_ROW_NS, QUANTISE_VALUE_NS = 12, 0.7
 #: Values that one slab of `nearest_centres` sketches at a time, so that they stay in the cache.
 SLAB_VALUES = 2**22
 
 
-@dataclass(frozen=True)
 class Search:
-    """The data, and what was built over them."""
+    """The data, and what is built over them for about `passes` of `clusters` centres each."""
 
-    X: Rows
-    index: KDTree | Sketch | None
-    team: Team
+    def __init__(self, X: Rows, clusters: int, passes: int, team: Team) -> None:
+        self.X, self.team, self._clusters, self._passes = X, team, clusters, passes
 
-    def assigner(self, centres: Array, once: bool = False) -> Callable[[Array], Array]:
+    @cached_property
+    def index(self) -> KDTree | Sketch:
+        assert isinstance(self.X, DenseRows)
+        if self._suits_tree():
+            return build_tree(self.X, LEAF_SIZE, self.team)
+        if self.X.shape[1] <= NARROW and self.X.size <= FEW_VALUES:
+            return build_tree(self.X, round_up(self.X.shape[0], RUN), self.team)  # one leaf: a scan
+        return sketch_of(self.X, self.team, worth_bytes=self._clusters * self._passes >= BYTE_PAIRS)
+
+    def _suits_tree(self) -> bool:
+        return self.X.shape[1] <= TREE_WIDTH and self._clusters * self._passes >= TREE_PAIRS
+
+    def _suits_direct(self, X: DenseRows) -> bool:
+        count, width = X.shape
+        setting_up = (count + self._clusters) * (QUANTISE_ROW_NS + QUANTISE_VALUE_NS * width)
+        sketched = SET_UP_NS + count * SKETCH_ROW_NS + (setting_up + 4 * SET_UP_NS) / self._passes
+        return direct_ns(X, self._clusters) < sketched
+
+    def assigner(self, centres: Array) -> Callable[[Array], Array]:
         """Return a function from centres to labels, which reuses its array on each call."""
         if isinstance(self.X, SparseRows):
             return SparseAssigner(self.X, self.team)
+        if not self._suits_tree() and self._suits_direct(self.X):
+            return DirectAssigner(self.X, self.team)
         if isinstance(self.index, KDTree):
             return TreeAssigner(self.index, len(centres), self.team)
-        assert self.index is not None
-        return SketchAssigner(self.X, self.index, centres, once, self.team)
+        return SketchAssigner(self.X, self.index, centres, self._passes == 1, self.team)
 
     def seeder(self, weights: Array, trials: int) -> Seeder:
         if isinstance(self.X, SparseRows):
             return SparseSeeder(self.X, weights, trials, self.team)
         if isinstance(self.index, KDTree):
             return TreeSeeder(self.X, self.index, weights, trials, self.team)
-        assert self.index is not None
         return SketchSeeder(self.X, self.index, weights, trials, self.team)
-
-
-def plan_search(X: Rows, pairs: int, team: Team) -> Search:
-    """Prepare for work that would take about `pairs` distances a row without any pruning."""
-    if isinstance(X, SparseRows):
-        return Search(X, None, team)
-    if X.shape[1] <= NARROW and X.size * pairs <= SMALL_WORK:
-        return Search(X, build_tree(X, SMALL_LEAF_SIZE, team), team)
-    if X.shape[1] <= TREE_WIDTH and pairs >= TREE_PAIRS:
-        return Search(X, build_tree(X, LEAF_SIZE, team), team)
-    return Search(X, sketch_of(X, team, worth_bytes=pairs >= BYTE_PAIRS), team)
 
 
 def nearest_centres(X: Rows, centres: Array, team: Team) -> Array:
@@ -74,8 +85,15 @@ def nearest_centres(X: Rows, centres: Array, team: Team) -> Array:
     if isinstance(X, SparseRows):
         return SparseAssigner(X, team)(centres)
     labels = np.empty(X.shape[0], np.int32)
-    rows = max(SLAB_VALUES // X.shape[1], 16 * len(centres))
-    for start in range(0, len(labels), rows):
-        search = plan_search(X.between(start, start + rows), len(centres), team)
-        labels[start : start + rows] = search.assigner(centres, once=True)(centres)
+    start, rows, resolved = 0, max(SLAB_VALUES // X.shape[1], 16 * len(centres)), True
+    while start < len(labels):
+        stop = start + (rows if start else rows // 8)  # a short slab tries the sketches
+        slab = X.between(start, stop)
+        assign = (
+            Search(slab, len(centres), 1, team).assigner(centres)
+            if resolved
+            else DirectAssigner(slab, team)
+        )
+        labels[start:stop], start = assign(centres), stop
+        resolved = resolved and not getattr(assign, "successor", None)
     return labels

@@ -52,12 +52,13 @@ def settle(
     centres: Centres,
     bounds: Bounds,
     scratch: Scratch,
-) -> None:
-    """Measure each doubtful row exactly, against every centre that the sketches cannot rule out."""
+) -> int:
+    """Measure each doubtful row against every centre that sketches cannot rule out; count how often."""
     rows, groups = scratch.rows, centres.groups
     count = list_doubtful(bounds.lower, 0, len(groups.members), bounds.upper, rows)
     if not count:
-        return
+        return 0
+    measured = count
     ahead = lookahead(X.values)
     for at in range(count):
         for later in range(at + ahead if at else 0, min(at + ahead + 1, count)):
@@ -85,7 +86,9 @@ def settle(
                     while near and rival < len(groups.of):
                         row, near = rows[at + lowest_bit(near)], near & (near - 1)
                         if rival != bounds.labels[row]:
+                            measured += 1
                             _challenge(X, base, row, rival, scale, centres, bounds, scratch.exact)
             store(scratch.found, (NEAREST, 0), root(rest))
             for lane in range(min(TILE_LANES, count - at)):
                 lower[rows[at + lane]] = min(lower[rows[at + lane]], scratch.found[NEAREST, lane])
+    return measured

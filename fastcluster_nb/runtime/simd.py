@@ -6,6 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .vector import Vector, as_vector, call_llvm, emit_add, emit_max, emit_min, shuffle
@@ -166,6 +167,21 @@ def count_bits(code: Code, number: Any) -> Any:
 def lowest_bit(code: Code, number: Any) -> Any:
     """The position of the lowest bit that is set."""
     return code.builder.cttz(number, ir.IntType(1)(0))
+
+
+@instruction(_same)
+def transposed(code: Code, vectors: Any) -> Any:
+    """Transpose a tuple of as many vectors as each has lanes."""
+    rows = cgutils.unpack_tuple(code.builder, vectors)
+    lanes, block = len(rows), 1
+    while block < lanes:  # swap the off-diagonal blocks of each size
+        upper = [lane if not lane & block else lanes + lane - block for lane in range(lanes)]
+        for top in (row for row in range(lanes) if not row & block):
+            one, other = rows[top], rows[top + block]
+            rows[top] = shuffle(code.builder, one, other, upper)
+            rows[top + block] = shuffle(code.builder, one, other, [pick + block for pick in upper])
+        block *= 2
+    return cgutils.pack_array(code.builder, rows)
 
 
 def concatenate(builder: Any, parts: list[Any]) -> Any:
