@@ -4,7 +4,8 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.jit import helper
-from ..runtime.simd import lane_sum, splat
+from ..runtime.memory import load
+from ..runtime.simd import convert, lane_sum, splat
 from .rows import STRIDE, DenseRows, coordinate, coordinates
 
 #: Up to this many columns, terms are added from left to right, which is an order that the k-d tree
@@ -23,10 +24,16 @@ def squared_distance(X: DenseRows, i: int, Y: DenseRows, j: int) -> float:
             gap = coordinate(X, i, column) - coordinate(Y, j, column)
             total += gap * gap
         return total
-    parts = splat(0, np.float64, STRIDE)
-    for column in range(0, width, STRIDE):
+    parts, column = splat(0, np.float64, STRIDE), 0
+    if not (X.scales.size or Y.scales.size):  # the same sums, with no masks and no scaling
+        while column + STRIDE <= width:
+            gaps = convert(load(X.values, (i, column), STRIDE), np.float64) - convert(
+                load(Y.values, (j, column), STRIDE), np.float64
+            )
+            parts, column = parts + gaps * gaps, column + STRIDE
+    while column < width:
         gaps = coordinates(X, i, column) - coordinates(Y, j, column)
-        parts += gaps * gaps
+        parts, column = parts + gaps * gaps, column + STRIDE
     return lane_sum(parts)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..runtime.arrays import ALL_ONES, CACHE_LINE, Array, factor, read_only
 from ..runtime.jit import helper
-from ..runtime.memory import load_first, prefetch
+from ..runtime.memory import element_bytes, load_first, prefetch
 from ..runtime.simd import convert
 from ..runtime.vector import Lanes
 
@@ -85,7 +85,7 @@ def coordinates(X: DenseRows, row: int, column: int) -> Lanes:
 @helper
 def prefetch_row(table: Array, row: int) -> None:
     """Start fetching a row, and the little after it that vectors read too."""
-    skip, end = 0, table.shape[1] * table.itemsize + CACHE_LINE // 2
+    skip, end = 0, table.shape[1] * element_bytes(table) + CACHE_LINE // 2
     while True:
         prefetch(table, (row, 0), min(skip, end))
         if skip >= end:
@@ -96,4 +96,4 @@ def prefetch_row(table: Array, row: int) -> None:
 @helper
 def lookahead(table: Array) -> int:
     """How many scattered rows ahead to fetch, for memory's latency to be covered."""
-    return 1 + IN_FLIGHT // (table.shape[1] * table.itemsize + 2 * CACHE_LINE)
+    return 1 + IN_FLIGHT // (table.shape[1] * element_bytes(table) + 2 * CACHE_LINE)

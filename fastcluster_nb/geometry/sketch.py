@@ -18,7 +18,7 @@ from numba import from_dtype
 
 from ..runtime.arrays import Array, aligned_empty, ceil_div, round_up
 from ..runtime.jit import by_type, helper, kernel
-from ..runtime.memory import load, store_first
+from ..runtime.memory import element_bytes, load, store_first
 from ..runtime.processor import HAS_BYTE_DOT, TILE_LANES
 from ..runtime.simd import convert, fma, lane_max, lane_sum, magnitude, reinterpret, rint, splat
 from ..runtime.threads import Team
@@ -131,7 +131,7 @@ def _framed(X: DenseRows, row: int, column: int, frame: Frame) -> Lanes:
 def _quantise(
     first: int, last: int, X: DenseRows, frame: Frame, headers: Array, codes: Array
 ) -> None:
-    width, in_bytes = X.values.shape[1], codes.itemsize == 1
+    width, in_bytes = X.values.shape[1], element_bytes(codes) == 1
     start, top = (4 * (OFFSET + 1), 127) if in_bytes else (2 * OFFSET, 32767)
     # Steps come first for a whole batch, so that no row waits for its own division.
     for batch in range(first, last, BATCH):

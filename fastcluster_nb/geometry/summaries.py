@@ -4,7 +4,7 @@ import numpy as np
 
 from ..runtime.arrays import CACHE_LINE, Array, ceil_div, read_only
 from ..runtime.jit import kernel
-from ..runtime.memory import load_first, prefetch, store_first
+from ..runtime.memory import element_bytes, load_first, prefetch, store_first
 from ..runtime.simd import lane_max, lane_sum, magnitude, splat, where
 from ..runtime.threads import Team
 from .rows import IN_FLIGHT, STRIDE, DenseRows, Rows, SparseRows, coordinates
@@ -28,7 +28,7 @@ def _find_peaks(first: int, last: int, values: Array, peaks: Array) -> None:
     for block in range(first, last):
         stop, peak = min(len(values), (block + 1) * BLOCK), splat(0, values.dtype, LANES)
         for at in range(block * BLOCK, stop, LANES):
-            for line in range(0, LANES * values.itemsize, CACHE_LINE):
+            for line in range(0, LANES * element_bytes(values), CACHE_LINE):
                 prefetch(values, at, IN_FLIGHT + line)
             sizes = magnitude(load_first(values, at, LANES, stop - at))
             peak = max(peak, where(sizes >= 0, sizes, np.inf))

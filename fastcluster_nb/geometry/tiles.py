@@ -13,12 +13,12 @@ from numba import from_dtype, types
 from ..runtime.arrays import CACHE_LINE, Array, aligned_empty, ceil_div, read_only, round_up
 from ..runtime.dots import byte_dot, short_dot
 from ..runtime.jit import by_type, helper, kernel
-from ..runtime.memory import load, load_starts, load_transposed, prefetch, store
+from ..runtime.memory import element_bytes, load, load_starts, load_transposed, prefetch, store
 from ..runtime.processor import REGISTER_LANES, TILE_LANES
-from ..runtime.simd import Code, fma, instruction, transposed
+from ..runtime.simd import Code, convert, fma, instruction, splat, transposed
 from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
-from .rows import IN_FLIGHT, STRIDE, DenseRows, coordinates
+from .rows import IN_FLIGHT, STRIDE, DenseRows, coordinate
 
 #: Lanes in a tile of float64.
 DOUBLE_LANES = TILE_LANES // 2
@@ -109,20 +109,26 @@ def empty_double_tile(width: int) -> Array:
 @helper
 def fill_double_tile(tile: Array, X: DenseRows, start: int) -> None:
     """Transpose the rows from `start` on into `tile`. Spare lanes repeat the last row."""
-    last, width = len(X.values) - 1, X.values.shape[1]
+    values, (count, width) = X.values, X.values.shape
+    if start + DOUBLE_LANES + STRIDE > count:  # vectors would read past the array's end
+        for lane in range(DOUBLE_LANES):
+            for column in range(width):
+                tile[column, lane] = coordinate(X, min(start + lane, count - 1), column)
+        return
     for lane in range(0, DOUBLE_LANES, STRIDE):
         at = start + lane
-        for line in range(0, min(STRIDE * width * X.values.itemsize, IN_FLIGHT), CACHE_LINE):
-            prefetch(X.values, (at + STRIDE, 0), IN_FLIGHT // 2 + line)
+        scales = load(X.scales, at, STRIDE) if X.scales.size else splat(1, np.float64, STRIDE)
         for column in range(0, width, STRIDE):
+            for line in range(element_bytes(values)):  # as many lines as are read
+                prefetch(values, (at + STRIDE, STRIDE * column), IN_FLIGHT // 2 + CACHE_LINE * line)
             columns = transposed((
-                coordinates(X, min(at, last), column), coordinates(X, min(at + 1, last), column),
-                coordinates(X, min(at + 2, last), column), coordinates(X, min(at + 3, last), column),
-                coordinates(X, min(at + 4, last), column), coordinates(X, min(at + 5, last), column),
-                coordinates(X, min(at + 6, last), column), coordinates(X, min(at + 7, last), column),
+                load(values, (at, column), STRIDE), load(values, (at + 1, column), STRIDE),
+                load(values, (at + 2, column), STRIDE), load(values, (at + 3, column), STRIDE),
+                load(values, (at + 4, column), STRIDE), load(values, (at + 5, column), STRIDE),
+                load(values, (at + 6, column), STRIDE), load(values, (at + 7, column), STRIDE),
             ))  # fmt: skip
             for step in range(STRIDE):
-                store(tile, (column + step, lane), columns[step])
+                store(tile, (column + step, lane), convert(columns[step], np.float64) * scales)
 
 
 def transpose_in_place(blocks: Array, team: Team) -> Array:

@@ -25,7 +25,7 @@ from .scan import rank
 def direct_ns(X: DenseRows, clusters: int) -> float:
     """Estimate the cost of one pass."""
     count, width = X.shape
-    return count * (0.15 * round_up(width, 8) + 0.02 * round_up(clusters, 4) * (width + 4))
+    return count * (0.1 * round_up(width, 8) + 0.025 * round_up(clusters, 4) * (width + 4))
 
 
 class DirectAssigner:

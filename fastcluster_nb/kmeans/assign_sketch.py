@@ -30,6 +30,8 @@ from .settle import settle
 BLOCK = 95 * 64
 #: Scanning a group must outweigh gathering its rows: it has this many centres and words at least.
 GROUP_CENTRES, GROUP_WORDS = 32, 512
+#: While groups are this few, their bounds cost so little that half as many centres will do.
+FEW_GROUPS = 16
 #: Nanoseconds for one word of one pair.
 WORD_NS = 0.009
 #: Nanoseconds for one exact distance, before its columns.
@@ -39,7 +41,8 @@ EXACT_NS = 12
 def _group_count(X: DenseRows, words: Array, clusters: int) -> int:
     """As many groups as pay, within 1.25 float32 copies of the data and 64 bytes a row."""
     room = (5 * X.shape[1] + 64 - 4 * words.shape[1]) // 4
-    return max(1, min(room, clusters // GROUP_CENTRES, clusters * words.shape[1] // GROUP_WORDS))
+    sized = max(clusters // GROUP_CENTRES, min(2 * clusters // GROUP_CENTRES, FEW_GROUPS))
+    return max(1, min(room, sized, clusters * words.shape[1] // GROUP_WORDS))
 
 
 class SketchAssigner:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.kdtree import LANES, RUN, KDTree, run_distances
+from ..geometry.rows import IN_FLIGHT
 from ..runtime.arrays import Array, round_up
 from ..runtime.jit import helper, kernel
-from ..runtime.memory import append, gather, load, store
+from ..runtime.memory import append, gather, load, prefetch, store
 from ..runtime.simd import bits, lane_min, lane_numbers, lowest_bit, splat, where
 from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
@@ -133,6 +134,16 @@ def _record(tree: KDTree, at: int, labels: Lanes, memory: Memory) -> None:
         changed &= changed - 1
 
 
+@helper
+def _fetch_leaf(tree: KDTree, start: int, memory: Memory) -> None:
+    """Leaves are too short for the processor to see them coming."""
+    for at in range(start, start + min(tree.leaf_size, IN_FLIGHT // 16), LANES):
+        prefetch(memory.placed, at, 0)
+        prefetch(tree.order, at, 0)
+        for column in range(len(tree.columns)):
+            prefetch(tree.columns, (column, at), 0)
+
+
 @kernel
 def _assign(
     first: int,
@@ -158,6 +169,7 @@ def _assign(
                         _record(tree, at, splat(kept[0], np.int32, RUN), memory)
                 memory.owners[node] = stamp + kept[0]
             elif stop - start <= tree.leaf_size:
+                _fetch_leaf(tree, start, memory)
                 for at in range(start, stop, RUN):
                     _record(tree, at, _nearest_in_run(tree, at, centres, kept, count), memory)
             else:

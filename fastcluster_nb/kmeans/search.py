@@ -31,7 +31,7 @@ FEW_VALUES = 65_536
 #: A pass over sketches spends about this on each row whatever the centres, even after pruning.
 SKETCH_ROW_NS = 4
 #: The calls that begin such a pass; setting up the first takes four times as long.
-SET_UP_NS = 15_000
+SET_UP_NS = 10_000
 #: Making a sketch costs this for each row and for each value.
 QUANTISE_ROW_NS, QUANTISE_VALUE_NS = 12, 0.7
 #: Values that one slab of `nearest_centres` sketches at a time, so that they stay in the cache.

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..geometry.distance import two_sum
 from ..geometry.rows import (
+    IN_FLIGHT,
     STRIDE,
     DenseRows,
     Rows,
@@ -23,10 +24,11 @@ from ..geometry.rows import (
 )
 from ..runtime.arrays import Array, aligned_empty, factor, round_up
 from ..runtime.jit import by_type, helper, kernel
-from ..runtime.memory import append, load, load_first, store, store_first
+from ..runtime.memory import append, load, load_first, prefetch, store, store_first
 from ..runtime.processor import REGISTER_LANES
 from ..runtime.simd import fused, lane_max, lane_numbers, lane_sum, magnitude, splat, where
 from ..runtime.threads import PerThread, Team
+from ..runtime.vector import Lanes
 
 #: Rows that are searched for moves before the moves are applied.
 BATCH = 4096
@@ -50,6 +52,13 @@ class Ledger(NamedTuple):
     fingerprints: Array
 
 
+class Moves(NamedTuple):
+    rows: Array
+    olds: Array
+    news: Array
+    total: int
+
+
 class ClusterSums:
     """The weighted mean of each cluster, as labels change."""
 
@@ -68,7 +77,7 @@ class ClusterSums:
             self._ledger.sums[:, :, HIGH, width + at] for at in (WEIGHT, MEMBERS)
         )
         self._peaks, self._shifts = np.empty((2, clusters)), np.empty(clusters)
-        self._moves = PerThread(np.empty, BATCH + REGISTER_LANES, np.int32)
+        self._moves = PerThread(np.empty, (3, BATCH + REGISTER_LANES), np.int32)
         self._clear()
 
     def _clear(self) -> None:
@@ -111,33 +120,48 @@ class ClusterSums:
 
 
 @by_type
-def _fetch_ahead(X: Any, start: Any, moves: Any, move: Any, moved: Any) -> Callable[..., None]:
-    def dense(X: DenseRows, start: int, moves: Array, move: int, moved: int) -> None:
-        ahead = move + lookahead(X.values)
-        for later in range(ahead if move else 0, min(ahead + 1, moved)):
-            prefetch_row(X.values, start + moves[later])
+def _transfer(X: Any, weights: Any, moves: Any, sums: Any) -> Callable[..., None]:
+    """For each of `moves`, take the row out of its old cluster's sums, if any, and add it to the new."""
 
-    return dense if X.instance_class is DenseRows else lambda X, start, moves, move, moved: None
+    def dense(X: DenseRows, weights: Array, moves: Moves, sums: Array) -> None:
+        width, ahead = X.values.shape[1], np.uint64(lookahead(X.values))
+        for move in range(min(ahead, np.uint64(moves.total))):
+            prefetch_row(X.values, moves.rows[move])
+        for move in range(np.uint64(moves.total)):
+            if move + ahead < np.uint64(moves.total):
+                prefetch_row(X.values, moves.rows[move + ahead])
+            row, old, new = np.uint32(moves.rows[move]), moves.olds[move], moves.news[move]
+            weight, column = factor(weights, row), 0
+            while column < sums.shape[2]:
+                past = lane_numbers(STRIDE) + (column - width)
+                terms = coordinates(X, row, min(column, width)) * weight
+                terms = where(
+                    past == WEIGHT, weight, where(past == MEMBERS, np.float64(weight > 0), terms)
+                )
+                if old >= 0:
+                    _add_terms(sums, old, column, 0 - terms)
+                _add_terms(sums, new, column, terms)
+                column += STRIDE
 
-
-@by_type
-def _add_row(X: Any, row: Any, weight: Any, member: Any, sums: Any) -> Callable[..., None]:
-    def dense(X: DenseRows, row: int, weight: float, member: float, sums: Array) -> None:
-        for column in range(0, sums.shape[1], STRIDE):
-            past = lane_numbers(STRIDE) + (column - X.values.shape[1])
-            terms = coordinates(X, row, min(column, X.values.shape[1])) * weight
-            terms = where(past == WEIGHT, weight, where(past == MEMBERS, member, terms))
-            high, lost = two_sum(load(sums, (HIGH, column), STRIDE), terms)
-            store(sums, (HIGH, column), high)
-            store(sums, (LOW, column), load(sums, (LOW, column), STRIDE) + lost)
-
-    def sparse(X: SparseRows, row: int, weight: float, member: float, sums: Array) -> None:
-        for at in range(X.starts[row], X.starts[row + 1]):
-            _add_term(sums, X.columns[at], X.values[at] * weight)
-        _add_term(sums, X.width + WEIGHT, weight)
-        _add_term(sums, X.width + MEMBERS, member)
+    def sparse(X: SparseRows, weights: Array, moves: Moves, sums: Array) -> None:
+        for move in range(moves.total):
+            row = moves.rows[move]
+            for sign, cluster in (-1, moves.olds[move]), (1, moves.news[move]):
+                if cluster >= 0:
+                    weight = factor(weights, row)
+                    for at in range(X.starts[row], X.starts[row + 1]):
+                        _add_term(sums[cluster], X.columns[at], sign * weight * X.values[at])
+                    _add_term(sums[cluster], X.width + WEIGHT, sign * weight)
+                    _add_term(sums[cluster], X.width + MEMBERS, sign * np.float64(weight > 0))
 
     return dense if X.instance_class is DenseRows else sparse
+
+
+@helper
+def _add_terms(sums: Array, cluster: int, column: int, terms: Lanes) -> None:
+    high, lost = two_sum(load(sums, (cluster, HIGH, column), STRIDE), terms)
+    store(sums, (cluster, HIGH, column), high)
+    store(sums, (cluster, LOW, column), load(sums, (cluster, LOW, column), STRIDE) + lost)
 
 
 @helper
@@ -155,38 +179,33 @@ def _hash(row: int) -> np.uint64:
     return key ^ (key >> np.uint64(31))
 
 
-@helper
-def _enter(
-    X: Rows, row: int, weight: float, sign: float, cluster: int, ledger: Ledger, part: int
-) -> None:
-    member = sign if weight > 0 else 0.0
-    _add_row(X, row, sign * weight, member, ledger.sums[np.uint64(part), np.uint64(cluster)])
-    if not ledger.touched[np.uint64(cluster)]:  # threads share this array, so seldom write to it
-        ledger.touched[np.uint64(cluster)] = 1
-
-
 @kernel
 def _apply_moves(
-    first: int, last: int, X: Rows, weights: Array, labels: Array, ledger: Ledger, moves: Array
+    first: int, last: int, X: Rows, weights: Array, labels: Array, ledger: Ledger, lists: Array
 ) -> None:
     count, parts = len(ledger.labels), len(ledger.sums)
+    rows, olds, news = lists[0], lists[1], lists[2]
     for part in range(first, last):
         stop, fingerprint = count * (part + 1) // parts, ledger.fingerprints[part]
         for start in range(count * part // parts, stop, BATCH):
             moved, end = 0, min(stop, start + BATCH)
             for at in range(start, end, REGISTER_LANES):
-                olds = load_first(ledger.labels, at, REGISTER_LANES, end - at)
-                differs = olds != load_first(labels, at, REGISTER_LANES, end - at)
-                moved += append(moves, moved, lane_numbers(REGISTER_LANES) + (at - start), differs)
-            for move in range(moved):
-                _fetch_ahead(X, start, moves, move, moved)
-                row = np.uint64(start + moves[np.uint64(move)])
-                old, new, weight = ledger.labels[row], labels[row], factor(weights, row)
-                if old >= 0:
-                    _enter(X, row, weight, -1.0, old, ledger, part)
-                _enter(X, row, weight, 1.0, new, ledger, part)
+                prefetch(labels, at, IN_FLIGHT // 2)
+                prefetch(ledger.labels, at, IN_FLIGHT // 2)
+                old = load_first(ledger.labels, at, REGISTER_LANES, end - at)
+                new = load_first(labels, at, REGISTER_LANES, end - at)
+                moved += append(rows, moved, lane_numbers(REGISTER_LANES) + at, old != new)
+            for move in range(np.uint64(moved)):
+                row = np.uint32(rows[move])
+                old, new = ledger.labels[row], labels[row]
+                olds[move], news[move], ledger.labels[row] = old, new, new
                 fingerprint += _hash(np.int64(row)) * np.uint64(np.int64(new) - old)
-                ledger.labels[row] = new
+                for cluster in np.uint32(max(old, 0)), np.uint32(new):
+                    if not ledger.touched[
+                        cluster
+                    ]:  # threads share this array, so seldom write to it
+                        ledger.touched[cluster] = 1
+            _transfer(X, weights, Moves(rows, olds, news, moved), ledger.sums[part])
         ledger.fingerprints[part] = fingerprint
 
 

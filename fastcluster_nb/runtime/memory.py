@@ -79,6 +79,12 @@ def _stored(array: Any, at: Any, vector: Vector, *_: Any) -> Any:
     return types.void
 
 
+@instruction(lambda array: types.int64)
+def element_bytes(code: Code, array: Any) -> Any:
+    """`array.itemsize`, but as a constant that loops can be unrolled by."""
+    return INT64(code.kinds[0].dtype.bitwidth // 8)
+
+
 @instruction(_loaded)
 def load(code: Code, array: Any, at: Any, lanes: Any) -> Any:
     return code.builder.load(_pointer(code, *_offset(code, array, at), code.result), align=1)
