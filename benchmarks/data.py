@@ -21,6 +21,27 @@ def uniform(rows, columns):
     return np.random.default_rng(0).random((rows, columns), np.float32)
 
 
+def trails(rows, columns, walks=40):
+    """Random walks of unequal density in a box of side 1000, with 5% noise, like GPS traces."""
+    rng = np.random.default_rng(0)
+    parts = [rng.uniform(0, 1000, (rows // 20, columns))]
+    for size in rng.multinomial(rows - rows // 20, rng.dirichlet(np.full(walks, 2.0))):
+        steps = rng.normal(0, rng.uniform(30, 120) / max(size, 1) ** 0.5, (size, columns))
+        path = rng.uniform(0, 1000, columns) + steps.cumsum(axis=0)
+        parts.append(path + rng.normal(0, rng.uniform(0.3, 2), (size, columns)))
+    return rng.permutation(np.concatenate(parts))
+
+
+def plane(rows, columns):
+    """Uniform points at one a unit of volume, however many there are."""
+    return np.random.default_rng(0).uniform(0, rows ** (1 / columns), (rows, columns))
+
+
+def places(rows, columns):
+    """`trails`, as latitude and longitude in radians."""
+    return (trails(rows, columns) - 500) / 1000
+
+
 def embeddings(rows, columns, topics=400):
     """float32 unit vectors around overlapping topics, with a power-law spectrum."""
     rng = np.random.default_rng(0)

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin_min
 
 OURS, SKLEARN = "fastcluster_nb", "sklearn"
 
@@ -66,6 +66,40 @@ def seeding(library, X, k):
     return library.kmeans_plusplus(X, k, random_state=0)[1]
 
 
+def dbscan(library, X, **params):
+    return library.DBSCAN(n_jobs=-1, **params).fit(X).labels_
+
+
+def dbscan_wang(X, eps, min_samples):
+    """A rival in speed only: it misses neighbours in three or more dimensions."""
+    return import_module("dbscan").DBSCAN(X, eps=eps, min_samples=min_samples)[0]
+
+
+def k_distances(X, k):
+    return import_module(OURS).k_distances(X, k)
+
+
+def k_distances_scipy(X, k):
+    return np.sort(import_module("scipy.spatial").KDTree(X).query(X, [k], workers=-1)[0][:, 0])
+
+
+def k_distances_quitefastmst(X, k):
+    return np.sort(import_module("quitefastmst").knn_euclid(X, k - 1)[0][:, -1])
+
+
+def same_labels(X, ours, theirs):
+    """On float32, scikit-learn's rounding decides the pairs at the very edge."""
+    return (
+        equal(X, ours, theirs)
+        if X.dtype == np.float64
+        else adjusted_rand_score(ours, theirs) > 0.995
+    )
+
+
+def close(X, ours, theirs):
+    return np.allclose(ours, theirs, rtol=1e-7)
+
+
 def same_error(X, ours, theirs):
     """Within 0.2%: scikit-learn's rounding settles ties otherwise, which parts the runs a little."""
     X = np.asarray(X, np.float64)
@@ -87,4 +121,11 @@ JOBS = {
     ),
     "kmeans": Job(alike(kmeans, "sklearnex"), same_error),
     "seeding": Job(alike(seeding), equal),
+    "dbscan": Job(alike(dbscan) | {"dbscan": dbscan_wang}, same_labels),
+    # The package `dbscan` has only Euclidean distance, in few dimensions.
+    "dbscan-any": Job(alike(dbscan, "sklearnex"), same_labels),
+    "k-distances": Job(
+        {OURS: k_distances, "scipy": k_distances_scipy, "quitefastmst": k_distances_quitefastmst},
+        close,
+    ),
 }

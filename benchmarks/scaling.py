@@ -24,10 +24,16 @@ class _Suite:
 
 class Rows(_Suite):
     param_names = ("workload", "rows")
-    params = (["lloyd-2d", "lloyd-16d", "seeding"], ROWS)
+    params = (["lloyd-2d", "lloyd-16d", "seeding", "dbscan-plane", "k-distances"], ROWS)
 
     def vary(self, workload, rows):
         return workload._replace(rows=rows)
+
+
+class ManyRows(Rows):
+    """Ten times the points at the same density should take about ten times as long."""
+
+    params = (["dbscan-plane"], [5_000_000, 50_000_000])
 
 
 class Columns(_Suite):
@@ -48,7 +54,10 @@ class Clusters(_Suite):
 
 class Threads(_Suite):
     param_names = ("workload", "threads")
-    params = (["lloyd-2d", "lloyd-16d", "lloyd-128d"], [1, 2, 4, 8])
+    params = (
+        ["lloyd-2d", "lloyd-16d", "lloyd-128d", "dbscan-2d", "dbscan-10d", "k-distances"],
+        [1, 2, 4, 8],
+    )
 
     def vary(self, workload, threads):
         if threads > os.cpu_count():

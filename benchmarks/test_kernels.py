@@ -53,5 +53,5 @@ def test_update_when_every_row_moves(benchmark, name):
 
 def test_all_distances(benchmark, name):
     X = rows_of(name)
-    distances = benchmark(all_distances, X, X.take(slice(64)), X.values.dtype, False, TEAM)
+    distances = benchmark(all_distances, X, X.take(slice(64)), TEAM)
     assert not distances.diagonal().any()

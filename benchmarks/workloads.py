@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .data import embeddings, mixture, photograph, uniform
+from .data import embeddings, mixture, photograph, places, plane, trails, uniform
 from .jobs import JOBS, OURS
 
 
@@ -37,4 +37,18 @@ WORKLOADS = {
     "kmeans-16d": Workload("kmeans", mixture, 1_000_000, 16, {"k": 100}),
     "kmeans-small": Workload("kmeans", mixture, 5_000, 8, {"k": 8}),
     "seeding": Workload("seeding", mixture, 1_000_000, 16, {"k": 100}),
+    "dbscan-2d": Workload("dbscan", trails, 1_000_000, 2, {"eps": 1.0, "min_samples": 10}),
+    "dbscan-3d": Workload("dbscan", trails, 1_000_000, 3, {"eps": 2.0, "min_samples": 10}),
+    "dbscan-plane": Workload("dbscan", plane, 2_000_000, 2, {"eps": 1.5, "min_samples": 7}),
+    "dbscan-10d": Workload("dbscan", mixture, 100_000, 10, {"eps": 1.2, "min_samples": 20}),
+    "dbscan-geo": Workload(
+        "dbscan-any", places, 200_000, 2, {"eps": 0.002, "min_samples": 10, "metric": "haversine"}
+    ),
+    "dbscan-128d": Workload(
+        "dbscan-any", embeddings, 50_000, 128, {"eps": 0.92, "min_samples": 10}
+    ),
+    "dbscan-cosine": Workload(
+        "dbscan-any", embeddings, 50_000, 128, {"eps": 0.42, "min_samples": 10, "metric": "cosine"}
+    ),
+    "k-distances": Workload("k-distances", trails, 1_000_000, 3, {"k": 10}),
 }

@@ -1,6 +1,18 @@
 """Exact, fast clustering with scikit-learn's interface."""
 
+from .density.estimator import DBSCAN
+from .density.tuning import dbscan_sweep, find_outliers, suggest_eps
 from .kmeans.estimator import KMeans, kmeans_plusplus
+from .neighbours.functions import k_distances, nearest_neighbors
 
-__all__ = ["KMeans", "kmeans_plusplus"]
+__all__ = [
+    "DBSCAN",
+    "KMeans",
+    "dbscan_sweep",
+    "find_outliers",
+    "k_distances",
+    "kmeans_plusplus",
+    "nearest_neighbors",
+    "suggest_eps",
+]
 __version__ = "0.1.0"

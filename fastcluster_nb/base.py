@@ -1,12 +1,13 @@
 """What every estimator shares."""
 
 import functools
-from numbers import Integral
+from numbers import Integral, Real
 
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils._param_validation import Interval
 
 COUNT = Interval(Integral, 1, None, closed="left")
+RADIUS = Interval(Real, 0, None, closed="neither")
 N_JOBS = [COUNT, Interval(Integral, None, -1, closed="right"), None]
 
 

@@ -128,12 +128,27 @@ def unit_rows(X: Rows, team: Team, name: str = "X") -> Rows:
     return DenseRows(X.values, read_only(1 / norms))
 
 
-def check_weights(sample_weight: Any, X: Any) -> Array:
-    """Return float64 weights, none negative and not all zero, or `ALL_ONES`."""
+def take_rows(X: Any, rows: Array, team: Team) -> Any:
+    """Copy some rows of the result of `check_matrix`."""
+    if scipy.sparse.issparse(X):
+        return X[rows]
+    taken = np.empty((len(rows), X.shape[1]), X.dtype)
+
+    def copy(first: int, last: int) -> None:
+        X.take(rows[first:last], axis=0, out=taken[first:last], mode="clip")  # "raise" buffers
+
+    team.run(copy, len(rows), taken.size)
+    return taken
+
+
+def check_weights(sample_weight: Any, X: Any, signed: bool = False) -> Array:
+    """Return float64 weights, not all zero and none negative unless `signed`, or `ALL_ONES`."""
     if sample_weight is None:
         return ALL_ONES
-    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
-    heaviest = weights.max()
+    weights = _check_sample_weight(
+        sample_weight, X, dtype=np.float64, ensure_non_negative=not signed
+    )
+    heaviest = np.abs(weights).max()
     if heaviest == 0:
         raise ValueError("sample_weight must contain at least one non-zero number.")
     if not np.isfinite(heaviest):

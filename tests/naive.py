@@ -51,3 +51,25 @@ def spherical_lloyd(X, centres, iterations):
         labels = (X @ centres.T).argmax(axis=1)
         centres = unit(np.array([X[labels == c].sum(axis=0) for c in range(len(centres))]))
     return centres, (X @ centres.T).argmax(axis=1)
+
+
+def reduced_distances(A, B, p):
+    """Minkowski distances without the final root."""
+    if p == 2:
+        return squared_distances(A, B)
+    gaps = abs(np.asarray(A, np.float64)[:, None] - np.asarray(B, np.float64))
+    return gaps.max(axis=2) if p == np.inf else (gaps**p).sum(axis=2)
+
+
+def dbscan(near, min_samples, weights=None):
+    """Return labels and the core mask, from the matrix of who is in whose neighbourhood."""
+    core = near @ (np.ones(len(near)) if weights is None else weights) >= min_samples
+    labels = np.full(len(near), -1)
+    for seed in np.flatnonzero(core):
+        if labels[seed] < 0:
+            labels[seed], stack = labels.max() + 1, [seed]
+            while stack:
+                reached = np.flatnonzero(near[stack.pop()] & (labels < 0))
+                labels[reached] = labels[seed]
+                stack.extend(reached[core[reached]])
+    return labels, core

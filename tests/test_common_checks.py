@@ -19,7 +19,8 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
-    [fc.KMeans(), fc.KMeans(3, init="random")], expected_failed_checks=expected_failures
+    [fc.KMeans(), fc.KMeans(3, init="random"), fc.DBSCAN()],
+    expected_failed_checks=expected_failures,
 )
 def test_estimator(estimator, check):
     check(estimator)

@@ -77,7 +77,7 @@ def test_distances_and_variance(form, kind, width):
     rows, points, labels = as_rows(form(X)), X[:35] + 0.25, np.arange(131, dtype=np.int32) % 35
     squares = naive.squared_distances(X, points)
     noise = 0 if form is np.asarray else 1e-30 * (points**2).sum(axis=1)
-    found = all_distances(rows, points, X.dtype, False, TEAM) ** 2
+    found = all_distances(rows, points, TEAM) ** 2
     assert (abs(found - squares) <= 1e-13 * squares + noise).all()
     assert_allclose(
         squares_to_own(rows, points, labels, TEAM), found[np.arange(131), labels], rtol=1e-13

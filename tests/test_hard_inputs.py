@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastcluster_nb as fc
 
+EARTH_RADIUS_M = 6_371_000.0
 may_warn = pytest.mark.filterwarnings("ignore")
 
 
@@ -32,6 +33,13 @@ def distances(A, B=None):
     A = np.asarray(A, dtype=np.float64)
     B = A if B is None else np.asarray(B, dtype=np.float64)
     return np.stack([np.sqrt(((A - b) ** 2).sum(axis=1)) for b in B], axis=1)
+
+
+def great_circle(P):
+    """Angles between (latitude, longitude) rows given in radians."""
+    lat, lon = np.asarray(P, dtype=np.float64).T
+    unit = np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
+    return 2 * np.arcsin(np.minimum(distances(unit) / 2, 1))
 
 
 def assert_same_partition(found, expected):
@@ -55,6 +63,37 @@ def group_means(X, group):
     """The float64 mean of each group, in group order."""
     X = np.asarray(X, dtype=np.float64)
     return np.array([X[group == g].mean(axis=0) for g in range(group.max() + 1)])
+
+
+def brute_dbscan(D, eps, min_samples, exact=False):
+    """Return (labels, core rows); clusters are numbered by their smallest core row.
+
+    A border point takes the smallest cluster number in reach. Unless the arithmetic is
+    exact, no pair may lie so close to eps that rounding could decide the answer.
+    """
+    assert exact or np.abs(D / eps - 1).min() > 1e-6, "ambiguous test data"
+    near = eps >= D
+    core = near.sum(axis=1) >= min_samples
+    labels = np.full(len(D), -1)
+    for seed in np.flatnonzero(core):
+        if labels[seed] >= 0:
+            continue
+        number, stack = labels.max() + 1, [seed]
+        labels[seed] = number
+        while stack:
+            reached = np.flatnonzero(near[stack.pop()] & (labels < 0))
+            labels[reached] = number
+            stack.extend(reached[core[reached]])
+    return labels, np.flatnonzero(core)
+
+
+def assert_dbscan(X, eps, min_samples, D=None, exact=False, **params):
+    """Fit DBSCAN, compare labels and core rows with brute force, return the model."""
+    labels, core = brute_dbscan(distances(X) if D is None else D, eps, min_samples, exact)
+    model = fc.DBSCAN(eps=eps, min_samples=min_samples, **params).fit(X)
+    assert_array_equal(model.labels_, labels)
+    assert_array_equal(model.core_sample_indices_, core)
+    return model
 
 
 def run_isolated(scenario, max_mb=2048, seconds=240):
@@ -103,6 +142,7 @@ def assert_identical_fits(found, expected):
 
 ESTIMATORS = {
     "kmeans": lambda **kw: fc.KMeans(n_clusters=3, random_state=0, **kw),
+    "dbscan": lambda eps=7.5, **kw: fc.DBSCAN(eps=eps, min_samples=4, **kw),
 }
 FORMS = [
     "uint8",
@@ -165,6 +205,13 @@ def fit_everything(seed, n_jobs=2):
 def assert_fits_again(seed, expected, n_jobs=2):
     for name, found in fit_everything(seed, n_jobs).items():
         assert_identical_fits(found, expected[name])
+
+
+def dense_blobs_scenario():
+    X, group = blobs([[0, 0], [10, 10]], 100_000, 0.3, seed=2)
+    model = fc.DBSCAN(eps=1.0, min_samples=10).fit(X)
+    assert_array_equal(model.labels_, group)
+    assert len(model.core_sample_indices_) == len(X)
 
 
 def two_threads_scenario():
@@ -274,6 +321,117 @@ class TestKMeans:
             centres, rows = fc.kmeans_plusplus(X, 6, random_state=seed)
             assert_array_equal(centres, X[rows])
             assert_array_equal(np.unique(centres, axis=0), depots)
+
+
+class TestDBSCAN:
+    def test_distance_exactly_eps(self):
+        """Integer lattice points exactly eps apart, straight or 3-4-5, are neighbours."""
+        rng = np.random.default_rng(10)
+        for dtype in (np.float64, np.float32):
+            assert_dbscan(np.argwhere(rng.random((25, 25)) < 0.6).astype(dtype), 1.0, 4, exact=True)
+            stairs = (np.arange(-20, 20)[:, None] * [3, 4]).astype(dtype)
+            assert_array_equal(fc.DBSCAN(eps=5.0, min_samples=3).fit_predict(stairs), 0)
+            assert_array_equal(fc.DBSCAN(eps=4.999, min_samples=2).fit_predict(stairs), -1)
+
+    def test_diagonal_neighbours(self):
+        """Pairs just under eps apart along diagonals in 3 to 8 dimensions: every pair is found."""
+        rng = np.random.default_rng(11)
+        for d in range(3, 9):
+            first = rng.uniform(0, 3, (600, d))
+            first[:, 0] += 6 * np.arange(600)
+            step = rng.choice([-1.0, 0.0, 1.0], (600, d), p=[0.4, 0.2, 0.4])
+            step[:, -1] = 1
+            second = first + 0.999 * step / np.linalg.norm(step, axis=1, keepdims=True)
+            labels = fc.DBSCAN(eps=1.0, min_samples=2).fit_predict(np.vstack([first, second]))
+            assert_array_equal(labels, np.tile(np.arange(600), 2), err_msg=f"d={d}")
+
+    @pytest.mark.parametrize("far", [1e10, 1e18])
+    def test_cell_index_overflow(self, far):
+        """Groups 1e10 or 1e18 apart with eps=1 stay separate, and lone far points are noise."""
+        X = np.array([[x * far, y] for x in (-3, 0, 1, 2, 10, 11) for y in (0, 0.6, 1.2, 5)])
+        labels = fc.DBSCAN(eps=1.0, min_samples=2).fit_predict(X)
+        assert_array_equal(labels, [c if y < 3 else -1 for c in range(6) for y in range(4)])
+
+    def test_one_far_outlier(self):
+        """One row at -1e17 beside unit-scale data is noise and changes no other label."""
+        X = np.random.default_rng(12).uniform(0, 10, (500, 2))
+        assert_dbscan(np.vstack([X, [-1e17, -1e17]]), 0.45, 4)
+
+    @pytest.mark.parametrize("d", [2, 20])
+    def test_far_from_origin(self, d):
+        """Events with a Unix time column and eps of a second or so match brute force."""
+        rng = np.random.default_rng(13)
+        X = np.c_[1.7e9 + rng.uniform(0, 300, 400), rng.uniform(0, 0.2, (400, d - 1))]
+        assert_dbscan(X, 1.2, 4)
+
+    @pytest.mark.parametrize("scale", [1e-30, 1e30])
+    def test_float32_extreme_scale(self, scale):
+        """Float32 data and eps both tiny or both huge: the labels match brute force."""
+        X = (np.random.default_rng(14).uniform(0, 10, (300, 3)) * scale).astype(np.float32)
+        assert_dbscan(X, 1.2 * scale, 4)
+
+    def test_contested_border_point(self):
+        """A border point in reach of two clusters joins the lower-numbered one, near or not."""
+        X = np.array([0.0, 0.95, 1.3, 1.6, 1.9, -0.6, -1.2, -1.4, -1.55])[:, None]
+        labels = fc.DBSCAN(eps=1.0, min_samples=4).fit_predict(X)
+        assert_array_equal(labels, [0, 0, 0, 0, 0, 1, 1, 1, 1])
+        for seed in range(10):
+            assert_dbscan(X[np.random.default_rng(seed).permutation(9)], 1.0, 4)
+
+    def test_duplicates_and_weights(self):
+        """Repeated rows count one each, the same as a sample_weight; one row is its own case."""
+        rng = np.random.default_rng(15)
+        X, counts = rng.uniform(0, 10, (150, 2)), rng.integers(1, 7, 150)
+        repeated = assert_dbscan(np.repeat(X, counts, axis=0), 0.6, 9)
+        weighted = fc.DBSCAN(eps=0.6, min_samples=9).fit(X, sample_weight=counts)
+        assert_array_equal(np.repeat(weighted.labels_, counts), repeated.labels_)
+        for rows, min_samples, label in [(500, 500, 0), (500, 501, -1), (1, 1, 0), (1, 2, -1)]:
+            labels = fc.DBSCAN(eps=0.5, min_samples=min_samples).fit_predict(np.ones((rows, 2)))
+            assert_array_equal(labels, [label] * rows)
+
+    def test_dense_blobs_in_bounded_memory(self):
+        """Two blobs of 100,000 points, each covered by eps: two clusters in under 1 GB."""
+        run_isolated(dense_blobs_scenario, max_mb=1024)
+
+    def test_haversine_date_line_and_poles(self):
+        """Fixes across the date line, or on all sides of a pole, form one cluster each."""
+        date_line = [[-17, 179.998], [-17, -179.998], [-17, 180], [-17.001, -180]]
+        north = [[90, 0], [89.999, 45], [89.999, -135], [89.998, 170]]
+        south = [[-90, 120], [-90, -60], [-89.999, 10], [-89.999, -170]]
+        P = np.radians(date_line + north + south + [[-17, 0], [17, 180]])
+        model = fc.DBSCAN(eps=500 / EARTH_RADIUS_M, min_samples=4, metric="haversine").fit(P)
+        assert_array_equal(model.labels_, [0] * 4 + [1] * 4 + [2] * 4 + [-1, -1])
+        rng = np.random.default_rng(16)
+        cap = np.radians(np.c_[rng.uniform(88, 90, 300), rng.uniform(-180, 180, 300)])
+        assert_dbscan(cap, 20_000 / EARTH_RADIUS_M, 4, D=great_circle(cap), metric="haversine")
+
+    def test_haversine_rejects_degrees(self):
+        """Latitudes and longitudes left in degrees: a ValueError that mentions the unit."""
+        P = np.random.default_rng(17).normal([48.85, 2.35], 0.05, (50, 2))
+        with pytest.raises(ValueError, match="(?i)radian|degree"):
+            fc.DBSCAN(eps=0.001, metric="haversine").fit(P)
+
+    def test_cosine_with_a_zero_row(self):
+        """An all-zero embedding under cosine is noise, or a ValueError that says so."""
+        X, group = blobs(np.eye(3), 10, 0.02, seed=18)
+        X = np.vstack([X * np.geomspace(1, 1000, 30)[:, None], np.zeros(3)])
+        model = fc.DBSCAN(eps=0.6, min_samples=3, metric="cosine")
+        assert_array_equal(model.fit_predict(X[:-1]), group)
+        try:
+            labels = model.fit_predict(X)
+        except ValueError as error:
+            assert "zero" in str(error).lower() or "norm" in str(error).lower()
+        else:
+            assert_array_equal(labels, np.append(group, -1))
+
+    def test_predict_reaches_only_from_core_points(self):
+        """New float32 UTM points join a cluster within eps of a core point, else are noise."""
+        origin = np.array([583_000, 4_507_000])
+        X = (origin + [[x, 0] for x in (0, 2, 4, 100, 102, 104)]).astype(np.float32)
+        model = fc.DBSCAN(eps=2.0, min_samples=3).fit(X)
+        assert_array_equal(model.predict(X), [0, 0, 0, 1, 1, 1])
+        new = origin + [[2, 2], [2, 2.5], [5, 0], [101, 1], [50, 0], [-1e15, 1e15]]
+        assert_array_equal(model.predict(new.astype(np.float32)), [0, -1, -1, 1, -1, -1])
 
 
 class TestEmbedding:

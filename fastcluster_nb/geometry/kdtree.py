@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Array, aligned_empty, ceil_div, round_up
+from ..runtime.arrays import Array, aligned_empty, ceil_div, i64, round_up, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import append, load, prefetch, store
 from ..runtime.simd import bits, count_bits, lane_max, lane_min, lane_numbers, mask_of, splat
 from ..runtime.threads import Team
 from ..runtime.vector import Lanes
+from .norms import Euclidean, Point, narrow_distances
 from .rows import DenseRows, coordinate
 
 #: Points that are compared at a time.
@@ -27,8 +28,9 @@ BRACKET = 24
 class KDTree(NamedTuple):
     """Node i has children 2i + 1 and 2i + 2, unless it holds at most `leaf_size` points.
 
-    It holds positions `starts[i]:stops[i]`, which lie in the box from `lows[i]` to `highs[i]`.
-    Position p is row `order[p]` of the data. `columns` is padded with NaN to a whole `RUN`.
+    It holds positions `starts[i]:stops[i]`, which lie in the box from `lows[i]` to `highs[i]`,
+    and splits them along `axes[i]`. Position p is row `order[p]` of the data. `columns` is
+    padded with NaN to a whole `RUN`.
     """
 
     columns: Array
@@ -37,6 +39,7 @@ class KDTree(NamedTuple):
     stops: Array
     lows: Array
     highs: Array
+    axes: Array
     leaf_size: int
 
     def leaves(self) -> Array:
@@ -62,7 +65,7 @@ def build_tree(X: DenseRows, leaf_size: int, team: Team) -> KDTree:
     tree = KDTree(
         table[:width], table[width, :count].view(np.int64),
         np.zeros(nodes, np.int64), np.zeros(nodes, np.int64),
-        np.empty((nodes, width)), np.empty((nodes, width)), leaf_size,
+        np.empty((nodes, width)), np.empty((nodes, width)), np.empty(nodes, np.int32), leaf_size,
     )  # fmt: skip
     tree.stops[0] = count
     team.run(_copy_rows, count, X.size, X, tree)
@@ -101,7 +104,7 @@ def _grow(
         for down in range(levels):
             for node in range((root << down) - 1, ((root + 1) << down) - 1):
                 start, stop = tree.starts[node], tree.stops[node]
-                widest = _fit_box(tree, node)
+                widest = tree.axes[node] = _fit_box(tree, node)
                 if stop - start > tree.leaf_size:
                     leaves = (stop - start + tree.leaf_size - 1) // tree.leaf_size
                     middle = start + (leaves + 1) // 2 * tree.leaf_size
@@ -215,7 +218,7 @@ def _mark_smallest(
         left, tied = bits(lanes < pivot), bits(lanes == pivot)
         while tied and copies:
             left, tied, copies = left | (tied & -tied), tied & (tied - 1), copies - 1
-        sides[np.uint64(at) // np.uint64(LANES)] = left
+        sides[u64(at) // u64(LANES)] = left
 
 
 @helper
@@ -223,7 +226,7 @@ def _partition(values: Array, start: int, stop: int, spare: Array, sides: Array)
     """Move the marked values to the front. The order on each side is kept, so padding stays last."""
     left = right = start
     for at in range(start, stop, LANES):
-        lanes, marks = load(values, at, LANES), np.int64(sides[np.uint64(at) // np.uint64(LANES)])
+        lanes, marks = load(values, at, LANES), i64(sides[u64(at) // u64(LANES)])
         prefetch(values, at, 2048)
         left += append(values, left, lanes, mask_of(marks, LANES))
         right += append(spare, right, lanes, mask_of(~marks, LANES))
@@ -233,9 +236,7 @@ def _partition(values: Array, start: int, stop: int, spare: Array, sides: Array)
 
 @helper
 def run_distances(tree: KDTree, at: int, points: Array, point: int) -> Lanes:
-    """Squared distances from `RUN` positions to one point, rounded as `squared_distance` rounds."""
-    sums = splat(0, np.float64, RUN)
-    for column in range(len(tree.columns)):
-        gaps = load(tree.columns, (column, at), RUN) - points[np.uint64(point), np.uint64(column)]
-        sums += gaps * gaps
-    return sums
+    """Squared distances from `RUN` positions to one point, in a tree of at most `NARROW` columns."""
+    return narrow_distances(
+        Euclidean(2.0), tree.columns, at, Point(points, point), splat(0, np.float64, RUN)
+    )

@@ -1,6 +1,10 @@
 """Exact distances from the rows of the data to a few dense points."""
 
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..runtime.arrays import Array
 from ..runtime.jit import helper, kernel
@@ -15,6 +19,10 @@ from .tiles import DOUBLE_LANES, SquaredGap, against_four, as_tiles
 
 #: Rows that pass one tile of points before the next tile is read.
 BATCH = 64
+#: What is reported of a squared distance: a multiple of it, or with `ROOT`, its square root.
+ROOT = 0.0
+#: From some rows and some columns, to batches of those rows with their distances to those columns.
+Blocks: TypeAlias = Callable[[Array, Array], Iterator[tuple[Array, Array]]]
 
 
 def squares_to_own(X: Rows, points: Array, labels: Array, team: Team) -> Array:
@@ -52,28 +60,30 @@ def _sparse_to_own(
         out[row] = lane_sum(where(lane_numbers(PANEL) == labels[row] % PANEL, squares, 0))
 
 
-def all_distances(X: Rows, points: Array, dtype: np.dtype, cosine: bool, team: Team) -> Array:
-    """Return every Euclidean distance, or for unit vectors every `cosine` distance."""
+def all_distances(
+    X: Rows, points: Array, team: Team, times: float = ROOT, dtype: DTypeLike = np.float64
+) -> Array:
+    """Return every Euclidean distance, or else every squared one `times` a factor."""
     out = np.empty((X.shape[0], len(points)), dtype)
     cost = 0.1 * X.size * len(points) + out.size
     if isinstance(X, SparseRows):
-        team.run(_sparse_to_all, len(out), cost, X, panels_of(points, team), cosine, out)
+        team.run(_sparse_to_all, len(out), cost, X, panels_of(points, team), times, out)
     else:
         tiles = as_tiles(points, DOUBLE_LANES, team)
         batch = PerThread(np.zeros, (BATCH, X.shape[1]))
-        team.run(_dense_to_all, len(out), cost, X, tiles, cosine, out, scratch=batch)
+        team.run(_dense_to_all, len(out), cost, X, tiles, times, out, scratch=batch)
     return out
 
 
 @helper
-def _report(out: Array, row: int, column: int, squares: Lanes, cosine: bool) -> None:
-    distances = squares * 0.5 if cosine else sqrt(squares)
+def _report(out: Array, row: int, column: int, squares: Lanes, times: float) -> None:
+    distances = sqrt(squares) if times == ROOT else squares * times
     store_first(out, (row, column), convert(distances, out.dtype), out.shape[1] - column)
 
 
 @kernel
 def _dense_to_all(
-    first: int, last: int, X: DenseRows, tiles: Array, cosine: bool, out: Array, batch: Array
+    first: int, last: int, X: DenseRows, tiles: Array, times: float, out: Array, batch: Array
 ) -> None:
     width, zero = X.values.shape[1], splat(0, np.float64, DOUBLE_LANES)
     for start in range(first, last, BATCH):
@@ -96,13 +106,13 @@ def _dense_to_all(
                 )
                 for step in range(4):
                     if row + step < count:
-                        _report(out, start + row + step, tile * DOUBLE_LANES, squares[step], cosine)
+                        _report(out, start + row + step, tile * DOUBLE_LANES, squares[step], times)
 
 
 @kernel
 def _sparse_to_all(
-    first: int, last: int, X: SparseRows, panels: Panels, cosine: bool, out: Array
+    first: int, last: int, X: SparseRows, panels: Panels, times: float, out: Array
 ) -> None:
     for panel in range(len(panels.tiles)):
         for row in range(first, last):
-            _report(out, row, panel * PANEL, panel_distances(X, row, panels, panel), cosine)
+            _report(out, row, panel * PANEL, panel_distances(X, row, panels, panel), times)

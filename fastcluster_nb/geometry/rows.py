@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..runtime.arrays import ALL_ONES, CACHE_LINE, Array, factor, read_only
+from ..runtime.arrays import ALL_ONES, CACHE_LINE, Array, factor, read_only, u64
 from ..runtime.jit import helper
 from ..runtime.memory import element_bytes, load_first, prefetch
 from ..runtime.simd import convert
@@ -72,7 +72,7 @@ def dense_rows(values: Array) -> DenseRows:
 
 @helper
 def coordinate(X: DenseRows, row: int, column: int) -> float:
-    return np.float64(X.values[np.uint64(row), np.uint64(column)]) * factor(X.scales, row)
+    return np.float64(X.values[u64(row), u64(column)]) * factor(X.scales, row)
 
 
 @helper

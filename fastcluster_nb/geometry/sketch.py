@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import from_dtype
 
-from ..runtime.arrays import Array, aligned_empty, ceil_div, round_up
+from ..runtime.arrays import Array, aligned_empty, ceil_div, i64, round_up, u32, u64
 from ..runtime.jit import by_type, helper, kernel
 from ..runtime.memory import element_bytes, load, store_first
 from ..runtime.processor import HAS_BYTE_DOT, TILE_LANES
@@ -135,7 +135,7 @@ def _quantise(
     start, top = (4 * (OFFSET + 1), 127) if in_bytes else (2 * OFFSET, 32767)
     # Steps come first for a whole batch, so that no row waits for its own division.
     for batch in range(first, last, BATCH):
-        for row in range(np.uint64(batch), np.uint64(min(last, batch + BATCH))):
+        for row in range(u64(batch), u64(min(last, batch + BATCH))):
             peaks = squares = splat(0, np.float64, STRIDE)
             for column in range(0, width, STRIDE):
                 lanes = _framed(X, row, column, frame)
@@ -146,7 +146,7 @@ def _quantise(
                 math.sqrt(headers[row, FLOOR]) * (1 / LONGEST),
                 2.0**-60,
             )
-        for row in range(np.uint64(batch), np.uint64(min(last, batch + BATCH))):
+        for row in range(u64(batch), u64(min(last, batch + BATCH))):
             norm, step = np.float64(headers[row, FLOOR]), np.float64(headers[row, STEP])
             misses = sums = splat(0, np.float64, STRIDE)
             for column in range(0, width, STRIDE):
@@ -162,14 +162,12 @@ def _quantise(
             headers[row, FLOOR] = norm - slack
             headers[row, SLACK] = slack if norm < CLAMP * CLAMP else np.inf
             if in_bytes:
-                headers[row, OFFSET] = reinterpret(
-                    np.int32(np.int64(-128 * lane_sum(sums))), np.float32
-                )
+                headers[row, OFFSET] = reinterpret(np.int32(i64(-128 * lane_sum(sums))), np.float32)
 
 
 @helper
 def header(words: Array, row: int, field: int) -> float:
-    return reinterpret(words[np.uint64(row), np.uint64(field)], np.float32)
+    return reinterpret(words[u64(row), u64(field)], np.float32)
 
 
 @helper
@@ -198,10 +196,10 @@ def _score(products: Lanes, tile: Array, words: Array, row: int) -> Lanes:
 def scores_of(tile: Array, words: Array, rows: Array, at: int, ahead: int | None) -> Any:
     """Score a tile of sketches against `words[rows[at:at + 4]]`. Add a lane's floor to get `low`."""
     a, b, c, d = (
-        np.uint32(rows[at]),
-        np.uint32(rows[at + 1]),
-        np.uint32(rows[at + 2]),
-        np.uint32(rows[at + 3]),
+        u32(rows[at]),
+        u32(rows[at + 1]),
+        u32(rows[at + 2]),
+        u32(rows[at + 3]),
     )
     starts = _start(words, a), _start(words, b), _start(words, c), _start(words, d)
     products = against_four(Product(), tile, words, (a, b, c, d), _first_word(words), starts, ahead)

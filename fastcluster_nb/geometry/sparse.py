@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import load, store
 from ..runtime.simd import splat
@@ -56,7 +56,7 @@ def panel_distances(X: SparseRows, row: int, panels: Panels, panel: int) -> Lane
         load(panels.norms, (panel, 0, 0), PANEL),
         load(panels.norms, (panel, 1, 0), PANEL),
     )
-    for at in range(np.uint64(X.starts[row]), np.uint64(X.starts[row + 1])):
+    for at in range(u64(X.starts[row]), u64(X.starts[row + 1])):
         lanes = load(panels.tiles, (panel, X.columns[at], 0), PANEL)
         gaps, squares = lanes - X.values[at], lanes * lanes
         stored += gaps * gaps

@@ -1,10 +1,10 @@
-"""One-pass summaries of the data: its largest value and its variance."""
+"""One-pass summaries of the data: its largest value, its variance and its box."""
 
 import numpy as np
 
 from ..runtime.arrays import CACHE_LINE, Array, ceil_div, read_only
 from ..runtime.jit import kernel
-from ..runtime.memory import element_bytes, load_first, prefetch, store_first
+from ..runtime.memory import element_bytes, load_first, prefetch, store, store_first
 from ..runtime.simd import lane_max, lane_sum, magnitude, splat, where
 from ..runtime.threads import Team
 from .rows import IN_FLIGHT, STRIDE, DenseRows, Rows, SparseRows, coordinates
@@ -69,3 +69,22 @@ def _sum_moments(
                     total, second = total + gaps, second + gaps * gaps
                 store_first(sums, (block, column), total, width - column)
         squares[block] = lane_sum(second)
+
+
+def bounding_box(X: DenseRows, team: Team) -> tuple[Array, Array]:
+    """Return the least and the greatest value in each of at most `STRIDE` columns."""
+    corners = np.empty((2, ceil_div(X.shape[0], BLOCK), STRIDE))
+    team.run(_find_corners, corners.shape[1], X.shape[0], X, corners)
+    return corners[0, :, : X.shape[1]].min(axis=0), corners[1, :, : X.shape[1]].max(axis=0)
+
+
+@kernel
+def _find_corners(first: int, last: int, X: DenseRows, corners: Array) -> None:
+    for block in range(first, last):
+        lows = highs = coordinates(X, block * BLOCK, 0)
+        for row in range(block * BLOCK, min(len(X.values), (block + 1) * BLOCK)):
+            prefetch(X.values, (row, 0), IN_FLIGHT)
+            values = coordinates(X, row, 0)
+            lows, highs = min(lows, values), max(highs, values)
+        store(corners, (0, block, 0), lows)
+        store(corners, (1, block, 0), highs)

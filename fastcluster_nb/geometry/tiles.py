@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import from_dtype, types
 
-from ..runtime.arrays import CACHE_LINE, Array, aligned_empty, ceil_div, read_only, round_up
+from ..runtime.arrays import CACHE_LINE, Array, aligned_empty, ceil_div, read_only, round_up, u64
 from ..runtime.dots import byte_dot, short_dot
 from ..runtime.jit import by_type, helper, kernel
 from ..runtime.memory import element_bytes, load, load_starts, load_transposed, prefetch, store
 from ..runtime.processor import REGISTER_LANES, TILE_LANES
-from ..runtime.simd import Code, convert, fma, instruction, splat, transposed
+from ..runtime.simd import convert, fma, lanes_in, splat, transposed
 from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
 from .rows import IN_FLIGHT, STRIDE, DenseRows, coordinate
@@ -54,11 +54,6 @@ def _stream(tile: Any, column: Any, ahead: Any) -> Callable[..., None]:
     return (lambda tile, column, ahead: None) if ahead == types.none else fetch
 
 
-@instruction(lambda tile: types.literal(TILE_LANES * 32 // tile.dtype.bitwidth))
-def _lanes_of(code: Code, tile: Any) -> Any:
-    return code.result(code.kind.literal_value)
-
-
 @helper
 def against_four(
     term: Any, tile: Array, table: Array, rows: Any, first: int, starts: Any, ahead: int | None
@@ -67,10 +62,10 @@ def against_four(
 
     Where tiles follow one another in memory, `ahead` says how many bytes ahead to fetch.
     """
-    a, b, c, d = np.uint64(rows[0]), np.uint64(rows[1]), np.uint64(rows[2]), np.uint64(rows[3])
+    a, b, c, d = u64(rows[0]), u64(rows[1]), u64(rows[2]), u64(rows[3])
     with_a, with_b, with_c, with_d = starts
-    for column in range(np.uint64(first), np.uint64(table.shape[1])):
-        lanes = load(tile, (column, 0), _lanes_of(tile))
+    for column in range(u64(first), u64(table.shape[1])):
+        lanes = load(tile, (column, 0), lanes_in(with_a))
         _stream(tile, column, ahead)
         with_a = _add_term(term, with_a, lanes, table[a, column])
         with_b = _add_term(term, with_b, lanes, table[b, column])
@@ -145,7 +140,7 @@ def transpose_in_place(blocks: Array, team: Team) -> Array:
 @kernel
 def _turn(first: int, last: int, blocks: Array, turned: Array, spare: Array) -> None:
     height, width = spare.shape
-    for block in range(np.uint64(first), np.uint64(last)):
+    for block in range(u64(first), u64(last)):
         for row in range(height):
             for column in range(width):
                 spare[row, column] = blocks[block, row, column]

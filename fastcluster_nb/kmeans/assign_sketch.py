@@ -8,7 +8,8 @@ import numpy as np
 
 from ..geometry.rows import DenseRows, dense_rows
 from ..geometry.sketch import Sketch, empty_words, fill_words
-from ..runtime.arrays import Array, round_up
+from ..geometry.sweep import sweep_ns
+from ..runtime.arrays import Array, round_up, u32
 from ..runtime.jit import kernel
 from ..runtime.processor import TILE_LANES
 from ..runtime.threads import LONGEST_PIECE_NS, SHORTEST_PIECE_NS, PerThread, Team
@@ -32,8 +33,6 @@ BLOCK = 95 * 64
 GROUP_CENTRES, GROUP_WORDS = 32, 512
 #: While groups are this few, their bounds cost so little that half as many centres will do.
 FEW_GROUPS = 16
-#: Nanoseconds for one word of one pair.
-WORD_NS = 0.009
 #: Nanoseconds for one exact distance, before its columns.
 EXACT_NS = 12
 
@@ -59,7 +58,7 @@ class SketchAssigner:
         self._centres = Centres(
             dense_rows(centres), empty_words(clusters, words.shape[1], words.dtype), groups, drift
         )
-        row_ns = 3 + clusters * (words.shape[1] + 6) * WORD_NS
+        row_ns = 3 + sweep_ns(words, clusters)
         pieces = min(8, 1 + count * row_ns // (2 * SHORTEST_PIECE_NS))
         block = round_up(
             int(min(BLOCK, 1 + count // pieces, 1 + LONGEST_PIECE_NS / row_ns)), TILE_LANES
@@ -110,8 +109,8 @@ def _assign(
             bounds, centres.drift, many, scratch.rows, scratch.doubters, scratch.reach
         )
         for at in range(narrow):  # the scans forget a row's centre, so they must meet it again
-            row = np.uint32(scratch.doubters[at])
-            bounds.lower[np.uint32(group_of[np.uint32(bounds.labels[row])]), row] = 0
+            row = u32(scratch.doubters[at])
+            bounds.lower[u32(group_of[u32(bounds.labels[row])]), row] = 0
             scratch.nearest[row] = np.inf
         # Rows in doubt about many groups are gathered once for all; the others, once a group.
         for group in range(-1, group_count if narrow else 0):
@@ -120,8 +119,6 @@ def _assign(
                 count = list_doubtful(bounds.lower, start, stop, scratch.reach, scratch.rows)
             scan(words, base, count, centres, start, stop, bounds, scratch)
         for at in range(narrow):
-            row = np.uint32(scratch.doubters[at])
-            bounds.lower[np.uint32(group_of[np.uint32(bounds.labels[row])]), row] = (
-                scratch.runner_up[row]
-            )
+            row = u32(scratch.doubters[at])
+            bounds.lower[u32(group_of[u32(bounds.labels[row])]), row] = scratch.runner_up[row]
         measured[block] = settle(X, words, base, scale, centres, bounds, scratch)

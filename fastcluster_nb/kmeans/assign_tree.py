@@ -10,7 +10,7 @@ import numpy as np
 
 from ..geometry.kdtree import LANES, RUN, KDTree, run_distances
 from ..geometry.rows import IN_FLIGHT
-from ..runtime.arrays import Array, round_up
+from ..runtime.arrays import Array, round_up, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import append, gather, load, prefetch, store
 from ..runtime.simd import bits, lane_min, lane_numbers, lowest_bit, splat, where
@@ -129,8 +129,8 @@ def _record(tree: KDTree, at: int, labels: Lanes, memory: Memory) -> None:
     )
     store(memory.placed, at, labels)
     while changed:
-        position = np.uint64(at + lowest_bit(changed))
-        memory.labels[np.uint64(tree.order[position])] = memory.placed[position]
+        position = u64(at + lowest_bit(changed))
+        memory.labels[u64(tree.order[position])] = memory.placed[position]
         changed &= changed - 1
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..geometry.distance import squared_distance
 from ..geometry.rows import DenseRows
-from ..runtime.arrays import Array, ceil_div, round_up
+from ..runtime.arrays import Array, ceil_div, round_up, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import append, gather, load, store
 from ..runtime.processor import REGISTER_LANES
@@ -119,7 +119,7 @@ def loosen(
         doubts = splat(0, np.int32, REGISTER_LANES)
         for group in range(len(bounds.lower)):
             lower = (
-                load(bounds.lower, (group, at), REGISTER_LANES) - drift.groups[np.uint64(group)]
+                load(bounds.lower, (group, at), REGISTER_LANES) - drift.groups[u64(group)]
             ) * DOWN
             store(bounds.lower, (group, at), lower)
             doubts = where(lower <= upper, doubts + 1, doubts)

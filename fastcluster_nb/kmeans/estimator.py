@@ -17,7 +17,7 @@ from sklearn.utils._param_validation import Interval, StrOptions, validate_param
 from sklearn.utils.validation import check_is_fitted
 
 from ..base import COUNT, N_JOBS, Clusterer
-from ..geometry.pairwise import all_distances
+from ..geometry.pairwise import ROOT, all_distances
 from ..geometry.rows import Rows
 from ..geometry.summaries import largest_magnitude, mean_variance
 from ..runtime.arrays import Array
@@ -236,7 +236,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     def transform(self, X: Any) -> Any:
         """Return each row's Euclidean or cosine distance to each centre."""
         X, centres, team = self._check_new(X)
-        return all_distances(self._rows(X, team), centres, X.dtype, self._spherical, team)
+        return all_distances(
+            self._rows(X, team), centres, team, 0.5 if self._spherical else ROOT, X.dtype
+        )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of `X` around the fitted centres."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Array, ceil_div, factor, round_up
+from ..runtime.arrays import Array, ceil_div, factor, round_up, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.processor import TILE_LANES
 
@@ -50,15 +50,15 @@ def new_potential(
 
 @helper
 def _mass(potential: Potential, row: int) -> float:
-    at = np.uint64(potential.positions[np.uint64(row)] if potential.positions.size else row)
+    at = u64(potential.positions[u64(row)] if potential.positions.size else row)
     return potential.closest[at] * factor(potential.weights, at)
 
 
 @helper
 def bring_closer(potential: Potential, part: int, position: int, row: int, square: float) -> None:
-    at = np.uint64(position)
+    at = u64(position)
     gain = (potential.closest[at] - square) * factor(potential.weights, at)
-    potential.tallies[np.uint64(part), np.uint64(row) // np.uint64(STRETCH)] -= gain
+    potential.tallies[u64(part), u64(row) // u64(STRETCH)] -= gain
     potential.closest[at] = square
 
 
@@ -84,7 +84,7 @@ def draw(potential: Potential, shares: Array, rows: Array, running: Array) -> fl
         running[stretch + 1] = 0.0
     for part in range(len(potential.tallies)):
         for stretch in range(stretches):
-            running[np.uint64(stretch + 1)] += potential.tallies[part, stretch]
+            running[u64(stretch + 1)] += potential.tallies[part, stretch]
     for stretch in range(stretches):
         running[stretch + 1] = running[stretch] + max(running[stretch + 1], 0.0)
     total = float(running[stretches])

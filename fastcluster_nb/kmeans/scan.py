@@ -7,7 +7,7 @@ import numpy as np
 from ..geometry.rows import DenseRows, lookahead, prefetch_row
 from ..geometry.sketch import FLOOR, SLACK, scores_of, tile_header
 from ..geometry.tiles import empty_tile, fill_tile
-from ..runtime.arrays import Array, aligned_empty
+from ..runtime.arrays import Array, aligned_empty, u32, u64
 from ..runtime.jit import helper
 from ..runtime.memory import gather, store
 from ..runtime.processor import TILE_LANES
@@ -79,7 +79,7 @@ def _scan_tile(
         members, leaders = centres.groups.members[group], (far, label, far)
         for slot in range(0, len(members), 4):
             for ahead in range(fetched, min(fetched + share, len(coming))):
-                prefetch_row(words, coming[np.uint64(ahead)])
+                prefetch_row(words, coming[u64(ahead)])
             fetched += share
             if members[slot] != padding:
                 a, b, c, d = scores_of(tile, centres.words, members, slot, None)
@@ -132,19 +132,17 @@ def scan(
         fill_tile(scratch.tile, words, base, rows, at)
         coming = rows[at + ahead : min(count, at + ahead + TILE_LANES)]
         _scan_tile(centres, first, last, scratch.tile, found, words[base:], coming)
-        lanes = np.uint64(min(TILE_LANES, count - at))
-        for group in range(np.uint64(first), np.uint64(last if len(bounds.lower) > 1 else 0)):
+        lanes = u64(min(TILE_LANES, count - at))
+        for group in range(u64(first), u64(last if len(bounds.lower) > 1 else 0)):
             for lane in range(lanes):
-                bounds.lower[group, np.uint32(rows[np.uint64(at) + lane])] = found[
-                    np.uint64(4) + group, lane
-                ]
+                bounds.lower[group, u32(rows[u64(at) + lane])] = found[u64(4) + group, lane]
         for lane in range(lanes):
-            row = np.uint32(rows[np.uint64(at) + lane])
+            row = u32(rows[u64(at) + lane])
             if last - first == len(bounds.lower):
                 _adopt(bounds, row, found, lane)
-                bounds.lower[np.uint32(centres.groups.of[np.uint32(bounds.labels[row])]), row] = (
-                    found[RUNNER_UP, lane]
-                )
+                bounds.lower[u32(centres.groups.of[u32(bounds.labels[row])]), row] = found[
+                    RUNNER_UP, lane
+                ]
             elif found[NEAREST, lane] < scratch.nearest[row]:
                 _adopt(bounds, row, found, lane)
                 scratch.nearest[row], scratch.runner_up[row] = (

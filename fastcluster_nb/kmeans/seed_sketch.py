@@ -12,7 +12,7 @@ from ..geometry.distance import squared_distance
 from ..geometry.rows import IN_FLIGHT, DenseRows, lookahead, prefetch_row
 from ..geometry.sketch import FLOOR, OFFSET, TINY, Sketch, scores_of, tile_header
 from ..geometry.tiles import transpose_in_place
-from ..runtime.arrays import CACHE_LINE, Array, ceil_div, factor, round_up
+from ..runtime.arrays import CACHE_LINE, Array, ceil_div, factor, round_up, u64
 from ..runtime.jit import kernel
 from ..runtime.memory import append, load, load_first, prefetch, store
 from ..runtime.processor import REGISTER_LANES, TILE_LANES
@@ -143,7 +143,7 @@ def _bound(
         for trial in range(len(candidates)):
             store(sums, (trial, 0), splat(0, np.float32, TILE_LANES))
         for at in range(block * BLOCK, min(count, (block + 1) * BLOCK), TILE_LANES):
-            number = np.uint64(at) // np.uint64(TILE_LANES)
+            number = u64(at) // u64(TILE_LANES)
             tile = tiles[number]
             for line in range(0, 4 * TILE_LANES * (OFFSET + 1), CACHE_LINE):
                 prefetch(tile, (0, 0), IN_FLIGHT + line)
@@ -195,7 +195,7 @@ def _make_offers(
             row = base + rows[at]
             square, closest = (
                 squared_distance(X, row, X, candidate),
-                potential.closest[np.uint64(row)],
+                potential.closest[u64(row)],
             )
             if square < closest:
                 rows[kept], offers.squares[block, kept] = rows[at], square

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..geometry.kdtree import LANES, RUN, KDTree, run_distances
 from ..geometry.rows import DenseRows
-from ..runtime.arrays import Array, read_only, round_up
+from ..runtime.arrays import Array, read_only, round_up, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import load, load_first, store
 from ..runtime.simd import bits, lane_max, lane_sum, lowest_bit, splat
@@ -69,7 +69,7 @@ def _within_reach(leaves: Leaves, at: int, points: Array, point: int) -> int:
     """Return a bit for each of `LANES` leaves whose box is nearer than its worst point's seed."""
     squares = splat(0, np.float64, LANES)
     for column in range(len(leaves.lows)):
-        value = points[np.uint64(point), np.uint64(column)]
+        value = points[u64(point), u64(column)]
         gaps = max(
             load(leaves.lows, (column, at), LANES) - value,
             value - load(leaves.highs, (column, at), LANES),
@@ -137,7 +137,7 @@ def _add_seed(
                     worst, closer = max(worst, min(closest, squares)), bits(squares < closest)
                     store(spill, 0, squares)
                     while closer:
-                        lane, closer = np.uint64(lowest_bit(closer)), closer & (closer - 1)
-                        position = np.uint64(at) + lane
+                        lane, closer = u64(lowest_bit(closer)), closer & (closer - 1)
+                        position = u64(at) + lane
                         bring_closer(potential, part, position, tree.order[position], spill[lane])
                 leaves.worst[leaf] = lane_max(worst)

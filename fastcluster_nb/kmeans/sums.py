@@ -22,7 +22,7 @@ from ..geometry.rows import (
     lookahead,
     prefetch_row,
 )
-from ..runtime.arrays import Array, aligned_empty, factor, round_up
+from ..runtime.arrays import Array, aligned_empty, factor, i64, round_up, u32, u64
 from ..runtime.jit import by_type, helper, kernel
 from ..runtime.memory import append, load, load_first, prefetch, store, store_first
 from ..runtime.processor import REGISTER_LANES
@@ -124,13 +124,13 @@ def _transfer(X: Any, weights: Any, moves: Any, sums: Any) -> Callable[..., None
     """For each of `moves`, take the row out of its old cluster's sums, if any, and add it to the new."""
 
     def dense(X: DenseRows, weights: Array, moves: Moves, sums: Array) -> None:
-        width, ahead = X.values.shape[1], np.uint64(lookahead(X.values))
-        for move in range(min(ahead, np.uint64(moves.total))):
+        width, ahead = X.values.shape[1], u64(lookahead(X.values))
+        for move in range(min(ahead, u64(moves.total))):
             prefetch_row(X.values, moves.rows[move])
-        for move in range(np.uint64(moves.total)):
-            if move + ahead < np.uint64(moves.total):
+        for move in range(u64(moves.total)):
+            if move + ahead < u64(moves.total):
                 prefetch_row(X.values, moves.rows[move + ahead])
-            row, old, new = np.uint32(moves.rows[move]), moves.olds[move], moves.news[move]
+            row, old, new = u32(moves.rows[move]), moves.olds[move], moves.news[move]
             weight, column = factor(weights, row), 0
             while column < sums.shape[2]:
                 past = lane_numbers(STRIDE) + (column - width)
@@ -171,12 +171,12 @@ def _add_term(sums: Array, column: int, term: float) -> None:
 
 
 @helper
-def _hash(row: int) -> np.uint64:
+def _hash(row: int) -> int:
     """SplitMix64's finaliser. A fingerprint is the sum of each row's hash times its label."""
-    key = np.uint64(row + 1)
-    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return key ^ (key >> np.uint64(31))
+    key = u64(row + 1)
+    key = (key ^ (key >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    key = (key ^ (key >> u64(27))) * u64(0x94D049BB133111EB)
+    return key ^ (key >> u64(31))
 
 
 @kernel
@@ -195,12 +195,12 @@ def _apply_moves(
                 old = load_first(ledger.labels, at, REGISTER_LANES, end - at)
                 new = load_first(labels, at, REGISTER_LANES, end - at)
                 moved += append(rows, moved, lane_numbers(REGISTER_LANES) + at, old != new)
-            for move in range(np.uint64(moved)):
-                row = np.uint32(rows[move])
+            for move in range(u64(moved)):
+                row = u32(rows[move])
                 old, new = ledger.labels[row], labels[row]
                 olds[move], news[move], ledger.labels[row] = old, new, new
-                fingerprint += _hash(np.int64(row)) * np.uint64(np.int64(new) - old)
-                for cluster in np.uint32(max(old, 0)), np.uint32(new):
+                fingerprint += _hash(i64(row)) * u64(i64(new) - old)
+                for cluster in u32(max(old, 0)), u32(new):
                     if not ledger.touched[
                         cluster
                     ]:  # threads share this array, so seldom write to it

@@ -1,6 +1,7 @@
 """Arrays in the forms that kernels want."""
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,12 @@ from .jit import helper
 Array: TypeAlias = NDArray[Any]
 
 CACHE_LINE = 64
+
+# Casts for kernels. An unsigned index spares Numba's test for a negative one; but unsigned plus
+# signed is a float there, so arithmetic stays signed.
+u32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
+u64: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:

@@ -47,6 +47,12 @@ def _pointer(code: Code, fields: Any, offset: Any, vector: Any, count: Any = Non
     return builder.bitcast(builder.gep(fields.data, [offset]), vector.as_pointer())
 
 
+def element_pointer(code: Code, array: Any, at: Any) -> Any:
+    element = code.context.get_value_type(code.kinds[0].dtype)
+    pointer = _pointer(code, *_offset(code, array, at), ir.VectorType(element, 1))
+    return code.builder.bitcast(pointer, element.as_pointer())
+
+
 def _first_lanes(builder: Any, count: Any, lanes: int) -> tuple[Any, Any]:
     """Return `count` capped at `lanes`, and the mask of that many lanes."""
     count = builder.select(builder.icmp_signed("<", count, INT64(lanes)), count, INT64(lanes))

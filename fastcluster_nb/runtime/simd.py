@@ -107,6 +107,11 @@ def fused(code: Code, a: Any, b: Any, c: Any) -> Any:
 
 
 @instruction(_same)
+def power(code: Code, vector: Any, exponent: Any) -> Any:
+    return code.call("llvm.pow.{}", vector, code.vector(exponent, 1))
+
+
+@instruction(_same)
 def sqrt(code: Code, vector: Any) -> Any:
     return code.call("llvm.sqrt.{}", vector)
 
@@ -167,6 +172,25 @@ def count_bits(code: Code, number: Any) -> Any:
 def lowest_bit(code: Code, number: Any) -> Any:
     """The position of the lowest bit that is set."""
     return code.builder.cttz(number, ir.IntType(1)(0))
+
+
+@instruction(_same)
+def highest_bit(code: Code, number: Any) -> Any:
+    return code.builder.sub(number.type(63), code.builder.ctlz(number, ir.IntType(1)(0)))
+
+
+@instruction(lambda vector: types.literal(vector.lanes))
+def lanes_in(code: Code, vector: Any) -> Any:
+    """The number of lanes, as a constant that `load` accepts."""
+    return code.result(code.kind.literal_value)
+
+
+@instruction(_same)
+def shifted_in(code: Code, before: Any, vector: Any) -> Any:
+    """Move every lane up by one, and fill the first with the last of `before`."""
+    return shuffle(
+        code.builder, before, vector, range(code.kind.lanes - 1, 2 * code.kind.lanes - 1)
+    )
 
 
 @instruction(_same)

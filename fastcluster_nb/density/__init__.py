@@ -1,0 +1,1 @@
+"""DBSCAN, and the means to choose its parameters."""

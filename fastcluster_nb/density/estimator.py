@@ -1,0 +1,148 @@
+"""`DBSCAN`."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import _fit_context
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from ..base import COUNT, N_JOBS, RADIUS, Clusterer
+from ..metrics import METRIC, POWER, Metric, check_precomputed
+from ..neighbours.functions import find_neighbours
+from ..neighbours.search import MISSING
+from ..runtime.arrays import Array
+from ..validation import check_matrix, check_weights, take_rows, team_for
+from .dbscan import NOISE
+from .search import cluster_by_density, rows_with_direction
+
+
+class DBSCAN(Clusterer):
+    """Exact density-based clustering, in linear memory.
+
+    Parameters
+    ----------
+    eps : float, default=0.5
+        Points at this distance or less are neighbours. See `suggest_eps` and `dbscan_sweep`.
+    min_samples : int, default=5
+        The neighbours, or their total weight, that make a point core. A point counts itself.
+    metric : str or callable, default="euclidean"
+        Fast: "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine",
+        "correlation", "haversine" (latitude and longitude in radians) and "haversine_km" (in
+        degrees, with `eps` in km). Also "precomputed", dense or sparse, and by brute force any other
+        metric of scikit-learn's or a function of two rows.
+    metric_params : dict, optional
+    algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
+    leaf_size : int, default=30
+        These two have no effect: the method is chosen from the data.
+    p : float, optional
+        The power of "minkowski"; 2 by default.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        -1 is noise. Clusters are numbered in order of their first core row, and a border point
+        takes the smallest number in reach.
+    core_sample_indices_ : ndarray of shape (n_core_samples,)
+    components_ : ndarray or sparse matrix of shape (n_core_samples, n_features)
+        A copy of the core rows.
+    point_types_ : ndarray of shape (n_samples,)
+        "core", "border" or "noise".
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only if `X` has column names that are all strings.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import DBSCAN
+    >>> model = DBSCAN(eps=1, min_samples=3).fit([[0], [1], [2], [9]])
+    >>> model.labels_.tolist(), model.point_types_.tolist()
+    ([0, 0, 0, -1], ['border', 'core', 'border', 'noise'])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "eps": [RADIUS],
+        "min_samples": [COUNT],
+        "metric": METRIC,
+        "metric_params": [dict, None],
+        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
+        "leaf_size": [COUNT],
+        "p": POWER,
+        "n_jobs": N_JOBS,
+    }
+
+    def __init__(
+        self,
+        eps: float = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.n_jobs = n_jobs
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of `X`. Weights may be negative. `y` is ignored."""
+        team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self.metric_params)
+        X = check_matrix(X, team, estimator=self)
+        if self.metric == "precomputed":
+            check_precomputed(X, square=True)
+        weights = check_weights(sample_weight, X, signed=True)
+        self.labels_, core = cluster_by_density(
+            X, metric, self.eps, self.min_samples, weights, team
+        )
+        self.core_sample_indices_ = np.flatnonzero(core)
+        self.components_ = take_rows(X, self.core_sample_indices_, team)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Cluster the rows of `X` and return their labels."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def predict(self, X: Any) -> Array:
+        """Return the cluster of each row's nearest core point within `eps`, or -1.
+
+        For "precomputed", `X` holds the distances to all the rows that were fitted.
+        """
+        check_is_fitted(self, "labels_")
+        team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self.metric_params)
+        X = check_matrix(X, team, estimator=self, reset=False)
+        cores, labels = self.components_, np.full(X.shape[0], NOISE, np.intp)
+        if self.metric == "precomputed":
+            check_precomputed(X, square=False)
+            X = X[:, self.core_sample_indices_]
+        kept = rows_with_direction(X, metric, self.eps, team)
+        if cores.shape[0] and (kept is None or kept.size):
+            asked = slice(None) if kept is None else kept
+            nearest = find_neighbours(cores, X[asked], metric, 1, team, within=self.eps).rows[:, 0]
+            labels[asked] = np.where(
+                nearest == MISSING, NOISE, self.labels_[self.core_sample_indices_[nearest]]
+            )
+        return labels
+
+    @property
+    def point_types_(self) -> Array:
+        types = np.where(self.labels_ == NOISE, "noise", "border")
+        types[self.core_sample_indices_] = "core"
+        return types
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,64 @@
+"""Choosing how neighbours are found. Every way gives the same clusters."""
+
+from typing import Any
+
+import numpy as np
+
+from ..geometry.grid import GRID_WIDTH, build_grid
+from ..geometry.packets import search_tree
+from ..geometry.pairwise import row_norms
+from ..geometry.rows import DenseRows
+from ..metrics import Metric
+from ..runtime.arrays import Array
+from ..runtime.threads import Team
+from ..validation import as_rows
+from .dbscan import NOISE, Neighbourhoods, dbscan, quorum_of
+from .in_grid import GridNeighbourhoods
+from .in_matrix import BlockNeighbourhoods, GraphNeighbourhoods
+from .in_tiles import TileNeighbourhoods
+from .in_tree import TreeNeighbourhoods
+
+
+def neighbourhoods_of(data: Any, metric: Metric, eps: float, team: Team) -> Neighbourhoods:
+    """Prepare to search the result of `metric.embed`."""
+    if metric.name == "precomputed":
+        return GraphNeighbourhoods(as_rows(data), eps, team)
+    if not isinstance(data, DenseRows):
+        return BlockNeighbourhoods(metric.blocks(data, data, team), data.shape[0], eps)
+    assert metric.norm is not None
+    norm, radius = metric.norm, float(metric.reduce(eps))
+    if data.shape[1] <= GRID_WIDTH and (grid := build_grid(data, norm, radius, team)) is not None:
+        return GridNeighbourhoods(grid, norm, radius, team)
+    if (tree := search_tree(data, norm, lambda probes: radius, team)) is not None:
+        return TreeNeighbourhoods(tree, norm, radius, team)
+    return TileNeighbourhoods(data, radius, team)
+
+
+def cluster_by_density(
+    X: Any, metric: Metric, eps: float, min_samples: int, weights: Array, team: Team
+) -> tuple[Array, Array]:
+    """Return each row's cluster and whether it is core, for a checked matrix."""
+    kept = rows_with_direction(X, metric, eps, team)
+    if kept is None:
+        quorum = quorum_of(weights, int(min_samples))
+        return dbscan(
+            neighbourhoods_of(metric.embed(X, team), metric, float(eps), team), quorum, team
+        )
+    labels, core = np.full(X.shape[0], NOISE, np.intp), np.zeros(X.shape[0], np.bool_)
+    if kept.size:
+        weights = weights[kept] if weights.size else weights
+        labels[kept], core[kept] = cluster_by_density(
+            X[kept], metric, eps, min_samples, weights, team
+        )
+    return labels, core
+
+
+def rows_with_direction(X: Any, metric: Metric, eps: float, team: Team) -> Array | None:
+    """List the rows that are not zero, if some are and can be set aside as noise.
+
+    By convention a zero row is at cosine distance 1 from everything.
+    """
+    if metric.name != "cosine" or eps >= 1:
+        return None
+    kept = np.flatnonzero(row_norms(as_rows(X), team))
+    return kept if len(kept) < X.shape[0] else None

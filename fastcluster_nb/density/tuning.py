@@ -1,0 +1,224 @@
+"""Choosing `eps`, and finding outliers, from k-distances and trial clusterings."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils._param_validation import Interval, validate_params
+
+from ..base import COUNT, RADIUS
+from ..metrics import Metric
+from ..neighbours.functions import SHARED_ARGUMENTS, check_points, core_distances
+from ..runtime.arrays import ALL_ONES, Array
+from ..runtime.threads import Team
+from ..validation import team_for
+from .dbscan import NOISE
+from .search import cluster_by_density
+
+#: `suggest_eps` tries radii whose balls grow by a factor of two in this many steps.
+STEPS_PER_DOUBLING = 4
+#: The adjusted Rand index from which two clusterings count as the same.
+SETTLED = 0.95
+#: Clusterings that part about this share of the pairs or fewer agree trivially, and are marked down.
+TRIVIAL = 0.01
+MOST_STEPS = 200
+#: The ratio of quartiles that `find_outliers` assumes at least; a lattice has none.
+LEAST_SPREAD = 1.25
+
+
+class Sweep(NamedTuple):
+    """What `DBSCAN` finds at each `eps`. Shares are of all rows."""
+
+    eps: Array
+    n_clusters: Array
+    noise_share: Array
+    largest_share: Array
+
+    def __str__(self) -> str:
+        lines = (
+            f"{e:10.4g} {n:9d} {noise:7.1%} {top:8.1%}"
+            for e, n, noise, top in zip(*self, strict=True)
+        )
+        return "\n".join([f"{'eps':>10} {'clusters':>9} {'noise':>7} {'largest':>8}", *lines])
+
+
+def _cluster_sizes(X: Any, metric: Metric, eps: float, min_samples: int, team: Team) -> Array:
+    labels, _ = cluster_by_density(X, metric, eps, min_samples, ALL_ONES, team)
+    return np.bincount(labels - NOISE)[1:]
+
+
+@validate_params(
+    {**SHARED_ARGUMENTS, "eps_values": ["array-like"], "min_samples": [COUNT]},
+    prefer_skip_nested_validation=True,
+)
+def dbscan_sweep(
+    X: Any,
+    eps_values: Any,
+    min_samples: int = 5,
+    *,
+    metric: Any = "euclidean",
+    p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
+    n_jobs: int | None = None,
+) -> Sweep:
+    """Run `DBSCAN`, which describes the arguments, at each of `eps_values`.
+
+    Returns
+    -------
+    Sweep
+        The arrays `eps`, `n_clusters`, `noise_share` and `largest_share`. It prints as a table.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import dbscan_sweep
+    >>> print(dbscan_sweep([[0], [1], [5], [7]], [1, 2, 4], min_samples=2))
+           eps  clusters   noise  largest
+             1         1   50.0%    50.0%
+             2         2    0.0%    50.0%
+             4         1    0.0%   100.0%
+    """
+    team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
+    X, radii = check_points(X, measure, 1, "min_samples", team), np.array(eps_values, np.float64)
+    if radii.ndim != 1 or not radii.size or not (np.isfinite(radii) & (radii > 0)).all():
+        raise ValueError("eps_values must be a list of positive, finite numbers.")
+    sizes = (_cluster_sizes(X, measure, eps, min_samples, team) for eps in radii)
+    clusters, clustered, largest = np.array([(len(s), s.sum(), s.max(initial=0)) for s in sizes]).T
+    return Sweep(radii, clusters, (X.shape[0] - clustered) / X.shape[0], largest / X.shape[0])
+
+
+@validate_params({**SHARED_ARGUMENTS, "min_samples": [COUNT]}, prefer_skip_nested_validation=True)
+def suggest_eps(
+    X: Any,
+    min_samples: int = 5,
+    *,
+    metric: Any = "euclidean",
+    p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
+    n_jobs: int | None = None,
+) -> float:
+    """Return an `eps` in the first range over which the clusters hardly depend on it.
+
+    Too small a radius shatters clusters at random, and any change of it regroups the pieces. So the
+    radius grows until the clusterings one step below and one step above it agree, and on until they
+    stop agreeing; the step of best agreement is taken. This runs `DBSCAN`, which describes the
+    arguments, a few dozen times.
+
+    `min_samples` defaults to `DBSCAN`'s. Twice the number of features is a good start; raise it for
+    noisy data and for many duplicates, and lower it for thin or small clusters.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import DBSCAN, suggest_eps
+    >>> X = [[x] for start in (0, 100) for x in range(start, start + 20)]
+    >>> int(DBSCAN(suggest_eps(X)).fit_predict(X).max()) + 1
+    2
+    """
+    team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
+    X = check_points(X, measure, max(min_samples, 2), "min_samples", team)
+    eps, growth = _first_radius_and_growth(X, measure, max(min_samples, 2), team)
+    radii: list[float] = []
+    joined, agreements = [], []
+    while len(radii) < MOST_STEPS:
+        radii.append(eps * growth ** len(radii))
+        shares = _cluster_sizes(X, measure, radii[-1], min_samples, team) / X.shape[0]
+        joined.append(float(shares @ shares))
+        if len(radii) >= 3:
+            agreements.append(_agreement(joined[-3], joined[-1]))
+            plateau_ends = agreements[-1] < SETTLED <= max(agreements)
+            all_settled = agreements[-1] >= SETTLED and joined[-3] == joined[-1]
+            if plateau_ends or all_settled or joined[-1] > 1 - 2 * TRIVIAL:
+                break
+    return radii[1 + int(np.argmax(agreements))]
+
+
+def _first_radius_and_growth(X: Any, metric: Metric, k: int, team: Team) -> tuple[float, float]:
+    """Start where a quarter of the points are core. Steps follow the data's own dimension."""
+    while True:
+        near, far = (
+            core_distances(X, min(size, X.shape[0]), metric, team) for size in (k, 2 * k - 1)
+        )
+        apart = (near > 0) & np.isfinite(far)
+        if apart.any():
+            break
+        if k >= X.shape[0] or near.any():
+            raise ValueError(
+                "No eps can be suggested: the points all coincide or have too few stored neighbours."
+            )
+        k *= 2  # every point has that many copies
+    doubling = np.clip(np.median(far[apart] / near[apart]), 1.01, 4)
+    return float(np.quantile(near[apart], 0.25)), float(doubling ** (1 / STEPS_PER_DOUBLING))
+
+
+def _agreement(finer: float, coarser: float) -> float:
+    """The adjusted Rand index of nested clusterings, from the share of pairs that each joins."""
+    chance = finer * coarser
+    return (
+        (finer - chance) / ((finer + coarser) / 2 - chance + TRIVIAL * coarser) if coarser else 0.0
+    )
+
+
+@validate_params(
+    {
+        **SHARED_ARGUMENTS,
+        "min_samples": [COUNT],
+        "factor": [RADIUS],
+        "share": [Interval(Real, 0, 1, closed="left"), None],
+    },
+    prefer_skip_nested_validation=True,
+)
+def find_outliers(
+    X: Any,
+    min_samples: int = 5,
+    *,
+    factor: float = 3.0,
+    share: float | None = None,
+    metric: Any = "euclidean",
+    p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
+    n_jobs: int | None = None,
+) -> Array:
+    """Mark the rows that are unusually far from their `min_samples` nearest, themselves included.
+
+    Parameters
+    ----------
+    X, metric, p, metric_params, n_jobs
+        As for `DBSCAN`.
+    min_samples : int, default=5
+        Groups of fewer rows than this can be outliers together.
+    factor : float, default=3.0
+        Tukey's fence, on the logarithms of the k-distances, which are skewed: an outlier is more
+        than `factor` interquartile ranges above the third quartile. 1.5 marks mild outliers too.
+    share : float, optional
+        Instead, mark this share of the rows, or fewer where k-distances tie.
+
+    Returns
+    -------
+    ndarray of bool, of shape (n_samples,)
+
+    Examples
+    --------
+    >>> from fastcluster_nb import find_outliers
+    >>> find_outliers([[0], [1], [2], [3], [4], [5], [90]], min_samples=2).nonzero()
+    (array([6]),)
+    """
+    team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
+    X = check_points(X, measure, min_samples, "min_samples", team)
+    distances = core_distances(X, min_samples, measure, team)
+    if share is not None:
+        kept = len(distances) - int(share * len(distances))
+        return np.asarray(distances > np.partition(distances, kept - 1)[kept - 1])
+    # A row with `min_samples` copies shows no scale, so the gap to the next such crowd stands in.
+    usual = np.concatenate([distances, _gaps_between_crowds(X, distances == 0, measure, team)])
+    usual = usual[(usual > 0) & np.isfinite(usual)]
+    if not usual.size:
+        return np.isinf(distances)
+    lower, upper = np.quantile(usual, [0.25, 0.75])
+    return np.asarray(distances > upper * max(upper / lower, LEAST_SPREAD) ** factor)
+
+
+def _gaps_between_crowds(X: Any, crowded: Array, metric: Metric, team: Team) -> Array:
+    if metric.name == "precomputed" or scipy.sparse.issparse(X) or not crowded.any():
+        return np.empty(0)
+    places, copies = np.unique(X[crowded], axis=0, return_counts=True)
+    return np.repeat(core_distances(places, min(2, len(places)), metric, team), copies)

@@ -1,0 +1,213 @@
+"""From a metric's name to what kernels search: rows under a norm, or else blocks of distances."""
+
+import math
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.metrics.pairwise import _VALID_METRICS, PAIRWISE_BOOLEAN_FUNCTIONS, pairwise_distances
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from .geometry.norms import Minkowski, expanded, norm_of, reduced
+from .geometry.pairwise import Blocks, all_distances
+from .geometry.rows import SparseRows, dense_rows
+from .geometry.summaries import largest_magnitude
+from .runtime.arrays import Array
+from .runtime.threads import Team
+from .validation import as_rows, unit_rows
+
+EARTH_RADIUS_KM = 6371.0
+#: Distances in one block of the fallback.
+BLOCK_VALUES = 2**21
+#: Sparse data are searched as dense when that takes at most this many times their values, or columns.
+DENSE_ENOUGH, FEW_COLUMNS = 8, 16
+#: Unit vectors are rounded, so a radius among them gets this margin: a true tie stays inside.
+ON_THE_EDGE = 1 + 2.0**-48
+
+_POWERS = {
+    **dict.fromkeys(["euclidean", "l2", "sqeuclidean"], 2.0),
+    **dict.fromkeys(["manhattan", "cityblock", "l1"], 1.0),
+    "chebyshev": math.inf,
+}
+_ANGLES = {"haversine": 1.0, "haversine_km": EARTH_RADIUS_KM}
+_DIRECTIONS = ("cosine", "correlation")
+
+METRIC = [
+    StrOptions({*_VALID_METRICS, "haversine_km", "precomputed"} - {"nan_euclidean"}),
+    callable,
+]
+POWER = [Interval(Real, 0, None, closed="right"), None]
+
+
+class Metric:
+    """A metric by name or a callable, with its parameters.
+
+    Cosine, correlation and the haversines have the order of Euclidean distance on unit vectors.
+    """
+
+    def __init__(
+        self, name: Any, p: float | None = None, params: dict[str, Any] | None = None
+    ) -> None:
+        self.name, self._params = (
+            name,
+            {key: value for key, value in (params or {}).items() if value is not None},
+        )
+        power = None
+        if name == "minkowski":
+            power = self._params.setdefault("p", 2 if p is None else p)
+            if not power > 0:
+                raise ValueError(f"p must be greater than 0 for the Minkowski metric, not {power}.")
+        elif isinstance(name, str):
+            power = 2.0 if name in _ANGLES or name in _DIRECTIONS else _POWERS.get(name)
+        #: What kernels measure, or None where only the fallback can.
+        self.norm = norm_of(power) if power and self._params.keys() <= {"p"} else None
+
+    def embed(self, X: Any, team: Team, name: str = "X", like: Any = None) -> Any:
+        """Return a checked matrix as `Rows` under `norm`, or as a matrix for the fallback.
+
+        The result is sparse if `like` is, which is another result that it will be measured against.
+        """
+        sparse = scipy.sparse.issparse(X)
+        if self.name == "precomputed":
+            return X
+        if like is not None:
+            sparse = isinstance(like, SparseRows) or scipy.sparse.issparse(like)
+        elif sparse:
+            sparse = not self._wants_dense(X)
+        if sparse != scipy.sparse.issparse(X):
+            X = scipy.sparse.csr_array(X) if sparse else X.toarray()
+        if self.norm is None or (sparse and self.norm.p != 2):
+            return X
+        if self.name in _ANGLES:
+            return dense_rows(_on_sphere(X, self.name))
+        if self.name == "correlation":
+            X = X - X[:, :1].astype(np.float64)  # a constant row becomes exactly zero
+            return unit_rows(
+                dense_rows(X - X.mean(axis=1, keepdims=True)), team, f"{name}, less its mean,"
+            )
+        if self.name == "cosine":
+            return unit_rows(as_rows(X), team, name)
+        if isinstance(self.norm, Minkowski) and self.norm.p > 2:
+            self._check_power(largest_magnitude(X, team))
+        return as_rows(X)
+
+    def _wants_dense(self, X: Any) -> bool:
+        small = X.shape[1] <= FEW_COLUMNS or math.prod(X.shape) <= DENSE_ENOUGH * X.nnz
+        return small or self.name in _ANGLES or self.name == "correlation"
+
+    def _check_power(self, size: float) -> None:
+        assert self.norm is not None
+        if size and abs(math.log(2 * size)) * self.norm.p > math.log(1e250):
+            raise ValueError(
+                f"{size:.3g} to the power p={self.norm.p:g} leaves the range of float64. "
+                "Rescale the data, or use metric='chebyshev'."
+            )
+
+    def reduce(self, distances: Any) -> Any:
+        """Turn distances into the values that kernels compare."""
+        assert self.norm is not None
+        if self.name in _ANGLES:
+            half = np.minimum(distances / (2 * _ANGLES[self.name]), np.pi / 2)
+            return 4 * ON_THE_EDGE * np.sin(half) ** 2
+        if self.name in _DIRECTIONS:
+            return 2 * ON_THE_EDGE * distances
+        with np.errstate(over="ignore"):
+            return (
+                distances
+                if self.name == "sqeuclidean"
+                else reduced(self.norm, np.float64(distances))
+            )
+
+    def expand(self, values: Array) -> Array:
+        """Invert `reduce`, to within rounding."""
+        assert self.norm is not None
+        if self.name in _ANGLES:
+            return 2 * _ANGLES[self.name] * np.arcsin(np.minimum(np.sqrt(values) / 2, 1))
+        if self.name in _DIRECTIONS:
+            return values / 2
+        return values if self.name == "sqeuclidean" else expanded(self.norm, values)
+
+    def blocks(self, queries: Any, data: Any, team: Team) -> Blocks:
+        """Return the one fallback: true distances between embedded rows, a block at a time."""
+        params, name = dict(self._params), self.name
+        if name == "seuclidean" and "V" not in params:  # from all the data, not from each block
+            params["V"] = np.var(_plain(data, name), axis=0, ddof=1)
+        if name == "mahalanobis" and "VI" not in params:
+            params["VI"] = np.linalg.inv(np.atleast_2d(np.cov(_plain(data, name).T))).T
+
+        def measure(rows: Array, columns: Array) -> Array:
+            if name == "precomputed":
+                return _filled(queries[rows], rows if queries is data else None)[:, columns]
+            if isinstance(data, SparseRows):
+                return self.expand(
+                    all_distances(data, queries.take(rows), team, times=1.0)[columns].T
+                )
+            step = max(1, BLOCK_VALUES // data.shape[1])
+            parts = (data[columns[at : at + step]] for at in range(0, len(columns), step))
+            asking = _plain(queries[rows], name)
+            return np.hstack(
+                [pairwise_distances(asking, _plain(part, name), name, **params) for part in parts]
+            )
+
+        def blocks(rows: Array, columns: Array) -> Iterator[tuple[Array, Array]]:
+            size = max(8, BLOCK_VALUES // max(data.shape[0], queries.shape[1]))
+            for start in range(0, len(rows) if len(columns) else 0, size):
+                block = measure(rows[start : start + size], columns)
+                if np.isnan(block).any():
+                    raise ValueError(f"The metric {name!r} gave NaN for some pair of rows.")
+                yield rows[start : start + size], block
+
+        return blocks
+
+
+def _plain(X: Any, name: Any) -> Any:
+    """Return rows in a form in which scikit-learn computes this metric."""
+    if scipy.sparse.issparse(X):
+        if callable(name) or _POWERS.get(name) == 1:
+            return X
+        X = X.toarray()
+    return np.asarray(X, bool if name in PAIRWISE_BOOLEAN_FUNCTIONS else np.float64)
+
+
+def _filled(block: Any, own: Array | None) -> Array:
+    """Densify precomputed distances: those not stored are infinite, but a row's `own` is zero."""
+    if not scipy.sparse.issparse(block):
+        return np.asarray(block)
+    dense, stored = np.full(block.shape, np.inf), block.tocoo()
+    if own is not None:
+        dense[np.arange(len(own)), own] = 0
+    dense[stored.row, stored.col] = stored.data
+    return dense
+
+
+def _on_sphere(X: Array, name: str) -> Array:
+    if X.shape[1] != 2:
+        raise ValueError(
+            f"Haversine distance only valid in 2 dimensions, latitude and longitude; got {X.shape[1]}."
+        )
+    latitude, longitude = np.array(X.T, np.float64, order="C") * (
+        np.pi / 180 if name == "haversine_km" else 1
+    )
+    if max(4 * np.abs(latitude).max(), np.abs(longitude).max()) > 2 * np.pi * (1 + 1e-6):
+        raise ValueError(
+            "metric='haversine_km' takes latitude within ±90 and then longitude within ±360 degrees."
+            if name == "haversine_km"
+            else "metric='haversine' takes latitude and then longitude in radians, and these are out of "
+            "range. For degrees, use np.radians(X) or metric='haversine_km'."
+        )
+    across = np.cos(latitude)
+    return np.column_stack(
+        [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)]
+    )
+
+
+def check_precomputed(X: Any, square: bool) -> None:
+    if square and X.shape[0] != X.shape[1]:
+        raise ValueError(
+            f"Precomputed matrix must be square. Input is a {X.shape[0]}x{X.shape[1]} matrix."
+        )
+    values = X.data if scipy.sparse.issparse(X) else X
+    if values.size and values.min() < 0:
+        raise ValueError("Negative values in data passed to precomputed distance matrix.")

@@ -1,0 +1,218 @@
+"""The k nearest rows to each query: by the k-d tree, by tiles of sketches, or from blocks."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..geometry.distance import squared_distance
+from ..geometry.kdtree import RUN, KDTree, build_tree
+from ..geometry.norms import Norm
+from ..geometry.packets import is_leaf, new_stack, push_children, search_tree, to_leaf, to_node
+from ..geometry.pairwise import all_distances
+from ..geometry.rows import DenseRows
+from ..geometry.sketch import scores_of
+from ..geometry.sweep import Sketched, padded_list, score_limits, sketched, sweep_ns
+from ..geometry.tiles import empty_tile, fill_tile
+from ..runtime.arrays import Array, aligned_empty, ceil_div, i64, round_up, u64
+from ..runtime.jit import helper, kernel
+from ..runtime.memory import load, store
+from ..runtime.processor import TILE_LANES
+from ..runtime.simd import bits, lowest_bit, shifted_in, splat, where
+from ..runtime.threads import PerThread, Team
+
+#: Entries of a list that are shifted at a time.
+SLOTS = 8
+MISSING = -1
+
+
+class Neighbours(NamedTuple):
+    """Reduced distances, ascending, and rows. Either may keep only its last columns, or none."""
+
+    distances: Array
+    rows: Array
+
+
+class Lists(NamedTuple):
+    """The nearest so far, for each lane of a packet or tile; `worst` repeats each k-th distance."""
+
+    distances: Array
+    names: Array
+    worst: Array
+
+
+def _new_lists(lanes: int, k: int) -> Lists:
+    shape = lanes, round_up(k, SLOTS)
+    return Lists(aligned_empty(shape, np.float64), aligned_empty(shape, np.int64), np.empty(lanes))
+
+
+def nearest_in_space(
+    X: DenseRows,
+    queries: DenseRows,
+    norm: Norm,
+    k: int,
+    limit: float,
+    found: Neighbours,
+    team: Team,
+) -> None:
+    """Fill `found`. Places with no row within the reduced distance `limit` hold `MISSING`."""
+
+    def reach(probes: Array) -> Array:
+        squares = all_distances(X, probes, team, times=1.0)
+        return np.minimum(np.partition(squares, k - 1, axis=0)[k - 1], limit)
+
+    count, beyond = queries.shape[0], np.nextafter(limit, np.inf)
+    if (tree := search_tree(X, norm, reach, team)) is not None:
+        asking = tree if queries is X else build_tree(queries, RUN, team)
+        leaves = min(len(tree.starts), 2 ** min(X.shape[1], 30)) + k
+        scratch = PerThread(lambda: (new_stack(), _new_lists(RUN, k), np.empty(RUN)))
+        args = tree, asking, norm, k, beyond, found
+        team.run(
+            _search_tree, ceil_div(count, RUN), 4.0 * queries.size * leaves, *args, scratch=scratch
+        )
+        return
+    data, sketch = sketched(X, team)
+    probes = data if queries is X else sketched(queries, team, like=sketch)[0]
+    lanes, rows = (padded_list(np.arange(size), size) for size in (count, X.shape[0]))
+    scratch = PerThread(lambda: (empty_tile(data.words), _new_lists(TILE_LANES, k)))
+    cost = 2 * sweep_ns(data.words, len(lanes) * len(rows))
+    team.run(
+        _search_tiles,
+        len(lanes) // TILE_LANES,
+        cost,
+        data,
+        probes,
+        rows,
+        lanes,
+        k,
+        beyond,
+        found,
+        scratch=scratch,
+    )
+
+
+def nearest_in_blocks(
+    blocks: Iterable[tuple[Array, Array]], k: int, limit: float, found: Neighbours
+) -> None:
+    """Fill `found` from blocks of queries with their distances to every row."""
+    for queries, block in blocks:
+        rows = np.sort(np.argpartition(block, k - 1, axis=1)[:, :k], axis=1)
+        rows = np.take_along_axis(
+            rows, np.take_along_axis(block, rows, 1).argsort(axis=1, stable=True), 1
+        )
+        distances = np.take_along_axis(block, rows, 1)
+        rows[distances > limit] = MISSING
+        for out, values in zip(found, (distances, rows), strict=True):
+            out[queries] = values[:, k - out.shape[1] :]
+
+
+@helper
+def _reset(lists: Lists, beyond: float) -> None:
+    for lane in range(len(lists.worst)):
+        lists.worst[lane] = beyond
+        for at in range(0, lists.names.shape[1], SLOTS):
+            store(lists.distances, (lane, at), splat(beyond, np.float64, SLOTS))
+            store(lists.names, (lane, at), splat(MISSING, np.int64, SLOTS))
+
+
+@helper
+def _insert(lists: Lists, lane: int, distance: float, name: int) -> None:
+    """Shift the farther entries up by one, without a branch. Earlier entries win ties."""
+    before, names_before, at = splat(-np.inf, np.float64, SLOTS), splat(0, np.int64, SLOTS), 0
+    while at < lists.names.shape[1]:
+        here, names = load(lists.distances, (lane, at), SLOTS), load(lists.names, (lane, at), SLOTS)
+        below = shifted_in(before, here)
+        store(lists.distances, (lane, at), min(here, max(below, distance)))
+        arriving = where(below <= distance, name, shifted_in(names_before, names))
+        store(lists.names, (lane, at), where(here <= distance, names, arriving))
+        before, names_before, at = here, names, at + SLOTS
+
+
+@helper
+def _deliver(lists: Lists, lane: int, k: int, query: int, order: Array, found: Neighbours) -> None:
+    for column in range(found.distances.shape[1]):
+        found.distances[query, column] = lists.distances[
+            lane, k - found.distances.shape[1] + column
+        ]
+    for column in range(found.rows.shape[1]):
+        name = lists.names[lane, k - found.rows.shape[1] + column]
+        found.rows[query, column] = MISSING if name == MISSING else order[name]
+
+
+@kernel
+def _search_tree(
+    first: int,
+    last: int,
+    tree: KDTree,
+    queries: KDTree,
+    norm: Norm,
+    k: int,
+    beyond: float,
+    found: Neighbours,
+    scratch: Any,
+) -> None:
+    stack, lists, spill = scratch
+    for packet in range(first, last):
+        _reset(lists, beyond)
+        base, stack[0], height = packet * RUN, 0, 1
+        while height:
+            height -= 1
+            node = stack[u64(height)]
+            lanes, start = (
+                bits(to_node(norm, queries, packet, tree, node) < load(lists.worst, 0, RUN)),
+                tree.starts[u64(node)],
+            )
+            if lanes and not is_leaf(tree, node):
+                height, lanes = (
+                    push_children(tree, node, queries, base + lowest_bit(lanes), stack, height),
+                    0,
+                )
+            while lanes:
+                lane, lanes = u64(lowest_bit(lanes)), lanes & (lanes - 1)
+                distances = to_leaf(norm, queries, base + i64(lane), tree, start)
+                closer = bits(distances < lists.worst[lane])
+                if closer:
+                    store(spill, 0, distances)
+                    while closer:
+                        at, closer = lowest_bit(closer), closer & (closer - 1)
+                        _insert(lists, lane, spill[u64(at)], start + at)
+                    lists.worst[lane] = lists.distances[lane, u64(k - 1)]
+        for lane in range(min(RUN, len(queries.order) - base)):
+            _deliver(lists, lane, k, queries.order[base + lane], tree.order, found)
+
+
+@kernel
+def _search_tiles(
+    first: int,
+    last: int,
+    data: Sketched,
+    queries: Sketched,
+    rows: Array,
+    lanes: Array,
+    k: int,
+    beyond: float,
+    found: Neighbours,
+    scratch: Any,
+) -> None:
+    tile, lists = scratch
+    for base in range(first * TILE_LANES, last * TILE_LANES, TILE_LANES):
+        fill_tile(tile, queries.words, 0, lanes, base)
+        _reset(lists, beyond)
+        real = bits(load(lanes, base, TILE_LANES) < len(queries.rows.values))
+        limits = score_limits(tile, load(lists.worst, 0, TILE_LANES), data.unit)
+        for slot in range(0, len(data.rows.values), 4):
+            scores = scores_of(tile, data.words, rows, slot, None)
+            if not real & bits(min(min(scores[0], scores[1]), min(scores[2], scores[3])) <= limits):
+                continue
+            for row in range(slot, min(slot + 4, len(data.rows.values))):
+                near = real & bits(scores[row - slot] <= limits)
+                while near:
+                    lane, near = lowest_bit(near), near & (near - 1)
+                    square = squared_distance(queries.rows, base + lane, data.rows, row)
+                    if square < lists.worst[lane]:
+                        _insert(lists, lane, square, row)
+                        lists.worst[lane] = lists.distances[lane, k - 1]
+            worst = load(lists.worst, 0, TILE_LANES)
+            limits, real = score_limits(tile, worst, data.unit), real & bits(worst > 0)
+        for lane in range(min(TILE_LANES, len(queries.rows.values) - base)):
+            _deliver(lists, lane, k, base + lane, rows, found)

@@ -1,0 +1,27 @@
+"""NumPy's vectorised sort, on all cores."""
+
+import numpy as np
+
+from .arrays import Array
+from .threads import Team
+
+#: Values that are not worth splitting, and the most that may be sorted between two looks at Ctrl-C.
+FEWEST, MOST = 2**16, 2**24
+
+
+def sort_in_place(values: Array, team: Team) -> None:
+    """Partition at medians until every thread has a piece, then sort the pieces."""
+
+    def halve(first: int, last: int) -> None:
+        for piece in pieces[first:last]:
+            piece.partition(len(piece) // 2)
+
+    def finish(first: int, last: int) -> None:
+        for piece in pieces[first:last]:
+            piece.sort()
+
+    pieces = [values]
+    while len(pieces[0]) > (FEWEST if len(pieces) < team.size else MOST):
+        team.run(halve, len(pieces), len(values))
+        pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
+    team.run(finish, len(pieces), 5 * len(values))
