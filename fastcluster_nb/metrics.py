@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import _VALID_METRICS, PAIRWISE_BOOLEAN_FUNCTIONS, pairwise_distances
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from .geometry.norms import Minkowski, expanded, norm_of, reduced
+from .geometry.norms import Euclidean, Minkowski, expanded, norm_of, reduced
 from .geometry.pairwise import Blocks, all_distances
-from .geometry.rows import SparseRows, dense_rows
+from .geometry.rows import DenseRows, SparseRows, dense_rows
 from .geometry.summaries import largest_magnitude
 from .runtime.arrays import Array
 from .runtime.threads import Team
@@ -34,10 +36,9 @@ _POWERS = {
 _ANGLES = {"haversine": 1.0, "haversine_km": EARTH_RADIUS_KM}
 _DIRECTIONS = ("cosine", "correlation")
 
-METRIC = [
-    StrOptions({*_VALID_METRICS, "haversine_km", "precomputed"} - {"nan_euclidean"}),
-    callable,
-]
+_NAMES = {*_VALID_METRICS, "jensenshannon", "haversine_km", "precomputed"} - {"nan_euclidean"}
+
+METRIC = [StrOptions(_NAMES), callable]
 POWER = [Interval(Real, 0, None, closed="right"), None]
 
 
@@ -54,6 +55,10 @@ class Metric:
             name,
             {key: value for key, value in (params or {}).items() if value is not None},
         )
+        if isinstance(name, str) and name not in _NAMES:
+            raise ValueError(
+                f"Unknown Distance Metric: {name}. Choose from {', '.join(sorted(_NAMES))}."
+            )
         power = None
         if name == "minkowski":
             power = self._params.setdefault("p", 2 if p is None else p)
@@ -61,6 +66,9 @@ class Metric:
                 raise ValueError(f"p must be greater than 0 for the Minkowski metric, not {power}.")
         elif isinstance(name, str):
             power = 2.0 if name in _ANGLES or name in _DIRECTIONS else _POWERS.get(name)
+        #: The sphere's radius for the haversines, and whether distances are multiples of squares.
+        self.radius = _ANGLES.get(name) if isinstance(name, str) else None
+        self.is_square = name in ("sqeuclidean", *_DIRECTIONS)
         #: What kernels measure, or None where only the fallback can.
         self.norm = norm_of(power) if power and self._params.keys() <= {"p"} else None
 
@@ -80,7 +88,7 @@ class Metric:
             X = scipy.sparse.csr_array(X) if sparse else X.toarray()
         if self.norm is None or (sparse and self.norm.p != 2):
             return X
-        if self.name in _ANGLES:
+        if self.radius:
             return dense_rows(_on_sphere(X, self.name))
         if self.name == "correlation":
             X = X - X[:, :1].astype(np.float64)  # a constant row becomes exactly zero
@@ -95,7 +103,7 @@ class Metric:
 
     def _wants_dense(self, X: Any) -> bool:
         small = X.shape[1] <= FEW_COLUMNS or math.prod(X.shape) <= DENSE_ENOUGH * X.nnz
-        return small or self.name in _ANGLES or self.name == "correlation"
+        return small or bool(self.radius) or self.name == "correlation"
 
     def _check_power(self, size: float) -> None:
         assert self.norm is not None
@@ -108,8 +116,8 @@ class Metric:
     def reduce(self, distances: Any) -> Any:
         """Turn distances into the values that kernels compare."""
         assert self.norm is not None
-        if self.name in _ANGLES:
-            half = np.minimum(distances / (2 * _ANGLES[self.name]), np.pi / 2)
+        if self.radius:
+            half = np.minimum(distances / (2 * self.radius), np.pi / 2)
             return 4 * ON_THE_EDGE * np.sin(half) ** 2
         if self.name in _DIRECTIONS:
             return 2 * ON_THE_EDGE * distances
@@ -123,11 +131,29 @@ class Metric:
     def expand(self, values: Array) -> Array:
         """Invert `reduce`, to within rounding."""
         assert self.norm is not None
-        if self.name in _ANGLES:
-            return 2 * _ANGLES[self.name] * np.arcsin(np.minimum(np.sqrt(values) / 2, 1))
+        if self.radius:
+            return 2 * self.radius * np.arcsin(np.minimum(np.sqrt(values) / 2, 1))
         if self.name in _DIRECTIONS:
             return values / 2
         return values if self.name == "sqeuclidean" else expanded(self.norm, values)
+
+    def paired(self, X: Any, pairs: Array, team: Team) -> Array:
+        """Return the distance within each pair of rows of a checked matrix."""
+        if self.name == "precomputed":
+            return np.asarray(X[pairs[:, 0], pairs[:, 1]], np.float64)
+        data, distances = self.embed(X, team), np.empty(len(pairs))
+        if isinstance(data, DenseRows) and self.norm:
+            step = 1 + BLOCK_VALUES // data.shape[1]
+            for at in range(0, len(pairs), step):
+                gaps = data.take(pairs[at : at + step, 0]) - data.take(pairs[at : at + step, 1])
+                distances[at : at + step] = self.expand(
+                    reduced(self.norm, np.linalg.norm(gaps, self.norm.p, axis=1))
+                )
+            return distances
+        blocks, order = self.blocks(data, data, team), pairs[:, 0].argsort()
+        for group in np.split(order, 1 + np.flatnonzero(np.diff(pairs[order, 0]))):
+            distances[group] = next(blocks(pairs[group[:1], 0], pairs[group, 1]))[1][0]
+        return distances
 
     def blocks(self, queries: Any, data: Any, team: Team) -> Blocks:
         """Return the one fallback: true distances between embedded rows, a block at a time."""
@@ -137,19 +163,27 @@ class Metric:
         if name == "mahalanobis" and "VI" not in params:
             params["VI"] = np.linalg.inv(np.atleast_2d(np.cov(_plain(data, name).T))).T
 
+        pairwise = partial(
+            cdist if name == "jensenshannon" else pairwise_distances, metric=name, **params
+        )
+
         def measure(rows: Array, columns: Array) -> Array:
             if name == "precomputed":
                 return _filled(queries[rows], rows if queries is data else None)[:, columns]
+            if isinstance(data, DenseRows) and self.norm == Euclidean():
+                return self.expand(
+                    all_distances(
+                        dense_rows(queries.take(rows)), data.take(columns), team, times=1.0
+                    )
+                )
             if isinstance(data, SparseRows):
                 return self.expand(
                     all_distances(data, queries.take(rows), team, times=1.0)[columns].T
                 )
             step = max(1, BLOCK_VALUES // data.shape[1])
-            parts = (data[columns[at : at + step]] for at in range(0, len(columns), step))
-            asking = _plain(queries[rows], name)
-            return np.hstack(
-                [pairwise_distances(asking, _plain(part, name), name, **params) for part in parts]
-            )
+            parts = (_matrix(data)[columns[at : at + step]] for at in range(0, len(columns), step))
+            asking = _plain(_matrix(queries)[rows], name)
+            return np.hstack([pairwise(asking, _plain(part, name)) for part in parts])
 
         def blocks(rows: Array, columns: Array) -> Iterator[tuple[Array, Array]]:
             size = max(8, BLOCK_VALUES // max(data.shape[0], queries.shape[1]))
@@ -160,6 +194,10 @@ class Metric:
                 yield rows[start : start + size], block
 
         return blocks
+
+
+def _matrix(rows: Any) -> Any:
+    return rows.values if isinstance(rows, DenseRows) else rows
 
 
 def _plain(X: Any, name: Any) -> Any:

@@ -41,13 +41,8 @@ def team_for(n_jobs: int | None) -> Team:
     return Team(n_jobs if n_jobs > 0 else max(1, usable_cores() + 1 + n_jobs))
 
 
-def check_matrix(
-    X: Any, team: Team, *, estimator: Any = None, reset: bool = True, name: str = "X"
-) -> Any:
-    """Return finite float32 or float64 data as a C-ordered array or canonical CSR, copied only if need be.
-
-    With an `estimator`, the number and names of the features are recorded in it (`reset`) or checked.
-    """
+def as_float_matrix(X: Any, *, estimator: Any = None, reset: bool = True, name: str = "X") -> Any:
+    """`check_matrix` without a look at the values."""
     if scipy.sparse.issparse(X):
         _check_structure(X)
     given = X
@@ -72,6 +67,17 @@ def check_matrix(
     if scipy.sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
+    return X
+
+
+def check_matrix(
+    X: Any, team: Team, *, estimator: Any = None, reset: bool = True, name: str = "X"
+) -> Any:
+    """Return finite float32 or float64 data as a C-ordered array or canonical CSR, copied only if need be.
+
+    With an `estimator`, the number and names of the features are recorded in it (`reset`) or checked.
+    """
+    X = as_float_matrix(X, estimator=estimator, reset=reset, name=name)
     values = np.ascontiguousarray(X.data[: X.nnz]) if scipy.sparse.issparse(X) else X
     largest = largest_magnitude(values, team)
     if largest > LARGEST:

@@ -19,7 +19,13 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
-    [fc.KMeans(), fc.KMeans(3, init="random"), fc.DBSCAN()],
+    [
+        fc.KMeans(),
+        fc.KMeans(3, init="random"),
+        fc.DBSCAN(),
+        fc.AgglomerativeClustering(),
+        fc.HDBSCAN(),
+    ],
     expected_failed_checks=expected_failures,
 )
 def test_estimator(estimator, check):

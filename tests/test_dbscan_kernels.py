@@ -107,7 +107,7 @@ def test_nearest(way, width, p, kind, monkeypatch):
         reduced = naive.reduced_distances(queries.values, X, p)
         expected = np.sort(reduced, axis=1)[:, :k]
         limit = np.median(expected) * (1 + 1e-12) if limited else np.inf
-        found = search.Neighbours(np.empty(expected.shape), np.empty(expected.shape, np.intp))
+        found = search.new_neighbours(*expected.shape)
         search.nearest_in_space(rows, queries, norm_of(p), k, limit, found, TEAM)
         inside = expected <= limit
         assert_array_equal(found.rows != search.MISSING, inside)

@@ -1,5 +1,6 @@
 """Hard but ordinary inputs, checked against answers known by construction or brute force."""
 
+import heapq
 import multiprocessing
 import os
 import pickle
@@ -8,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -16,6 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastcluster_nb as fc
 
+METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 EARTH_RADIUS_M = 6_371_000.0
 may_warn = pytest.mark.filterwarnings("ignore")
 
@@ -40,6 +43,12 @@ def great_circle(P):
     lat, lon = np.asarray(P, dtype=np.float64).T
     unit = np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
     return 2 * np.arcsin(np.minimum(distances(unit) / 2, 1))
+
+
+def cosine_distances(X):
+    """One minus the cosine of the angle between non-zero rows."""
+    X = np.asarray(X, dtype=np.float64)
+    return distances(X / np.linalg.norm(X, axis=1, keepdims=True)) ** 2 / 2
 
 
 def assert_same_partition(found, expected):
@@ -96,6 +105,93 @@ def assert_dbscan(X, eps, min_samples, D=None, exact=False, **params):
     return model
 
 
+def assert_valid_tree(X, Z, method, D=None, rtol=1e-7, atol=1e-7):
+    """Replay Z: every row joins a closest pair of live clusters, at their true distance."""
+    X, Z = np.asarray(X, dtype=np.float64), np.asarray(Z)
+    n = len(X)
+    assert Z.shape == (n - 1, 4)
+    D = distances(X) if D is None else D
+    gap = np.full((2 * n - 1, 2 * n - 1), np.inf)
+    gap[:n, :n] = D
+    np.fill_diagonal(gap, np.inf)
+    members, centre = {i: [i] for i in range(n)}, dict(enumerate(X))
+    for new, (a, b, height, size) in enumerate(Z, start=n):
+        a, b, where = int(a), int(b), f"{method}, row {new - n}"
+        assert a != b and a in members and b in members, where
+        assert abs(height - gap[a, b]) <= rtol * gap[a, b] + atol, f"wrong height: {where}"
+        assert gap[a, b] <= gap.min() * (1 + rtol) + atol, f"not a closest pair: {where}"
+        rows = members.pop(a) + members.pop(b)
+        assert size == len(rows), where
+        centre[new] = (centre[a] + centre[b]) / 2 if method == "median" else X[rows].mean(axis=0)
+        for c, other in members.items():
+            if method == "weighted":
+                value = (gap[a, c] + gap[b, c]) / 2
+            elif method in ("single", "complete", "average"):
+                reduce = {"single": np.min, "complete": np.max, "average": np.mean}[method]
+                value = reduce(D[np.ix_(rows, other)])
+            else:
+                value = np.linalg.norm(centre[new] - centre[c])
+                if method == "ward":
+                    value *= np.sqrt(2 / (1 / len(rows) + 1 / len(other)))
+            gap[new, c] = gap[c, new] = value
+        gap[[a, b], :] = gap[:, [a, b]] = np.inf
+        members[new] = rows
+
+
+def assert_valid_line_tree(x, Z, method):
+    """The same replay in O(n log n) for ascending positions x, where only neighbours merge."""
+    n = len(x)
+    assert np.shape(Z) == (n - 1, 4)
+    x = x.tolist()
+    span = {i: (i, i, x[i]) for i in range(n)}  # first row, last row, mean
+    starts_at, ends_at = list(range(n)), list(range(n))
+
+    def gap(left, right):
+        (i, j, p), (k, m, q) = span[left], span[right]
+        ward = (q - p) * (2 / (1 / (j - i + 1) + 1 / (m - k + 1))) ** 0.5
+        by_method = {"single": x[k] - x[j], "complete": x[m] - x[i], "average": q - p, "ward": ward}
+        return by_method[method]
+
+    heap = sorted((gap(i, i + 1), i, i + 1) for i in range(n - 1))
+    for new, (a, b, height, size) in enumerate(np.asarray(Z).tolist(), start=n):
+        a, b = sorted((int(a), int(b)), key=span.__getitem__)
+        (i, j, p), (k, m, q) = span[a], span[b]
+        while heap[0][1] not in span or heap[0][2] not in span:
+            heapq.heappop(heap)
+        assert k == j + 1 and size == m - i + 1
+        assert abs(height - gap(a, b)) <= 1e-7 * height and height <= heap[0][0] * (1 + 1e-7)
+        del span[a], span[b]
+        span[new] = (i, m, p + (q - p) * (m - k + 1) / size)
+        starts_at[i] = ends_at[m] = new
+        if i > 0:
+            heapq.heappush(heap, (gap(ends_at[i - 1], new), ends_at[i - 1], new))
+        if m < n - 1:
+            heapq.heappush(heap, (gap(new, starts_at[m + 1]), new, starts_at[m + 1]))
+
+
+def assert_valid_cut(Z, k):
+    """cut_tree gives exactly k clusters and each is a whole branch of Z."""
+    n = len(Z) + 1
+    labels = np.ravel(fc.cut_tree(Z, n_clusters=k))
+    assert len(labels) == n and len(set(labels.tolist())) == k
+    branches = [frozenset([i]) for i in range(n)]
+    for a, b in np.asarray(Z)[:, :2].astype(int):
+        branches.append(branches[a] | branches[b])
+    assert {frozenset(np.flatnonzero(labels == c).tolist()) for c in labels} <= set(branches)
+
+
+def assert_distance_matrix_is_flagged(call):
+    """The call warns or raises ValueError, in words that point at the mistake."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            call()
+            text = " ".join(str(w.message) for w in caught)
+        except ValueError as error:
+            text = str(error)
+    assert any(word in text.lower() for word in ("distance", "precomputed", "square"))
+
+
 def run_isolated(scenario, max_mb=2048, seconds=240):
     """Run a function of this file in a new interpreter, so an abort or hang fails one test.
 
@@ -143,6 +239,7 @@ def assert_identical_fits(found, expected):
 ESTIMATORS = {
     "kmeans": lambda **kw: fc.KMeans(n_clusters=3, random_state=0, **kw),
     "dbscan": lambda eps=7.5, **kw: fc.DBSCAN(eps=eps, min_samples=4, **kw),
+    "ward": lambda **kw: fc.AgglomerativeClustering(n_clusters=3, **kw),
 }
 FORMS = [
     "uint8",
@@ -199,7 +296,10 @@ def in_form(X, form, tmp_path):
 def fit_everything(seed, n_jobs=2):
     """Fit every estimator on structureless data large enough to be split between threads."""
     X = np.random.default_rng(seed).uniform(0, 1000, (20_000, 2))
-    return {name: fitted_arrays(make(n_jobs=n_jobs).fit(X)) for name, make in ESTIMATORS.items()}
+    return {
+        name: fitted_arrays(make(n_jobs=n_jobs).fit(X[:3000] if name == "ward" else X))
+        for name, make in ESTIMATORS.items()
+    }
 
 
 def assert_fits_again(seed, expected, n_jobs=2):
@@ -432,6 +532,73 @@ class TestDBSCAN:
         assert_array_equal(model.predict(X), [0, 0, 0, 1, 1, 1])
         new = origin + [[2, 2], [2, 2.5], [5, 0], [101, 1], [50, 0], [-1e15, 1e15]]
         assert_array_equal(model.predict(new.astype(np.float32)), [0, -1, -1, 1, -1, -1])
+
+
+class TestHierarchy:
+    def test_ties_and_duplicates(self):
+        """Survey answers on a small grid, or all alike: every merge joins a closest pair."""
+        grid = np.random.default_rng(20).integers(0, 5, (60, 2)).astype(np.float64)
+        for X in (grid, np.c_[grid[:, 0], np.full(60, 7.0)], np.full((20, 3), 0.1)):
+            for method in METHODS:
+                assert_valid_tree(X, fc.linkage(X, method=method), method)
+
+    def test_float32_far_from_origin(self):
+        """Float32 UTM positions a few metres apart: every height is the true cluster distance."""
+        X = np.random.default_rng(21).normal([583_000, 4_507_000], 20, (60, 2)).astype(np.float32)
+        for method in METHODS:
+            assert_valid_tree(X, fc.linkage(X, method=method), method, rtol=1e-5)
+
+    @may_warn
+    @pytest.mark.parametrize("scale, dtype", [(1e-30, "f4"), (1e30, "f4"), (1e200, "f8")])
+    def test_extreme_scale(self, scale, dtype):
+        """Tiny or huge values give the rescaled tree; at 1e200 a ValueError will also do."""
+        X = (np.random.default_rng(22).normal(size=(40, 3)) * scale).astype(dtype)
+        for method in METHODS:
+            try:
+                Z = fc.linkage(X, method=method)
+            except ValueError:
+                assert scale == 1e200
+                continue
+            assert_valid_tree(X.astype("f8") / scale, Z / [1, 1, scale, 1], method, rtol=1e-5)
+
+    def test_centroid_inversion(self):
+        """A near-equilateral triangle under centroid: heights fall, and k=2 still gives two."""
+        Z = fc.linkage(np.array([[0, 0], [2, 0], [1, 1.8]]), method="centroid")
+        assert_allclose(Z[:, 2], [2, 1.8])
+        assert_same_partition(fc.cut_tree(Z, n_clusters=2), [0, 0, 1])
+        X = np.random.default_rng(23).normal(size=(50, 6))
+        Z = fc.linkage(X, method="centroid")
+        assert_valid_tree(X, Z, "centroid")
+        for k in range(1, 51):
+            assert_valid_cut(Z, k)
+
+    def test_exactly_k_clusters_with_tied_heights(self):
+        """Evenly spaced values, so all merges tie: asking for k clusters gives exactly k."""
+        X = np.arange(12.0)[:, None]
+        Z = fc.linkage(X, method="single")
+        for k in range(1, 13):
+            assert_valid_cut(Z, k)
+            labels = fc.AgglomerativeClustering(n_clusters=k, linkage="single").fit_predict(X)
+            assert len(set(labels)) == k and np.count_nonzero(np.diff(labels)) == k - 1
+
+    def test_chain_with_growing_gaps(self):
+        """50,000 points on a line, each gap wider than the last: a valid Ward tree."""
+        x = np.cumsum(np.arange(50_000.0))
+        assert_valid_line_tree(x, fc.linkage(x[:, None] * [0.6, 0.8], "ward"), "ward")
+
+    def test_square_distance_matrix_as_observations(self):
+        """A square distance matrix passed where rows are expected: a warning or a ValueError."""
+        D = distances(np.random.default_rng(25).normal(size=(12, 2)))
+        assert_distance_matrix_is_flagged(lambda: fc.linkage(D, method="average"))
+
+    def test_cosine_with_a_zero_row(self):
+        """An all-zero row has no direction: a ValueError that names the cause."""
+        X = np.random.default_rng(26).normal(size=(20, 4))
+        Z = fc.linkage(X, method="average", metric="cosine")
+        assert_valid_tree(X, Z, "average", D=cosine_distances(X))
+        X[7] = 0
+        with pytest.raises(ValueError, match="(?i)zero|norm"):
+            fc.linkage(X, method="average", metric="cosine")
 
 
 class TestEmbedding:

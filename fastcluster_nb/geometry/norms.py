@@ -8,10 +8,12 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ..runtime.arrays import Array, u64
 from ..runtime.jit import by_type, helper
-from ..runtime.memory import load
-from ..runtime.simd import lanes_in, magnitude, power
+from ..runtime.memory import load, load_first
+from ..runtime.simd import lane_max, lane_sum, lanes_in, magnitude, power, splat, sqrt
 from ..runtime.vector import Lanes
 from .distance import NARROW
 from .rows import STRIDE
@@ -49,6 +51,17 @@ class Box(NamedTuple):
     lows: Array
     highs: Array
     row: int
+
+
+class FarCorner(NamedTuple):
+    """For each point, the corner of a box that is farthest from it."""
+
+    lows: Array
+    highs: Array
+    row: int
+
+
+Target: TypeAlias = Point | Box | FarCorner
 
 
 def norm_of(p: float) -> Norm:
@@ -98,8 +111,13 @@ def _gaps(values: Any, target: Any, column: Any) -> Callable[..., Lanes]:
         row = u64(target.row)
         return values - min(max(values, target.lows[row, column]), target.highs[row, column])
 
-    if target.instance_class is Box:
-        return to_box
+    def to_corner(values: Lanes, target: FarCorner, column: int) -> Lanes:
+        return max(
+            values - target.lows[target.row, column], target.highs[target.row, column] - values
+        )
+
+    if target.instance_class is not Point:
+        return to_box if target.instance_class is Box else to_corner
     return lambda values, target, column: values - target.points[u64(target.row), column]
 
 
@@ -115,15 +133,13 @@ def _sum_columns(
 
 
 @helper
-def narrow_distances(
-    norm: Norm, columns: Array, at: int, target: Point | Box, zero: Lanes
-) -> Lanes:
+def narrow_distances(norm: Norm, columns: Array, at: int, target: Target, zero: Lanes) -> Lanes:
     """Like `lane_distances`, for at most `NARROW` columns."""
     return _sum_columns(norm, columns, at, target, 0, 1, zero)
 
 
 @helper
-def lane_distances(norm: Norm, columns: Array, at: int, target: Point | Box, zero: Lanes) -> Lanes:
+def lane_distances(norm: Norm, columns: Array, at: int, target: Target, zero: Lanes) -> Lanes:
     """Reduced distances to `target` from the points at `columns[:, at:]`, one in each lane of `zero`."""
     if len(columns) <= NARROW:
         return narrow_distances(norm, columns, at, target, zero)
@@ -136,3 +152,25 @@ def lane_distances(norm: Norm, columns: Array, at: int, target: Point | Box, zer
         if part % 4 == 3:
             whole, half = _join(norm, whole, half), zero
     return whole
+
+
+@by_type
+def lane_roots(norm: Any, values: Any) -> Callable[..., Lanes]:
+    """`expanded`, for kernels."""
+    if norm.instance_class is Euclidean:
+        return lambda norm, values: sqrt(values)
+    if norm.instance_class is Minkowski:
+        return lambda norm, values: power(values, 1 / norm.p)
+    return lambda norm, values: values
+
+
+@helper
+def point_to_box(norm: Norm, points: Array, row: int, lows: Array, highs: Array, box: int) -> float:
+    """The reduced distance for one point alone. Its order of adding is its own: allow for rounding."""
+    sums, column, width = splat(0, np.float64, 4), 0, points.shape[1]
+    while column < width:
+        values = load_first(points, (row, column), 4, width - column)
+        nearest = max(values, load_first(lows, (box, column), 4, width - column))
+        nearest = min(nearest, load_first(highs, (box, column), 4, width - column))
+        sums, column = _join(norm, sums, _term(norm, values - nearest)), column + 4
+    return float(lane_max(sums) if norm.p == np.inf else lane_sum(sums))

@@ -15,6 +15,7 @@ from ..runtime.threads import Team
 from ..runtime.vector import Lanes
 from .kdtree import RUN, KDTree, build_tree
 from .norms import Box, Norm, Point, lane_distances
+from .pairwise import all_distances
 from .rows import DenseRows
 
 #: More than the depth of any tree.
@@ -38,18 +39,28 @@ def search_tree(
 
     `reach` gives the reduced radius that some of the points would search.
     """
-    count, width = X.shape
-    if norm.p == 2 and width > PROBED_WIDTH:
+    if norm.p == 2 and X.shape[1] > PROBED_WIDTH:
         return None
     tree = build_tree(X, RUN, team)
-    if norm.p != 2 or width <= TREE_WIDTH or count <= RUN * RUN:
-        return tree
+    return tree if norm.p != 2 or tree_prunes(tree, X, reach) else None
+
+
+def kth_squares(X: DenseRows, k: int, probes: Array, team: Team) -> Array:
+    """Return each probe's squared distance to its k-th nearest row."""
+    return np.asarray(np.partition(all_distances(X, probes, team, times=1.0), k - 1, axis=0)[k - 1])
+
+
+def tree_prunes(tree: KDTree, X: DenseRows, reach: Callable[[Array], Any]) -> bool:
+    """Judge from a few of its points whether a tree beats tiles, under Euclidean distance."""
+    count, width = X.shape
+    if width <= TREE_WIDTH or count <= RUN * PROBES or width > PROBED_WIDTH:
+        return width <= PROBED_WIDTH
     leaves = tree.leaves()
     leaves = leaves[:: 1 + len(leaves) // 1024]
     probes = X.take(slice(None, None, count // PROBES))
     gaps = probes[:, None] - probes[:, None].clip(tree.lows[leaves], tree.highs[leaves])
     entered = np.einsum("ijk,ijk->ji", gaps, gaps) <= reach(probes)
-    return tree if entered.mean() * TREE_PAIR_COST < 1 else None
+    return bool(entered.mean() * TREE_PAIR_COST < 1)
 
 
 @helper

@@ -14,7 +14,7 @@ from ..runtime.arrays import Array
 from ..runtime.sorting import sort_in_place
 from ..runtime.threads import Team
 from ..validation import check_matrix, team_for
-from .search import Neighbours, nearest_in_blocks, nearest_in_space
+from .search import Neighbours, nearest_in_blocks, nearest_in_space, new_neighbours
 
 #: The constraints on the arguments that every function of neighbours has.
 SHARED_ARGUMENTS: dict[str, list[Any]] = {
@@ -40,27 +40,29 @@ def find_neighbours(
     within: float = math.inf,
     last_only: bool = False,
 ) -> Neighbours:
-    """Search checked matrices. With `last_only`, return each k-th distance alone, as a radius."""
+    """Search checked matrices. With `last_only`, keep just each k-th distance, as a radius."""
     data = metric.embed(X, team)
     asking = data if queries is X else metric.embed(queries, team, "queries", like=data)
     count = queries.shape[0]
-    found = Neighbours(
-        np.empty((count, 1 if last_only else k)), np.empty((count, 0 if last_only else k), np.intp)
-    )
+    found = new_neighbours(count, 0 if last_only else k)
     if not isinstance(data, DenseRows):
         blocks = metric.blocks(asking, data, team)(np.arange(count), np.arange(X.shape[0]))
         nearest_in_blocks(blocks, k, within, found)
         return found
     assert metric.norm is not None
     nearest_in_space(data, asking, metric.norm, k, float(metric.reduce(within)), found, team)
-    unreduce = partial(_least_radius, metric) if last_only else metric.expand
+    results, unreduce = (
+        (found.last, partial(_least_radius, metric))
+        if last_only
+        else (found.distances, metric.expand)
+    )
 
     def finish(first: int, last: int) -> None:
         for start in range(first, last, CACHED_ROWS):
-            part = found.distances[start : min(last, start + CACHED_ROWS)]
+            part = results[start : min(last, start + CACHED_ROWS)]
             part[:] = unreduce(part)
 
-    team.run(finish, count, 5 * found.distances.size)
+    team.run(finish, count, 5 * results.size)
     return found
 
 
@@ -140,15 +142,13 @@ def nearest_neighbors(
     queries = X if queries is None else check_matrix(queries, team, reset=False, name="queries")
     if queries.shape[1] != X.shape[1]:
         raise ValueError(f"queries has {queries.shape[1]} features, but X has {X.shape[1]}.")
-    distances, rows = find_neighbours(X, queries, measure, int(k), team)
-    return distances, rows
+    found = find_neighbours(X, queries, measure, int(k), team)
+    return found.distances, found.rows.astype(np.intp)
 
 
 def core_distances(X: Any, min_samples: int, metric: Metric, team: Team) -> Array:
     """Return, in row order, the smallest `eps` at which each row of a checked matrix is core."""
-    return find_neighbours(X, X, metric, int(min_samples), team, last_only=True).distances.reshape(
-        -1
-    )
+    return find_neighbours(X, X, metric, int(min_samples), team, last_only=True).last
 
 
 @validate_params({**SHARED_ARGUMENTS, "min_samples": [COUNT]}, prefer_skip_nested_validation=True)

@@ -8,8 +8,15 @@ import numpy as np
 from ..geometry.distance import squared_distance
 from ..geometry.kdtree import RUN, KDTree, build_tree
 from ..geometry.norms import Norm
-from ..geometry.packets import is_leaf, new_stack, push_children, search_tree, to_leaf, to_node
-from ..geometry.pairwise import all_distances
+from ..geometry.packets import (
+    is_leaf,
+    kth_squares,
+    new_stack,
+    push_children,
+    search_tree,
+    to_leaf,
+    to_node,
+)
 from ..geometry.rows import DenseRows
 from ..geometry.sketch import scores_of
 from ..geometry.sweep import Sketched, padded_list, score_limits, sketched, sweep_ns
@@ -27,10 +34,17 @@ MISSING = -1
 
 
 class Neighbours(NamedTuple):
-    """Reduced distances, ascending, and rows. Either may keep only its last columns, or none."""
+    """The nearest few of each query's k, ascending, and the distance of its k-th."""
 
     distances: Array
     rows: Array
+    last: Array
+
+
+def new_neighbours(queries: int, kept: int) -> Neighbours:
+    return Neighbours(
+        np.empty((queries, kept)), np.empty((queries, kept), np.int32), np.empty(queries)
+    )
 
 
 class Lists(NamedTuple):
@@ -55,22 +69,16 @@ def nearest_in_space(
     found: Neighbours,
     team: Team,
 ) -> None:
-    """Fill `found`. Places with no row within the reduced distance `limit` hold `MISSING`."""
+    """Fill `found` with reduced distances. Places with no row within `limit` hold `MISSING`."""
 
     def reach(probes: Array) -> Array:
-        squares = all_distances(X, probes, team, times=1.0)
-        return np.minimum(np.partition(squares, k - 1, axis=0)[k - 1], limit)
+        return np.asarray(np.minimum(kth_squares(X, k, probes, team), limit))
 
-    count, beyond = queries.shape[0], np.nextafter(limit, np.inf)
     if (tree := search_tree(X, norm, reach, team)) is not None:
         asking = tree if queries is X else build_tree(queries, RUN, team)
-        leaves = min(len(tree.starts), 2 ** min(X.shape[1], 30)) + k
-        scratch = PerThread(lambda: (new_stack(), _new_lists(RUN, k), np.empty(RUN)))
-        args = tree, asking, norm, k, beyond, found
-        team.run(
-            _search_tree, ceil_div(count, RUN), 4.0 * queries.size * leaves, *args, scratch=scratch
-        )
+        nearest_in_tree(tree, asking, norm, k, limit, found, team)
         return
+    count, beyond = queries.shape[0], np.nextafter(limit, np.inf)
     data, sketch = sketched(X, team)
     probes = data if queries is X else sketched(queries, team, like=sketch)[0]
     lanes, rows = (padded_list(np.arange(size), size) for size in (count, X.shape[0]))
@@ -91,6 +99,16 @@ def nearest_in_space(
     )
 
 
+def nearest_in_tree(
+    tree: KDTree, queries: KDTree, norm: Norm, k: int, limit: float, found: Neighbours, team: Team
+) -> None:
+    leaves = min(len(tree.starts), 2 ** min(len(tree.columns), 30)) + k
+    scratch = PerThread(lambda: (new_stack(), _new_lists(RUN, k), np.empty(RUN)))
+    args = tree, queries, norm, k, np.nextafter(limit, np.inf), found
+    packets, cost = ceil_div(len(queries.order), RUN), 4.0 * queries.columns.size * leaves
+    team.run(_search_tree, packets, cost, *args, scratch=scratch)
+
+
 def nearest_in_blocks(
     blocks: Iterable[tuple[Array, Array]], k: int, limit: float, found: Neighbours
 ) -> None:
@@ -102,8 +120,9 @@ def nearest_in_blocks(
         )
         distances = np.take_along_axis(block, rows, 1)
         rows[distances > limit] = MISSING
-        for out, values in zip(found, (distances, rows), strict=True):
-            out[queries] = values[:, k - out.shape[1] :]
+        kept = found.rows.shape[1]
+        found.distances[queries], found.rows[queries] = distances[:, :kept], rows[:, :kept]
+        found.last[queries] = distances[:, -1]
 
 
 @helper
@@ -130,12 +149,12 @@ def _insert(lists: Lists, lane: int, distance: float, name: int) -> None:
 
 @helper
 def _deliver(lists: Lists, lane: int, k: int, query: int, order: Array, found: Neighbours) -> None:
-    for column in range(found.distances.shape[1]):
-        found.distances[query, column] = lists.distances[
-            lane, k - found.distances.shape[1] + column
-        ]
+    found.last[query] = lists.distances[lane, k - 1]
     for column in range(found.rows.shape[1]):
-        name = lists.names[lane, k - found.rows.shape[1] + column]
+        found.distances[query, column], name = (
+            lists.distances[lane, column],
+            lists.names[lane, column],
+        )
         found.rows[query, column] = MISSING if name == MISSING else order[name]
 
 

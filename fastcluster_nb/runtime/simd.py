@@ -112,6 +112,11 @@ def power(code: Code, vector: Any, exponent: Any) -> Any:
 
 
 @instruction(_same)
+def arcsine(code: Code, vector: Any) -> Any:
+    return code.call("llvm.asin.{}", vector)
+
+
+@instruction(_same)
 def sqrt(code: Code, vector: Any) -> Any:
     return code.call("llvm.sqrt.{}", vector)
 

@@ -25,3 +25,16 @@ def sort_in_place(values: Array, team: Team) -> None:
         team.run(halve, len(pieces), len(values))
         pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
     team.run(finish, len(pieces), 5 * len(values))
+
+
+def stable_order(values: Array, team: Team) -> Array:
+    """Like a stable `argsort` of float64 values that are not negative, but several times faster.
+
+    Each value's index replaces its last bits for one plain sort. What those bits would have decided
+    is then nearly in order, and that is the case in which a merge sort is quick.
+    """
+    index_bits = (1 << len(values).bit_length()) - 1
+    packed = np.abs(values).view(np.int64) & ~index_bits | np.arange(len(values))
+    sort_in_place(packed, team)
+    order = packed & index_bits
+    return order[values[order].argsort(stable=True)]

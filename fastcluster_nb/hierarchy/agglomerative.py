@@ -1,0 +1,183 @@
+"""`AgglomerativeClustering`."""
+
+import heapq
+import warnings
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import _fit_context
+from sklearn.utils import check_array
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils.validation import check_memory
+
+from ..base import COUNT, N_JOBS, Clusterer
+from ..metrics import METRIC, Metric
+from ..runtime.arrays import ALL_ONES, Array
+from ..runtime.threads import Team
+from ..validation import team_for
+from .connected import graph_edges, link_along
+from .cut import branch_of_rows, children_of
+from .linkage import check_observations, method_number
+from .methods import METHODS
+from .plan import link_rows
+
+
+class AgglomerativeClustering(Clusterer):
+    """Exact bottom-up hierarchical clustering.
+
+    Parameters
+    ----------
+    n_clusters : int or None, default=2
+        Must be None if `distance_threshold` is given.
+    metric : str or callable, default="euclidean"
+        As for `DBSCAN`. As in scikit-learn, a callable takes `X` and returns all distances, but
+        with `connectivity` it takes two rows.
+    memory : str or joblib.Memory, optional
+        Where to cache the tree.
+    connectivity : array-like, sparse matrix or callable, optional
+        A graph over the rows, or a function from `X` to one. Only clusters that it joins may merge.
+    compute_full_tree : "auto" or bool, default="auto"
+        With `connectivity`, whether `children_` goes on past `n_clusters`.
+    linkage : {"ward", "complete", "average", "single", "weighted", "centroid", "median"}
+    distance_threshold : float, optional
+        Clusters at this distance or more are not merged.
+    compute_distances : bool, default=False
+        Whether to set `distances_` even without `distance_threshold`.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+    n_clusters_, n_leaves_, n_connected_components_ : int
+    children_ : ndarray of shape (n_samples - 1, 2)
+    distances_ : ndarray of shape (n_samples - 1,)
+    linkage_matrix_ : ndarray of shape (n_samples - 1, 4)
+        The whole tree, for `cut_tree` and SciPy's tools.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only if `X` has column names that are all strings.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import AgglomerativeClustering
+    >>> AgglomerativeClustering(2).fit_predict([[0], [1], [5], [7]])
+    array([1, 1, 0, 0])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [COUNT, None],
+        "metric": METRIC,
+        "memory": [str, HasMethods("cache"), None],
+        "connectivity": ["array-like", "sparse matrix", callable, None],
+        "compute_full_tree": [StrOptions({"auto"}), "boolean"],
+        "linkage": [StrOptions(set(METHODS))],
+        "distance_threshold": [Interval(Real, 0, None, closed="left"), None],
+        "compute_distances": ["boolean"],
+        "n_jobs": N_JOBS,
+    }
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        metric: Any = "euclidean",
+        memory: Any = None,
+        connectivity: Any = None,
+        compute_full_tree: str | bool = "auto",
+        linkage: str = "ward",
+        distance_threshold: float | None = None,
+        compute_distances: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.memory = memory
+        self.connectivity = connectivity
+        self.compute_full_tree = compute_full_tree
+        self.linkage = linkage
+        self.distance_threshold = distance_threshold
+        self.compute_distances = compute_distances
+        self.n_jobs = n_jobs
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Build the tree over the rows of `X`, and cut it. `y` is ignored."""
+        if (self.n_clusters is None) == (self.distance_threshold is None):
+            raise ValueError(
+                "Exactly one of n_clusters and distance_threshold has to be set, and the other needs to be None."
+            )
+        if self.distance_threshold is not None and not self.compute_full_tree:
+            raise ValueError("compute_full_tree must be True if distance_threshold is set.")
+        method, team = method_number(self.linkage, self.metric), team_for(self.n_jobs)
+        X = check_observations(X, Metric(self.metric), team, estimator=self)
+        if (self.n_clusters or 0) > X.shape[0]:
+            raise ValueError(
+                f"Cannot extract more clusters than samples: {self.n_clusters} clusters were given for a "
+                f"tree with {X.shape[0]} leaves."
+            )
+        graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
+        build = (
+            check_memory(self.memory).cache(_build_tree, ignore=["team"])
+            if self.memory
+            else _build_tree
+        )
+        self.linkage_matrix_, self.n_connected_components_ = build(
+            X, method, self.metric, graph, team
+        )
+        if self.n_connected_components_ > 1:
+            warnings.warn(
+                f"the number of connected components of the connectivity matrix is "
+                f"{self.n_connected_components_} > 1. Completing it to avoid stopping the tree early.",
+                stacklevel=3,
+            )
+        self._cut(*children_of(self.linkage_matrix_))
+        return self
+
+    def _cut(self, children: Array, heights: Array) -> None:
+        rows = self.n_leaves_ = len(children) + 1
+        count = self.n_clusters_ = self.n_clusters or 1 + int(
+            np.count_nonzero(heights >= self.distance_threshold)
+        )
+        whole = (
+            self.compute_full_tree
+            if self.compute_full_tree != "auto"
+            else self.n_clusters is None or count < max(100, 0.02 * rows)
+        )
+        whole = whole or self.connectivity is None
+        tops = branch_of_rows(children, np.arange(rows - 1) < rows - count)
+        numbers = np.empty(2 * rows, np.intp)
+        numbers[_branches_as_numbered(children, count) if whole else np.unique(tops)] = np.arange(
+            count
+        )
+        shown = slice(None if whole else rows - count)
+        self.labels_, self.children_ = numbers[tops], children[shown]
+        if self.compute_distances or self.distance_threshold is not None:
+            self.distances_ = heights[shown]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.sparse = self.metric != "precomputed"
+        return tags
+
+
+def _build_tree(X: Any, method: int, name: Any, connectivity: Any, team: Team) -> tuple[Array, int]:
+    if connectivity is None and callable(name):
+        X, name = check_observations(name(X), Metric("precomputed"), team), "precomputed"
+    metric = Metric(name)
+    if connectivity is None:
+        return link_rows(method, X, metric, ALL_ONES, team), 1
+    edges, components = graph_edges(check_array(connectivity, accept_sparse=True), X, metric, team)
+    return link_along(edges, method, X, metric, ALL_ONES, team), components
+
+
+def _branches_as_numbered(children: Array, count: int) -> list[int]:
+    """scikit-learn numbers branches as they lie in a max-heap that splits the newest one each time."""
+    rows = len(children) + 1
+    heap = [2 - 2 * rows]
+    for left, right in children[rows - count :][::-1].tolist():
+        heapq.heappush(heap, -left)
+        heapq.heapreplace(heap, -right)
+    return [-node for node in heap]

@@ -1,0 +1,54 @@
+"""What every engine knows of the live clusters, each of which occupies a slot."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..geometry.kdtree import RUN
+from ..runtime.arrays import Array, u32, u64
+from ..runtime.jit import helper
+
+NOBODY = -1
+
+
+class Clusters(NamedTuple):
+    """A dead slot has weight zero. `rows` holds one row of each, and `heights` its last merge.
+
+    `partners` and `values` cache each one's nearest. `versions` counts a slot's changes, and
+    `seen` is the partner's version when it was found.
+    """
+
+    rows: Array
+    weights: Array
+    heights: Array
+    partners: Array
+    values: Array
+    versions: Array
+    seen: Array
+
+    def live(self) -> Array:
+        return np.flatnonzero(self.weights)
+
+    def take(self, slots: Array) -> "Clusters":
+        return new_clusters(self.rows[slots], self.weights[slots], self.heights[slots])
+
+
+def new_clusters(rows: Array, weights: Array, heights: Array) -> Clusters:
+    partners, versions, seen = np.zeros((3, len(rows)), np.int32)
+    padded = np.zeros(len(rows) + RUN)  # for vectors
+    padded[: len(rows)] = weights
+    return Clusters(
+        rows.astype(np.int32), padded, heights, partners, np.empty(len(rows)), versions, seen
+    )
+
+
+@helper
+def remember(clusters: Clusters, slot: int, partner: int, value: float) -> None:
+    clusters.partners[slot], clusters.values[slot] = partner, value
+    clusters.seen[slot] = clusters.versions[partner]
+
+
+@helper
+def is_current(clusters: Clusters, slot: int) -> bool:
+    same: bool = clusters.seen[u64(slot)] == clusters.versions[u32(clusters.partners[u64(slot)])]
+    return same

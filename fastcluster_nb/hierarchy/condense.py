@@ -1,0 +1,78 @@
+"""The matrix of complete or average linkage between all clusters, from one look at each pair."""
+
+import numpy as np
+
+from ..geometry.kdtree import RUN
+from ..geometry.norms import Point, lane_distances
+from ..runtime.arrays import Array, aligned_empty, ceil_div, u64
+from ..runtime.jit import kernel
+from ..runtime.memory import store, store_first
+from ..runtime.simd import splat
+from ..runtime.threads import PerThread, Team
+from .matrix import empty_condensed, row_offsets
+from .members import Members, true_distances
+from .methods import COMPLETE
+
+#: Clusters whose rows are filled together, so that the others' points are read once for them all.
+BAND = 16
+
+
+def condensed_from_members(members: Members, team: Team) -> Array:
+    """The members must lie one cluster after another, as `singletons` and `regrouped` leave them."""
+    count, points = len(members.sizes), int(members.used[0])
+    values, sums = empty_condensed(count), PerThread(aligned_empty, (1, RUN), np.float64)
+    owners = np.repeat(np.arange(count), members.sizes)
+    cost = points**2 * (1 + 0.1 * len(members.columns))
+    team.run(
+        _fill,
+        ceil_div(count, BAND),
+        cost,
+        members,
+        owners,
+        row_offsets(count),
+        values,
+        scratch=sums,
+    )
+    return values
+
+
+@kernel
+def _fill(
+    first: int,
+    last: int,
+    members: Members,
+    owners: Array,
+    offsets: Array,
+    values: Array,
+    sums: Array,
+) -> None:
+    count, complete, zero = (
+        len(offsets),
+        members.centroids.method == COMPLETE,
+        splat(0, np.float64, RUN),
+    )
+    norm, columns = members.centroids.norm, members.columns
+    for band in range(first * BAND, last * BAND, BAND):
+        for at in range(members.starts[band] // RUN * RUN, len(owners), RUN):
+            for slot in range(band, min(count, band + BAND)):
+                total, end = zero, members.starts[slot] + members.sizes[slot]
+                for point in range(members.starts[slot], end):
+                    reduced = lane_distances(norm, columns, at, Point(columns.T, point), zero)
+                    total = (
+                        max(total, reduced)
+                        if complete
+                        else total + true_distances(members, reduced) * members.shares[u64(point)]
+                    )
+                if len(owners) == count and at >= end:  # single points need no gathering up
+                    store_first(values, offsets[slot] + at, total, count - at)
+                    continue
+                store(sums, (0, 0), total)
+                for position in range(max(at, end), min(at + RUN, len(owners))):
+                    other, value = owners[u64(position)], sums[0, u64(position - at)]
+                    entry = u64(offsets[slot] + other)
+                    so_far = 0.0 if position == members.starts[u64(other)] else values[entry]
+                    values[entry] = (
+                        max(so_far, value)
+                        if complete
+                        else so_far + value * members.shares[u64(position)]
+                    )

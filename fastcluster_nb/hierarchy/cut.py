@@ -1,0 +1,102 @@
+"""Flat clusters from a linkage matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from ..runtime.arrays import Array
+from ..runtime.jit import kernel
+
+
+def children_of(Z: Any) -> tuple[Array, Array]:
+    """Check a linkage matrix, and return its children and heights."""
+    Z = np.asarray(Z, np.float64)
+    if Z.ndim != 2 or Z.shape[1] != 4:
+        raise ValueError(f"A linkage matrix has shape (n - 1, 4), not {Z.shape}.")
+    names, newest = Z[:, :2], len(Z) + 1 + np.arange(len(Z))[:, None]
+    if not ((names >= 0) & (names < newest) & (names == np.floor(names))).all():
+        raise ValueError("The linkage matrix names a cluster that does not exist at that row.")
+    children = names.astype(np.intp, order="C")
+    if np.bincount(children.reshape(-1)).max(initial=0) > 1:
+        raise ValueError("The linkage matrix merges the same cluster more than once.")
+    if np.isnan(Z[:, 2]).any():
+        raise ValueError("The linkage matrix has a height of NaN.")
+    return children, np.ascontiguousarray(Z[:, 2])
+
+
+def branch_of_rows(children: Array, made: Array) -> Array:
+    """Return the topmost node above each row, among the merges that are `made`."""
+    tops = np.arange(2 * len(children) + 1)
+    _hand_down(children, made, tops)
+    return tops[: len(children) + 1]
+
+
+@kernel
+def _hand_down(children: Array, made: Array, tops: Array) -> None:
+    for merge in range(len(children) - 1, -1, -1):
+        if made[merge]:
+            tops[children[merge, 0]] = tops[children[merge, 1]] = tops[len(children) + 1 + merge]
+
+
+@kernel
+def _highest_below(children: Array, heights: Array, highest: Array) -> None:
+    rows = len(children) + 1
+    for merge in range(len(children)):
+        highest[merge] = heights[merge]
+        for child in children[merge]:
+            if child >= rows:
+                highest[merge] = max(highest[merge], highest[child - rows])
+
+
+@kernel
+def _number_by_first_row(tops: Array, numbers: Array, labels: Array) -> None:
+    count = 0
+    for row in range(len(tops)):
+        if numbers[tops[row]] < 0:
+            numbers[tops[row]], count = count, count + 1
+        labels[row] = numbers[tops[row]]
+
+
+def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> Array:
+    """Cut a tree into flat clusters, numbered from 0 in order of their first row.
+
+    Parameters
+    ----------
+    Z : array-like of shape (n - 1, 4)
+        A linkage matrix.
+    n_clusters : int or list of int
+        Undo the last merges until there are exactly this many clusters, whatever the ties.
+    height : float or list of float
+        Instead, keep the largest branches in which no merge is higher than this.
+
+    Returns
+    -------
+    ndarray of shape (n,), or (n, len(list)) for a list
+
+    Examples
+    --------
+    >>> from fastcluster_nb import cut_tree, linkage
+    >>> cut_tree(linkage([[0], [1], [5], [7]]), n_clusters=3)
+    array([0, 0, 1, 2])
+    """
+    if (n_clusters is None) == (height is None):
+        raise ValueError("Give exactly one of n_clusters and height.")
+    children, heights = children_of(Z)
+    rows, cuts = len(children) + 1, np.asarray(height if n_clusters is None else n_clusters)
+    if n_clusters is None:
+        if cuts.ndim > 1 or cuts.dtype.kind not in "iuf" or np.isnan(cuts).any():
+            raise ValueError(f"height must be a number or a list of numbers, not {height!r}.")
+        levels, limits = np.empty_like(heights), cuts
+        _highest_below(children, heights, levels)
+    else:
+        if cuts.ndim > 1 or cuts.dtype.kind not in "iu" or ((cuts < 1) | (cuts > rows)).any():
+            raise ValueError(
+                f"n_clusters must be whole numbers from 1 to {rows}, not {n_clusters!r}."
+            )
+        levels, limits = np.arange(1.0, rows), rows - cuts.astype(np.intp)
+    labels = np.empty((cuts.size, rows), np.intp)
+    for column, limit in zip(labels, np.ravel(limits), strict=True):
+        _number_by_first_row(
+            branch_of_rows(children, levels <= limit), np.full(2 * rows, -1), column
+        )
+    return labels.T if cuts.ndim else labels[0]

@@ -1,0 +1,180 @@
+"""Three orders in which to merge, over any engine that can find a nearest cluster and merge two.
+
+Where no merge brings a cluster closer to others, any two that are each other's nearest may merge:
+all such pairs at once, in *rounds*, or as a *chain* of nearest neighbours meets them. Centroid and
+median must take the closest pair of all, from a *heap*.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..geometry.kdtree import RUN
+from ..geometry.packets import STACK
+from ..runtime.arrays import Array, i64, u64
+from ..runtime.jit import by_type, helper, kernel
+from .centroids import Centroids, merge_centroids, nearest_centroid
+from .clusters import NOBODY, Clusters, is_current, remember
+from .heap import Heap, set_key
+from .matrix import Matrix, merge_in_matrix, nearest_in_matrix
+from .members import Members, merge_members, nearest_by_members
+from .merges import Merges, record
+
+Engine: TypeAlias = Matrix | Centroids | Members
+
+#: What a kernel returns instead of a count when the engine must be rebuilt before it can merge.
+FULL = -1
+
+
+class Scratch(NamedTuple):
+    stack: Array
+    box: Array
+    rooms: Array
+
+
+def new_scratch(width: int, room: int) -> Scratch:
+    return Scratch(
+        np.empty(2 * STACK, np.int64), np.empty((2, 1, width)), np.empty((2, width, room + RUN))
+    )
+
+
+@by_type
+def _nearest(
+    engine: Any, clusters: Any, slot: Any, partner: Any, value: Any, scratch: Any
+) -> Callable[..., Any]:
+    """Return the nearest cluster and its value; or `partner` and `value`, if none is nearer."""
+    ways: dict[type, Callable[..., Any]] = {
+        Matrix: nearest_in_matrix,
+        Centroids: nearest_centroid,
+        Members: nearest_by_members,
+    }
+    return ways[engine.instance_class]
+
+
+@by_type
+def _unite(engine: Any, clusters: Any, kept: Any, gone: Any) -> Callable[..., bool]:
+    ways: dict[type, Callable[..., bool]] = {
+        Matrix: merge_in_matrix,
+        Centroids: merge_centroids,
+        Members: merge_members,
+    }
+    return ways[engine.instance_class]
+
+
+@helper
+def _merge(
+    engine: Engine, clusters: Clusters, one: int, other: int, height: float, merges: Merges
+) -> bool:
+    """The union takes the first slot."""
+    if not _unite(engine, clusters, one, other):
+        return False
+    record(merges, clusters.rows[one], clusters.rows[other], height)
+    clusters.heights[one] = height
+    clusters.weights[one], clusters.weights[other] = (
+        clusters.weights[one] + clusters.weights[other],
+        0,
+    )
+    clusters.versions[one] += 1
+    clusters.versions[other] += 1
+    return True
+
+
+@helper
+def _no_lower(clusters: Clusters, one: int, other: int, value: float) -> float:
+    """Rounding must not put a merge below those that made its clusters."""
+    return float(max(value, clusters.heights[one], clusters.heights[other]))
+
+
+@kernel
+def find_partners(
+    first: int, last: int, engine: Engine, clusters: Clusters, slots: Array, scratch: Scratch
+) -> None:
+    for at in range(first, last):
+        partner, value = _nearest(engine, clusters, i64(slots[at]), i64(NOBODY), np.inf, scratch)
+        remember(clusters, slots[at], partner, value)
+
+
+@kernel
+def merge_round(engine: Engine, clusters: Clusters, stale: Array, merges: Merges) -> int:
+    """Merge all mutual nearest pairs. List in `stale` the clusters that need new partners."""
+    count = 0
+    for slot in range(len(clusters.rows)):
+        other = i64(clusters.partners[slot])
+        if (slot < other) & (clusters.partners[u64(other)] == slot) & (clusters.weights[slot] > 0):
+            height = _no_lower(clusters, slot, other, clusters.values[slot])
+            if not _merge(engine, clusters, slot, other, height, merges):
+                return FULL
+    for slot in range(len(clusters.rows)):
+        stale[u64(count)] = slot
+        count += (clusters.weights[slot] > 0) & (not is_current(clusters, slot))
+    return count
+
+
+@kernel
+def follow_chain(
+    engine: Engine,
+    clusters: Clusters,
+    chain: Array,
+    length: int,
+    until: int,
+    merges: Merges,
+    scratch: Scratch,
+) -> int:
+    """Merge until `until` merges are made. Return the length of the chain, to go on from."""
+    first_live = 0
+    while merges.made[0] < until:
+        if length == 0:
+            while not clusters.weights[first_live]:
+                first_live += 1
+            chain[0], length = first_live, 1
+        tip, before, value = i64(chain[length - 1]), i64(NOBODY), np.inf
+        if length > 1:  # the link back wins a tie, so links only shorten and the chain cannot loop
+            before = i64(chain[length - 2])
+            value = clusters.values[before]
+        if not clusters.weights[tip] or (
+            length > 1
+            and not (
+                clusters.weights[before]
+                and clusters.partners[before] == tip
+                and is_current(clusters, before)
+            )
+        ):
+            length = 0  # rounding led the chain into itself
+            continue
+        partner, value = _nearest(engine, clusters, tip, before, value, scratch)
+        remember(clusters, tip, partner, value)
+        if partner != before and length == len(chain):
+            length = 0
+        elif partner != before:
+            chain[length], length = partner, length + 1
+        elif _merge(
+            engine,
+            clusters,
+            min(tip, before),
+            max(tip, before),
+            _no_lower(clusters, tip, before, value),
+            merges,
+        ):
+            length -= 2
+        else:
+            return FULL
+    return length
+
+
+@kernel
+def drain_heap(
+    engine: Engine, clusters: Clusters, heap: Heap, until: int, merges: Merges, scratch: Scratch
+) -> None:
+    """A pair's value is bounded below by the key of its younger cluster, so stale keys can wait."""
+    while merges.made[0] < until:
+        slot = i64(heap.items[0])
+        if is_current(clusters, slot):
+            other = i64(clusters.partners[slot])
+            _merge(engine, clusters, slot, other, clusters.values[slot], merges)
+            set_key(heap, other, np.inf)
+            if merges.made[0] == len(merges.heights):
+                return
+        partner, value = _nearest(engine, clusters, slot, i64(NOBODY), np.inf, scratch)
+        remember(clusters, slot, partner, value)
+        set_key(heap, slot, value)

@@ -1,0 +1,214 @@
+"""`HDBSCAN`."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import _fit_context
+from sklearn.utils._param_validation import Hidden, Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from ..base import COUNT, N_JOBS, RADIUS, Clusterer
+from ..metrics import METRIC, Metric, check_precomputed
+from ..runtime.arrays import Array
+from ..runtime.threads import Team
+from ..validation import as_float_matrix, as_rows, check_matrix, team_for
+from .cut import cut_tree
+from .reachability import reachability_tree
+from .stability import flat_clusters
+
+#: The labels of noise, and of rows that hold an infinity or a NaN.
+NOISE, INFINITE, MISSING = -1, -2, -3
+
+
+class HDBSCAN(Clusterer):
+    """Exact HDBSCAN: density-based clusters, each at its own density.
+
+    Parameters
+    ----------
+    min_cluster_size : int, default=5
+    min_samples : int, optional
+        The neighbours, the point itself included, whose distance gives its density. By default
+        `min_cluster_size`.
+    cluster_selection_epsilon : float, default=0.0
+        Clusters that are nearer than this are not split.
+    max_cluster_size : int, optional
+        The largest cluster that "eom" may choose.
+    metric, metric_params
+        As for `DBSCAN`.
+    alpha : float, default=1.0
+        Distances between points, but not k-distances, are divided by this.
+    algorithm, leaf_size, copy
+        These have no effect: the method is chosen from the data, and `X` is never modified.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+    cluster_selection_method : {"eom", "leaf"}, default="eom"
+        The most stable clusters, or the finest.
+    allow_single_cluster : bool, default=False
+    store_centers : {"centroid", "medoid", "both"}, optional
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        -1 is noise; -2 marks a row with an infinity, and -3 one with NaN.
+    probabilities_ : ndarray of shape (n_samples,)
+        How long each row stays in its cluster, from 0 to 1.
+    centroids_, medoids_ : ndarray of shape (n_clusters, n_features)
+        Weighted by `probabilities_`; only as `store_centers` asks.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only if `X` has column names that are all strings.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import HDBSCAN
+    >>> HDBSCAN(3).fit_predict([[0], [1], [2], [50], [55], [60], [500]])
+    array([ 0,  0,  0,  1,  1,  1, -1])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "min_cluster_size": [Interval(Integral, 2, None, closed="left")],
+        "min_samples": [COUNT, None],
+        "cluster_selection_epsilon": [Interval(Real, 0, None, closed="left")],
+        "max_cluster_size": [COUNT, None],
+        "metric": METRIC,
+        "metric_params": [dict, None],
+        "alpha": [RADIUS],
+        "algorithm": [StrOptions({"auto", "brute", "kd_tree", "ball_tree"})],
+        "leaf_size": [COUNT],
+        "n_jobs": N_JOBS,
+        "cluster_selection_method": [StrOptions({"eom", "leaf"})],
+        "allow_single_cluster": ["boolean"],
+        "store_centers": [StrOptions({"centroid", "medoid", "both"}), None],
+        "copy": ["boolean", Hidden(StrOptions({"warn"}))],
+    }
+
+    def __init__(
+        self,
+        min_cluster_size: int = 5,
+        min_samples: int | None = None,
+        cluster_selection_epsilon: float = 0.0,
+        max_cluster_size: int | None = None,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        alpha: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 40,
+        n_jobs: int | None = None,
+        cluster_selection_method: str = "eom",
+        allow_single_cluster: bool = False,
+        store_centers: str | None = None,
+        copy: bool = True,
+    ) -> None:
+        self.min_cluster_size = min_cluster_size
+        self.min_samples = min_samples
+        self.cluster_selection_epsilon = cluster_selection_epsilon
+        self.max_cluster_size = max_cluster_size
+        self.metric = metric
+        self.metric_params = metric_params
+        self.alpha = alpha
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.n_jobs = n_jobs
+        self.cluster_selection_method = cluster_selection_method
+        self.allow_single_cluster = allow_single_cluster
+        self.store_centers = store_centers
+        self.copy = copy
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of `X`. `y` is ignored."""
+        if self.metric == "precomputed" and self.store_centers:
+            raise ValueError("Cannot store centers when using a precomputed distance matrix.")
+        params = dict(self.metric_params or {})
+        max_distance = params.pop("max_distance", 0.0)
+        team, metric = team_for(self.n_jobs), Metric(self.metric, None, params)
+        X, self.labels_ = self._usable_rows(X, team)
+        min_samples = int(self.min_samples or self.min_cluster_size)
+        if X.shape[0] == 1:
+            raise ValueError("n_samples=1 while HDBSCAN requires more than one sample")
+        if min_samples > X.shape[0]:
+            raise ValueError(
+                f"min_samples ({min_samples}) must be at most the number of samples in X ({X.shape[0]})"
+            )
+        self._tree = reachability_tree(
+            X, metric, min_samples, float(self.alpha), max_distance, team
+        )
+        labels, strengths = flat_clusters(
+            self._tree, int(self.min_cluster_size), self.cluster_selection_method == "leaf", bool(self.allow_single_cluster),
+            self.cluster_selection_epsilon, int(self.max_cluster_size or X.shape[0]),
+        )  # fmt: skip
+        usable, self.probabilities_ = (
+            self.labels_ == NOISE,
+            np.where(self.labels_ == MISSING, np.nan, 0),
+        )
+        self.labels_[usable], self.probabilities_[usable] = labels, strengths
+        if self.store_centers:
+            self._store_centres(X, labels, strengths, metric, team)
+        return self
+
+    def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
+        """Return the labels of DBSCAN without border points, at any `eps`, from the fitted tree."""
+        check_is_fitted(self, "labels_")
+        branches = cut_tree(self._tree, 1 + int(np.count_nonzero(self._tree[:, 2] >= cut_distance)))
+        large, labels = np.bincount(branches) >= min_cluster_size, self.labels_.copy()
+        labels[labels >= NOISE] = np.where(large, large.cumsum() - 1, NOISE)[branches]
+        return labels
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric != "precomputed"
+        return tags
+
+    def _usable_rows(self, X: Any, team: Team) -> tuple[Any, Array]:
+        """Return the finite rows, and labels in which those are noise and the others are marked."""
+        X = as_float_matrix(X, estimator=self)
+        labels, sparse = np.full(X.shape[0], NOISE), scipy.sparse.issparse(X)
+        if self.metric == "precomputed":
+            _check_symmetric(X)
+            return (check_matrix(X, team) if sparse else X), labels
+        if not np.isfinite(X.data if sparse else X).all():
+            values, rows = (X.data, X.tocoo().row) if sparse else (X, np.indices(X.shape)[0])
+            labels[rows[np.isinf(values)]], labels[rows[np.isnan(values)]] = INFINITE, MISSING
+            X = X[labels == NOISE]
+        return check_matrix(X, team), labels
+
+    def _store_centres(
+        self, X: Any, labels: Array, strengths: Array, metric: Metric, team: Team
+    ) -> None:
+        order = labels.argsort(stable=True)
+        groups = np.split(order, np.searchsorted(labels[order], np.arange(labels.max() + 1)))[1:]
+        if self.store_centers != "medoid":
+            means = [X[rows].T @ strengths[rows] / strengths[rows].sum() for rows in groups]
+            self.centroids_ = np.reshape(means, (-1, X.shape[1]))
+        if self.store_centers != "centroid":
+            data = metric.embed(X, team)
+            blocks = metric.blocks(data, data, team)
+            costs = (
+                np.concatenate([block @ strengths[rows] for _, block in blocks(rows, rows)])
+                for rows in groups
+            )
+            medoids = [rows[cost.argmin()] for rows, cost in zip(groups, costs, strict=True)]
+            self.medoids_ = as_rows(X).take(np.array(medoids, np.intp))
+
+
+def _check_symmetric(X: Any) -> None:
+    """Dense distances may be infinite, where they are missing."""
+    if np.isnan(X.data if scipy.sparse.issparse(X) else X).any():
+        raise ValueError("np.nan values found in precomputed-dense or sparse distances")
+    problem = f"it has shape {X.shape}" if X.shape[0] != X.shape[1] else None
+    if not problem:
+        close = (
+            abs(X - X.T).max() <= 1e-6 * abs(X).max()
+            if scipy.sparse.issparse(X)
+            else np.allclose(X, X.T, 1e-6, 1e-9)
+        )
+        problem = None if close else "its values appear to be asymmetric"
+    if problem:
+        raise ValueError(
+            f"The precomputed distance matrix is expected to be symmetric, however {problem}."
+        )
+    check_precomputed(X, square=True)

@@ -1,0 +1,181 @@
+"""`linkage`."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils._param_validation import validate_params
+
+from ..base import N_JOBS
+from ..metrics import POWER, Metric, check_precomputed
+from ..runtime.arrays import Array
+from ..runtime.threads import Team
+from ..validation import WEIGHT_RANGE, check_matrix, check_weights, team_for
+from .matrix import check_matrix_fits, condensed_from_blocks, empty_condensed
+from .methods import METHODS, ON_SQUARES
+from .plan import link_condensed, link_rows
+
+#: SciPy's other names for metrics.
+_ALIASES = {
+    alias: name
+    for name, aliases in {
+        "euclidean": "e eu euclid",
+        "cityblock": "c cb cblock",
+        "chebyshev": "ch cheb cheby chebychev",
+        "minkowski": "m mi pnorm",
+        "sqeuclidean": "sqe sqeuclid",
+        "cosine": "cos",
+        "correlation": "co",
+    }.items()
+    for alias in aliases.split()
+}
+
+
+def method_number(method: Any, metric: Any) -> int:
+    if not isinstance(method, str) or method not in METHODS:
+        raise ValueError(f"Invalid method: {method}. Choose from {', '.join(METHODS)}.")
+    if METHODS[method] in ON_SQUARES and metric not in ("euclidean", "l2"):
+        raise ValueError(
+            f"`method={method}` requires the distance metric to be Euclidean, but {metric} was provided "
+            f"as metric. {method.title()} can only work with euclidean distances."
+        )
+    return METHODS[method]
+
+
+def check_positive_weights(sample_weight: Any, count: int) -> Array:
+    weights = check_weights(sample_weight, np.empty((count, 0)))
+    if weights.size and weights.min() < weights.max() / WEIGHT_RANGE:
+        raise ValueError("sample_weight must be positive; leave out the rows of zero weight.")
+    return weights
+
+
+@validate_params(
+    {
+        "X": ["array-like", "sparse matrix"],
+        "metric": [str, callable],
+        "optimal_ordering": ["boolean"],
+        "p": POWER,
+        "metric_params": [dict, None],
+        "n_jobs": N_JOBS,
+    },
+    prefer_skip_nested_validation=True,
+)
+def linkage(
+    X: Any,
+    method: str = "single",
+    metric: Any = "euclidean",
+    optimal_ordering: bool = False,
+    *,
+    sample_weight: Any = None,
+    p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
+    n_jobs: int | None = None,
+) -> Array:
+    """Cluster hierarchically, exactly, and return SciPy's linkage matrix.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, n_features), or (n * (n - 1) / 2,)
+        Observations, or a condensed distance matrix.
+    method : {"single", "complete", "average", "weighted", "ward", "centroid", "median"}
+        The last three need Euclidean distances.
+    metric, p, metric_params, n_jobs
+        As for `DBSCAN`, with SciPy's metrics too. A condensed matrix ignores them.
+    optimal_ordering : bool, default=False
+        Flip branches so that adjacent leaves are as near as can be. This takes quadratic memory,
+        and is slow beyond a few thousand rows.
+    sample_weight : array-like of shape (n,), optional
+        Positive. A row of weight 3 merges as three copies would. Only average, Ward and centroid
+        linkage depend on the number of copies.
+
+    Returns
+    -------
+    ndarray of shape (n - 1, 4)
+        Row i joins two clusters into cluster n + i: their numbers, the height, and the count of rows.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import linkage
+    >>> linkage([[0], [1], [5]], "complete")
+    array([[0., 1., 1., 2.],
+           [2., 3., 5., 3.]])
+    """
+    team = team_for(n_jobs)
+    if isinstance(metric, str):
+        metric = _ALIASES.get(metric.lower(), metric.lower())
+    if not scipy.sparse.issparse(X) and np.ndim(X) == 1:
+        number, (given, count) = method_number(method, "euclidean"), _check_condensed(X, team)
+        values = empty_condensed(count)
+        values[:] = given
+        Z = link_condensed(
+            number, values, count, check_positive_weights(sample_weight, count), team
+        )
+        return _best_leaf_order(Z, given) if optimal_ordering else Z
+    number, measure = method_number(method, metric), Metric(metric, p, metric_params)
+    X = check_observations(X, measure, team)
+    if optimal_ordering:
+        check_matrix_fits(3 * X.shape[0])  # SciPy's routine holds several square matrices
+    Z = link_rows(number, X, measure, check_positive_weights(sample_weight, X.shape[0]), team)
+    if optimal_ordering:
+        data = measure.embed(X, team)
+        return _best_leaf_order(
+            Z, condensed_from_blocks(measure.blocks(data, data, team), X.shape[0])
+        )
+    return Z
+
+
+def check_observations(X: Any, metric: Metric, team: Team, estimator: Any = None) -> Any:
+    X = check_matrix(X, team, estimator=estimator)
+    if X.shape[0] < 2:
+        raise ValueError(
+            "Found array with 1 sample(s), while a minimum of 2 is required for a tree."
+        )
+    if metric.name == "precomputed":
+        check_precomputed(X, square=True)
+        if scipy.sparse.issparse(X):
+            raise ValueError(
+                "A precomputed distance matrix must be dense: a tree needs every distance."
+            )
+    elif (
+        isinstance(X, np.ndarray)
+        and X.shape[0] == X.shape[1]
+        and not X.diagonal().any()
+        and X.min() >= 0
+        and np.allclose(X, X.T)
+    ):
+        from scipy.cluster.hierarchy import ClusterWarning
+
+        warnings.warn(
+            "The symmetric non-negative hollow observation matrix looks suspiciously like an uncondensed "
+            "distance matrix. If it is one, pass metric='precomputed'.",
+            ClusterWarning,
+            stacklevel=4,
+        )
+    return X
+
+
+def _check_condensed(X: Any, team: Team) -> tuple[Array, int]:
+    values = np.asarray(X)
+    count = (1 + math.isqrt(1 + 8 * len(values))) // 2
+    if count < 2:
+        raise ValueError(
+            "The number of observations cannot be determined on an empty distance matrix."
+        )
+    if count * (count - 1) // 2 != len(values):
+        raise ValueError(
+            f"Length n of condensed distance matrix 'y' must be a binomial coefficient, and {len(values)} "
+            "is not. For observations of one feature, pass X.reshape(-1, 1)."
+        )
+    if not np.isfinite(values.astype(np.float64, copy=False)).all():
+        raise ValueError("The condensed distance matrix must contain only finite values.")
+    row = check_matrix(values[None], team)
+    check_precomputed(row, square=False)
+    return row[0], count
+
+
+def _best_leaf_order(Z: Array, condensed: Array) -> Array:
+    from scipy.cluster.hierarchy import optimal_leaf_ordering
+
+    return np.asarray(optimal_leaf_ordering(Z, condensed))

@@ -1,0 +1,75 @@
+"""Merges as the engines record them, and SciPy's linkage matrix made from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.arrays import Array, u32
+from ..runtime.jit import helper, kernel
+from ..runtime.memory import prefetch
+from ..runtime.sorting import stable_order
+from ..runtime.threads import Team
+
+
+class Merges(NamedTuple):
+    """Merge i joins the clusters that hold rows `ends[i]`. `made[0]` of them are recorded."""
+
+    ends: Array
+    heights: Array
+    made: Array
+
+
+def new_merges(rows: int) -> Merges:
+    return Merges(np.empty((rows - 1, 2), np.int32), np.empty(rows - 1), np.zeros(1, np.int64))
+
+
+@helper
+def record(merges: Merges, one: int, other: int, height: float) -> None:
+    at = merges.made[0]
+    merges.ends[at, 0], merges.ends[at, 1], merges.heights[at] = one, other, height
+    merges.made[0] = at + 1
+
+
+def in_order_of_height(ends: Array, heights: Array, team: Team) -> tuple[Array, Array]:
+    order = stable_order(heights, team)
+    return ends.take(order, axis=0), heights[order]
+
+
+def linkage_matrix(ends: Array, heights: Array, rows: int, keep_sides: bool = False) -> Array:
+    """Name the clusters of merges that are in order, skipping any whose ends are already joined.
+
+    The smaller name comes first, unless `keep_sides`.
+    """
+    Z, sets = np.empty((rows - 1, 4)), np.empty((rows, 2), np.int32)
+    sets[:, 0], sets[:, 1] = -1, np.arange(rows)
+    return Z[: _name_clusters(ends, heights, keep_sides, sets, Z)]
+
+
+@helper
+def _root(sets: Array, row: int) -> int:
+    while sets[u32(row), 0] >= 0:
+        parent = sets[u32(row), 0]
+        if sets[u32(parent), 0] >= 0:
+            sets[u32(row), 0] = sets[u32(parent), 0]
+        row = parent
+    return row
+
+
+@kernel
+def _name_clusters(ends: Array, heights: Array, keep_sides: bool, sets: Array, Z: Array) -> int:
+    """`sets[row]` is a parent, or at a root, minus the cluster's size and then its name."""
+    made = 0
+    for at in range(len(ends)):
+        for side in range(2):
+            prefetch(sets, (ends[min(at + 16, len(ends) - 1), side], 0), 0)
+        one, other = _root(sets, ends[at, 0]), _root(sets, ends[at, 1])
+        if one != other:
+            left, right, size = sets[one, 1], sets[other, 1], -sets[one, 0] - sets[other, 0]
+            Z[made, 0], Z[made, 1] = (
+                (left, right) if keep_sides else (min(left, right), max(left, right))
+            )
+            Z[made, 2], Z[made, 3] = heights[at], size
+            larger, smaller = (one, other) if sets[one, 0] < sets[other, 0] else (other, one)
+            sets[smaller, 0], sets[larger, 0], sets[larger, 1] = larger, -size, len(sets) + made
+            made += 1
+    return made

@@ -1,0 +1,122 @@
+"""From observations or distances to a linkage matrix, by the engine that suits them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..geometry.rows import DenseRows
+from ..metrics import Metric
+from ..runtime.arrays import Array
+from ..runtime.limits import available_bytes
+from ..runtime.threads import Team
+from .agglomerate import merge_by_centroids, merge_by_matrix, merge_by_members
+from .clusters import Clusters, new_clusters
+from .matrix import check_matrix_fits, condensed_from_blocks, matrix_bytes, row_offsets
+from .merges import Merges, in_order_of_height, linkage_matrix, new_merges
+from .methods import COMPLETE, INVERTING, ON_SQUARES, SINGLE, WARD
+from .single import spanning_edges
+
+#: Complete linkage needs no matrix up to this many columns.
+COMPLETE_WIDTH = 4
+#: Up to this many columns, centroids bound well enough to merge most rows before a matrix is made.
+BOUNDING_WIDTH = 12
+#: The rows for each cluster at which that matrix takes over, and the most clusters that it holds.
+ROWS_PER_CLUSTER, MOST_CLUSTERS = 5, 20_000
+#: A matrix of this many clusters is so small that nothing is gained by avoiding it.
+FEW_CLUSTERS = 200
+
+
+def _singletons(count: int, weights: Array) -> Clusters:
+    return new_clusters(
+        np.arange(count), weights if weights.size else np.ones(count), np.zeros(count)
+    )
+
+
+def _finish(method: int, merges: Merges, team: Team) -> Array:
+    ends, heights = merges[:2] if method in INVERTING else in_order_of_height(*merges[:2], team)
+    return linkage_matrix(
+        ends, np.sqrt(heights) if method in ON_SQUARES else heights, len(heights) + 1
+    )
+
+
+def link_condensed(method: int, values: Array, count: int, weights: Array, team: Team) -> Array:
+    """Overwrite `values`."""
+    if method in ON_SQUARES:
+        np.square(values, out=values)
+    if method == WARD and weights.size:
+        for row, offset in enumerate(row_offsets(count)):
+            values[offset + row + 1 : offset + count] *= 2 / (
+                1 / weights[row] + 1 / weights[row + 1 :]
+            )
+    merges = new_merges(count)
+    merge_by_matrix(method, values, _singletons(count, weights), merges, team)
+    return _finish(method, merges, team)
+
+
+def link_rows(method: int, X: Any, metric: Metric, weights: Array, team: Team) -> Array:
+    """Link the rows of a checked matrix."""
+    data, count = metric.embed(X, team), X.shape[0]
+    if not isinstance(data, DenseRows) or metric.norm is None or metric.norm.p < 1:
+        values = condensed_from_blocks(metric.blocks(data, data, team), count)
+        return link_condensed(method, values, count, weights, team)
+    if method == SINGLE:
+        return linkage_matrix(*in_order_of_height(*spanning_edges(data, metric, team), team), count)
+    merges = new_merges(count)
+    points, clusters = _distinct_points(data, weights, merges)
+    if method in ON_SQUARES or (method != COMPLETE and metric.is_square):
+        merge_by_centroids(method, points, clusters, merges, team)
+    else:
+        fewest = _clusters_for_matrix(method, *points.shape)
+        merge_by_members(
+            method, metric.norm, metric.radius is not None, points, clusters, fewest, merges, team
+        )
+    if method == COMPLETE or metric.is_square:
+        merges.heights[:] = metric.expand(merges.heights)
+    elif metric.radius:
+        merges.heights[:] *= metric.radius
+    return _finish(method, merges, team)
+
+
+def _clusters_for_matrix(method: int, count: int, width: int) -> int:
+    if method == COMPLETE and width <= COMPLETE_WIDTH:
+        return FEW_CLUSTERS if count <= FEW_CLUSTERS else 1
+    most = min(MOST_CLUSTERS, math.isqrt(available_bytes() // 8))
+    if width <= BOUNDING_WIDTH:
+        return max(FEW_CLUSTERS, min(most, count // ROWS_PER_CLUSTER))
+    if method == COMPLETE:
+        check_matrix_fits(count)
+    return count if method == COMPLETE or 2 * matrix_bytes(count) < available_bytes() else most
+
+
+def _distinct_points(X: DenseRows, weights: Array, merges: Merges) -> tuple[Array, Clusters]:
+    """Merge copies at height zero. Return the rest, moved to the origin wherever that is exact."""
+    points, count = X.take(slice(None)), X.shape[0]
+    points += 0.0  # minus zero is a copy of zero
+    first = _first_copies(points)
+    copies, distinct = (
+        np.flatnonzero(first != np.arange(count)),
+        np.flatnonzero(first == np.arange(count)),
+    )
+    merges.ends[: len(copies)], merges.heights[: len(copies)] = (
+        np.column_stack([first[copies], copies]),
+        0,
+    )
+    merges.made[0] = len(copies)
+    totals = np.bincount(first, weights if weights.size else None)[distinct]
+    points = points[distinct] if copies.size else points
+    points -= np.where(
+        (np.abs(points - points[0]) <= np.abs(points[0]) / 2).all(axis=0), points[0], 0
+    )
+    return points, new_clusters(distinct, totals, np.zeros(len(distinct)))
+
+
+def _first_copies(points: Array) -> Array:
+    """Return the first row that each row equals. A collision of hashes only leaves copies apart."""
+    words, rows = points.view(np.uint64), np.arange(len(points))
+    odd = np.random.default_rng(0).integers(2**63, size=points.shape[1], dtype=np.uint64) * 2 + 1
+    hashes = np.einsum("ij,j->i", words ^ (words >> 32), odd)
+    if np.diff(np.sort(hashes)).all():
+        return rows
+    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+    return np.where((points == points[firsts[groups]]).all(axis=1), firsts[groups], rows)

@@ -1,0 +1,131 @@
+"""The single-linkage tree of mutual reachability, from any kind of input."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from ..geometry.pairwise import Blocks
+from ..geometry.rows import DenseRows
+from ..metrics import Metric
+from ..neighbours.functions import core_distances
+from ..runtime.arrays import Array
+from ..runtime.jit import kernel
+from ..runtime.threads import Team
+from .matrix import condensed_from_blocks, row_offsets
+from .merges import Merges, in_order_of_height, linkage_matrix, new_merges, record
+from .single import spanning_edges
+
+
+def reachability_tree(
+    X: Any, metric: Metric, min_samples: int, alpha: float, max_distance: float, team: Team
+) -> Array:
+    """Two rows are as far apart as their distance over `alpha`, or as either's k-distance if more."""
+    data, count = metric.embed(X, team), X.shape[0]
+    if isinstance(data, DenseRows):
+        ends, weights = spanning_edges(data, metric, team, min_samples, alpha)
+        _point_away_from_first_row(ends, *np.zeros((3, count), np.int32))
+    elif metric.name == "precomputed" and scipy.sparse.issparse(X):
+        ends, weights = _stored_edges(X, min_samples, alpha, max_distance)
+    else:
+        ends, weights = _prim(
+            metric.blocks(data, data, team), core_distances(X, min_samples, metric, team), alpha
+        )
+    Z = linkage_matrix(*in_order_of_height(ends, weights, team), count, keep_sides=True)
+    if len(Z) < count - 1:
+        raise ValueError(
+            f"Sparse mutual reachability matrix has {count - len(Z)} connected components. HDBSCAN cannot "
+            "be performed on a disconnected graph."
+        )
+    return Z
+
+
+@kernel
+def _point_away_from_first_row(ends: Array, degrees: Array, edges: Array, others: Array) -> None:
+    """Order each edge's ends as Prim's algorithm would, which is what numbers scikit-learn's clusters.
+
+    Leaves are peeled off one by one; the XOR of a leaf's edges is the one that it has left.
+    """
+    for edge in range(len(ends)):
+        for side in range(2):
+            row = ends[edge, side]
+            degrees[row] += 1
+            edges[row] ^= edge
+            others[row] ^= ends[edge, 1 - side]
+    for start in range(1, len(degrees)):
+        row = start
+        while row and degrees[row] == 1:
+            edge, parent = edges[row], others[row]
+            ends[edge, 0], ends[edge, 1], degrees[row] = parent, row, 0
+            degrees[parent] -= 1
+            edges[parent] ^= edge
+            others[parent] ^= row
+            row = parent
+
+
+def _prim(blocks: Blocks, cores: Array, alpha: float) -> tuple[Array, Array]:
+    count = len(cores)
+    values, offsets = condensed_from_blocks(blocks, count), row_offsets(count)
+    merges, outside = new_merges(count), np.arange(count)
+    best, sources = np.full(count, np.inf), np.zeros(count, np.int64)
+    for joined in range(1, count, 64):  # in pieces, for Ctrl-C
+        _grow(
+            values,
+            offsets,
+            cores,
+            alpha,
+            joined,
+            min(count, joined + 64),
+            outside,
+            best,
+            sources,
+            merges,
+        )
+    return merges.ends, merges.heights
+
+
+@kernel
+def _grow(
+    values: Array,
+    offsets: Array,
+    cores: Array,
+    alpha: float,
+    first: int,
+    last: int,
+    rows: Array,
+    best: Array,
+    sources: Array,
+    merges: Merges,
+) -> None:
+    """`rows[:joined]` are in the tree, the newest last; each other row has its `best` edge to it."""
+    for joined in range(first, last):
+        newest, pick = rows[joined - 1], joined
+        for at in range(joined, len(rows)):
+            row = rows[at]
+            weight = max(
+                values[offsets[min(row, newest)] + max(row, newest)] / alpha,
+                cores[row],
+                cores[newest],
+            )
+            if weight < best[row]:
+                best[row], sources[row] = weight, newest
+            if (best[row], row) < (best[rows[pick]], rows[pick]):
+                pick = at
+        rows[joined], rows[pick] = rows[pick], rows[joined]
+        record(merges, sources[rows[joined]], rows[joined], best[rows[joined]])
+
+
+def _stored_edges(
+    graph: Any, min_samples: int, alpha: float, max_distance: float
+) -> tuple[Array, Array]:
+    """As in scikit-learn, a row's k-distance is its k-th smallest stored value."""
+    sizes, stored = np.diff(graph.indptr), graph.tocoo()
+    if sizes.min() < min_samples and not max_distance:
+        raise ValueError(
+            f"There exists points with fewer than {min_samples} neighbors. Store more distances, or give a "
+            "`max_distance` in `metric_params` for those that are missing."
+        )
+    ascending = np.append(stored.data[np.lexsort([stored.data, stored.row])], max_distance)
+    cores = ascending[np.where(sizes < min_samples, -1, graph.indptr[:-1] + min_samples - 1)]
+    ends = np.column_stack([stored.row, stored.col]).astype(np.int32)
+    return ends, np.maximum(stored.data / alpha, cores[ends].max(axis=1), dtype=np.float64)

@@ -1,0 +1,171 @@
+"""`AgglomerativeClustering` and `HDBSCAN`, against scikit-learn's."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+import sklearn.cluster
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+from sklearn.metrics import adjusted_rand_score, pairwise_distances
+from sklearn.neighbors import kneighbors_graph
+
+import fastcluster_nb as fc
+
+from . import naive
+from .samples import KINDS, sample
+from .test_hard_inputs import METHODS, assert_same_partition
+
+SHARED = ["ward", "complete", "average", "single"]
+
+
+def assert_same_agglomeration(X, **params):
+    ours, theirs = (
+        library.AgglomerativeClustering(compute_distances=True, **params).fit(X)
+        for library in (fc, sklearn.cluster)
+    )
+    assert_array_equal(ours.labels_, theirs.labels_)
+    shown = len(ours.children_)
+    assert shown == len(theirs.children_) or params["linkage"] == "single"
+    assert_array_equal(ours.children_, np.sort(theirs.children_[:shown]))
+    assert_allclose(ours.distances_, theirs.distances_[:shown], rtol=1e-7)
+    for name in "n_clusters_", "n_leaves_", "n_connected_components_":
+        assert getattr(ours, name) == getattr(theirs, name)
+    assert hierarchy.is_valid_linkage(ours.linkage_matrix_)
+
+
+@pytest.mark.parametrize("linkage", SHARED)
+@pytest.mark.parametrize(
+    "cut", [{"n_clusters": 9}, {"n_clusters": 1}, {"n_clusters": None, "distance_threshold": 1.5}]
+)
+def test_agglomerative(linkage, cut):
+    assert_same_agglomeration(sample("blobs", 300, 3), linkage=linkage, **cut)
+
+
+def test_precomputed_callable_and_cached(tmp_path):
+    X = sample("blobs", 100, 3)
+    assert_same_agglomeration(pairwise_distances(X), linkage="average", metric="precomputed")
+    assert_same_agglomeration(X, linkage="complete", metric=pairwise_distances)
+    for _ in range(2):
+        assert_same_agglomeration(X, linkage="ward", memory=str(tmp_path))
+
+
+@pytest.mark.filterwarnings("ignore:the number of connected components")
+@pytest.mark.parametrize(
+    "linkage, metric",
+    [
+        ("ward", "euclidean"),
+        ("complete", "cosine"),
+        ("average", "manhattan"),
+        ("single", "euclidean"),
+    ],
+)
+@pytest.mark.parametrize("neighbours, whole", [(2, True), (60, True), (5, False)])
+def test_connectivity(linkage, metric, neighbours, whole):
+    X = sample("blobs", 200, 3)
+    graph = kneighbors_graph(X, neighbours)
+    assert_same_agglomeration(
+        X, n_clusters=6, linkage=linkage, metric=metric, connectivity=graph, compute_full_tree=whole
+    )
+
+
+@pytest.mark.parametrize("linkage", METHODS)
+def test_a_complete_graph_constrains_nothing(linkage):
+    X = sample("blobs", 60, 3)
+    model = fc.AgglomerativeClustering(linkage=linkage, connectivity=np.ones((60, 60))).fit(X)
+    assert_allclose(model.linkage_matrix_, hierarchy.linkage(X, linkage))
+
+
+def test_a_disconnected_graph_is_completed_with_a_warning():
+    with pytest.warns(UserWarning, match="connected components.* is 3"):
+        fc.AgglomerativeClustering(connectivity=np.eye(3)).fit(np.eye(3))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "width, metric", [(2, "euclidean"), (70, "euclidean"), (5, "manhattan"), (3, "canberra")]
+)
+@pytest.mark.parametrize("min_samples, alpha", [(1, 1), (4, 1), (20, 1), (8, 1.3)])
+def test_tree_of_mutual_reachability(kind, width, metric, min_samples, alpha):
+    X = sample(kind, 260, width)
+    D = (
+        np.sqrt(naive.squared_distances(X, X))
+        if metric == "euclidean"
+        else pairwise_distances(X, metric=metric)
+    )
+    cores = np.sort(D)[:, min_samples - 1]
+    reach = squareform(np.maximum(D / alpha, np.maximum.outer(cores, cores)), checks=False)
+    found = fc.HDBSCAN(min_samples=min_samples, alpha=alpha, metric=metric).fit(X)._tree
+    assert_allclose(
+        hierarchy.cophenet(found), hierarchy.cophenet(hierarchy.linkage(reach)), rtol=1e-10
+    )
+
+
+@pytest.mark.parametrize("size", [4, 25])
+@pytest.mark.parametrize("method", ["eom", "leaf"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "precomputed"])
+@pytest.mark.parametrize(
+    "extra",
+    [{}, {"allow_single_cluster": True}, {"max_cluster_size": 60}, {"store_centers": "both"}],
+)
+def test_hdbscan_without_ties(size, method, metric, extra):
+    """With two samples an edge weighs its own length, so no order of ties can part the results."""
+    X = sample("blobs", 500, 3)
+    if metric == "precomputed":
+        X, extra = pairwise_distances(X), {**extra, "store_centers": None}
+    params = {
+        "min_samples": 2,
+        "cluster_selection_method": method,
+        "metric": metric,
+        "copy": True,
+        **extra,
+    }
+    ours, theirs = (library.HDBSCAN(size, **params).fit(X) for library in (fc, sklearn.cluster))
+    assert_same_partition(ours.labels_, theirs.labels_)
+    assert_allclose(ours.probabilities_, theirs.probabilities_, rtol=1e-7)
+    cut = np.median(ours._tree[:, 2]) * 1.0001
+    assert_same_partition(ours.dbscan_clustering(cut), theirs.dbscan_clustering(cut))
+    if extra.get("store_centers"):
+        assert_allclose(np.sort(ours.centroids_, axis=0), np.sort(theirs.centroids_, axis=0))
+        assert_array_equal(np.sort(ours.medoids_, axis=0), np.sort(theirs.medoids_, axis=0))
+
+
+@pytest.mark.parametrize("width", [2, 12])
+def test_hdbscan_defaults(width):
+    X = sample("blobs", 2000, width)
+    ours, theirs = (
+        library.HDBSCAN(30, copy=True).fit_predict(X) for library in (fc, sklearn.cluster)
+    )
+    assert adjusted_rand_score(ours, theirs) > 0.99
+
+
+@pytest.mark.parametrize(
+    "epsilon, single, clusters", [(0, False, 4), (5, False, 2), (500, False, 2), (500, True, 1)]
+)
+def test_epsilon_keeps_near_clusters_together(epsilon, single, clusters):
+    X = (np.array([0, 4, 100, 104])[:, None] + np.linspace(0, 1, 10) ** 1.1).reshape(-1, 1)
+    model = fc.HDBSCAN(8, 2, epsilon, allow_single_cluster=single)
+    assert_same_partition(model.fit_predict(X), np.arange(40) * clusters // 40)
+    assert model.labels_.min() == 0
+
+
+def test_sparse_distances():
+    X = np.random.default_rng(0).random((300, 2))
+    graph = kneighbors_graph(X, 30, mode="distance")
+    graph = graph.maximum(graph.T)
+    ours, theirs = (
+        library.HDBSCAN(10, 1, metric="precomputed", copy=True).fit(graph)
+        for library in (fc, sklearn.cluster)
+    )
+    assert_same_partition(ours.labels_, theirs.labels_)
+    with pytest.raises(ValueError, match="2 connected components"):
+        fc.HDBSCAN(metric="precomputed").fit(scipy.sparse.block_diag([graph, graph], format="csr"))
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_rows_with_nan_or_infinity_are_set_aside(form):
+    X = sample("blobs", 200, 2)
+    model = fc.HDBSCAN(10, store_centers="both").fit(form(np.vstack([[np.inf, 0], [1, np.nan], X])))
+    assert list(model.labels_) == [-2, -3, *fc.HDBSCAN(10).fit_predict(X)]
+    assert_array_equal(model.probabilities_[:2], [0, np.nan])
+    assert list(model.dbscan_clustering(1e9)) == [-2, -3] + [0] * 200

@@ -1,0 +1,179 @@
+"""`linkage` against SciPy's where there are no ties, and against a replay of its merges where there are."""
+
+import math
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
+
+import fastcluster_nb as fc
+from fastcluster_nb.hierarchy import agglomerate, matrix, plan
+
+from .samples import sample
+from .test_hard_inputs import METHODS, assert_same_partition, assert_valid_tree, great_circle
+
+ANY_METRIC = METHODS[:4]
+
+
+def assert_same_tree(found, expected):
+    assert_array_equal(found[:, [0, 1, 3]], expected[:, [0, 1, 3]])
+    assert_allclose(found[:, 2], expected[:, 2], rtol=1e-9, atol=1e-14)
+
+
+@pytest.fixture(params=["as planned", "no matrix", "chain alone"])
+def engine(request, monkeypatch):
+    if request.param != "as planned":
+        monkeypatch.setattr(plan, "_clusters_for_matrix", lambda *args: 1)
+    if request.param == "chain alone":
+        monkeypatch.setattr(agglomerate.Stage, "by_rounds", agglomerate.Stage.by_chain)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "count, width", [(2, 1), (33, 1), (2500, 2), (1500, 3), (1200, 8), (1100, 20), (1100, 70)]
+)
+def test_same_as_scipy(method, count, width, engine):
+    X = sample("blobs", count, width)
+    assert_same_tree(fc.linkage(X, method), hierarchy.linkage(X, method))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kind", ["lattice", "duplicates", "far", "outliers", "lopsided"])
+@pytest.mark.parametrize("width", [3, 70])
+def test_every_merge_joins_a_closest_pair(method, kind, width, engine, monkeypatch):
+    monkeypatch.setattr(agglomerate, "tree_prunes", lambda *args: width < 70)
+    X = sample(kind, 75, width)
+    assert_valid_tree(X - 1.7e9 * (kind == "far"), fc.linkage(X, method), method, atol=1e-12)
+
+
+@pytest.mark.parametrize("method", ANY_METRIC)
+@pytest.mark.parametrize(
+    "metric, params",
+    [
+        *(
+            (name, {})
+            for name in [
+                "sqeuclidean",
+                "cityblock",
+                "cosine",
+                "correlation",
+                "canberra",
+                "seuclidean",
+                "mahalanobis",
+            ]
+        ),
+        ("minkowski", {"p": 3}),
+        ("minkowski", {"p": 0.5}),
+    ],
+)
+def test_metrics(method, metric, params):
+    X = sample("blobs", 450, 4)
+    assert_same_tree(
+        fc.linkage(X, method, metric, **params),
+        hierarchy.linkage(pdist(X, metric, **params), method),
+    )
+
+
+@pytest.mark.parametrize("method", ANY_METRIC)
+def test_other_ways_to_give_distances(method, engine):
+    X = sample("blobs", 70, 2) * 5
+    assert_valid_tree(
+        X, fc.linkage(X, method, "chebyshev"), method, D=squareform(pdist(X, "chebyshev"))
+    )
+    expected = hierarchy.linkage(squareform(great_circle(np.radians(X)) * 6371), method)
+    assert_same_tree(fc.linkage(X, method, "haversine_km"), expected)
+    wide = scipy.sparse.hstack([X, scipy.sparse.csr_array((70, 500))], format="csr")
+    for given, metric in (wide, "euclidean"), (squareform(pdist(X)), "precomputed"), (X, math.dist):
+        assert_same_tree(fc.linkage(given, method, metric), hierarchy.linkage(X, method))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_condensed_input_and_optimal_ordering(method):
+    X = sample("blobs", 150, 3)
+    condensed, expected = pdist(X), hierarchy.linkage(X, method, optimal_ordering=True)
+    for given in X, condensed:
+        assert_same_tree(fc.linkage(given, method, optimal_ordering=True), expected)
+    assert_array_equal(condensed, pdist(X))
+    ties = sample("lattice", 50, 2)
+    assert_valid_tree(ties, fc.linkage(pdist(ties), method), method, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("width", [2, 70])
+def test_weights_are_copies(method, width, engine):
+    X, counts = sample("blobs", 260, width), np.random.default_rng(0).integers(1, 5, 260)
+    expected = hierarchy.linkage(np.repeat(X, counts, axis=0), method)[-259:, 2]
+    for given in X, pdist(X):
+        Z = fc.linkage(given, method, sample_weight=counts)
+        assert_allclose(Z[:, 2], expected, rtol=1e-9)
+        assert hierarchy.is_valid_linkage(Z) and Z[-1, 3] == 260
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_threads_break_no_tie_differently(method):
+    X = np.round(sample("blobs", 12_000, 2) * 20)
+    assert_array_equal(fc.linkage(X, method, n_jobs=1), fc.linkage(X, method, n_jobs=3))
+
+
+def test_single_linkage_of_many_far_groups():
+    X = sample("blobs", 9000, 3) + 100 * sample("duplicates", 9000, 3)
+    assert_same_tree(fc.linkage(X), hierarchy.linkage(X))
+
+
+def test_average_makes_do_with_the_memory_there_is(monkeypatch):
+    for module in plan, matrix:
+        monkeypatch.setattr(module, "available_bytes", lambda: 500_000)
+    monkeypatch.setattr(matrix, "ALWAYS_FITS", 0)
+    X = sample("blobs", 900, 20)
+    assert_same_tree(fc.linkage(X, "average"), hierarchy.linkage(X, "average"))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "canberra"])
+def test_a_matrix_that_cannot_fit_is_refused(metric):
+    with pytest.raises(MemoryError, match=r"needs [\d,.]+ GB.*Ward"):
+        fc.linkage(np.random.default_rng(0).random((1_000_000, 13), np.float32), "complete", metric)
+
+
+@pytest.mark.parametrize("method", ["ward", "centroid"])
+def test_cuts(method):
+    Z = fc.linkage(sample("blobs", 200, 5), method)
+    labels = fc.cut_tree(Z, n_clusters=range(1, 201))
+    assert_array_equal(labels.max(axis=0), np.arange(200))
+    assert_array_equal(labels[:, 6], fc.cut_tree(Z, 7))
+    heights = [0, *Z[::9, 2], np.inf]
+    for column, height in zip(fc.cut_tree(Z, height=heights).T, heights, strict=True):
+        assert_same_partition(column, hierarchy.fcluster(Z, min(height, 1e300), "distance"))
+    if method == "ward":
+        assert_array_equal(labels[:, [2, 30]], hierarchy.cut_tree(Z, [3, 31]))
+
+
+TREE = [[0, 1, 1, 2], [2, 3, 2, 3]]
+
+
+@pytest.mark.parametrize(
+    "call, cause",
+    [
+        (lambda: fc.linkage(np.eye(3), "best"), "Invalid method"),
+        (lambda: fc.linkage(np.eye(3), "ward", "cosine"), "Euclidean"),
+        (lambda: fc.linkage(np.eye(3), metric="near"), "near"),
+        (lambda: fc.linkage([[1, 2]]), "minimum of 2"),
+        (lambda: fc.linkage([1, 2]), "binomial"),
+        (lambda: fc.linkage([]), "empty"),
+        (lambda: fc.linkage([1, np.nan, 1]), "finite"),
+        (lambda: fc.linkage([1, -1, 1]), "Negative"),
+        (lambda: fc.linkage(np.eye(3), sample_weight=[1, 0, 1]), "positive"),
+        (lambda: fc.cut_tree(TREE), "exactly one"),
+        (lambda: fc.cut_tree(TREE, 4), "from 1 to 3"),
+        (lambda: fc.cut_tree(TREE, 1.5), "whole"),
+        (lambda: fc.cut_tree(TREE, height=np.nan), "height"),
+        (lambda: fc.cut_tree(np.eye(3), 1), "shape"),
+        (lambda: fc.cut_tree([[0, 9, 1, 2]], 1), "does not exist"),
+        (lambda: fc.cut_tree([[0, 1, 1, 2], [0, 3, 2, 3]], 1), "more than once"),
+    ],
+)
+def test_bad_input_names_its_cause(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
