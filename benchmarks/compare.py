@@ -52,6 +52,9 @@ def compare(name):
     """Print one row of the table, and return whether our answer is right."""
     workload = WORKLOADS[name]
     X, job = workload.data(), JOBS[workload.job]
+    if not any(find_spec(package) for package in job.calls if package != OURS):
+        print(f"| {name} | {workload.describe()} | | none is installed | | |")
+        return True
     results = {
         package: in_new_process(best_time, workload, X, package)
         for package in job.calls

@@ -4,7 +4,7 @@ from .compare import best_time, free_the_peers_blas, in_new_process, timed
 from .jobs import JOBS, OURS, SKLEARN
 from .workloads import WORKLOADS
 
-SHOWN = ["kmeans-pixels", "kmeans-3d", "dbscan-2d"]
+SHOWN = ["kmeans-pixels", "kmeans-3d", "dbscan-2d", "ward"]
 
 
 def main():

@@ -87,6 +87,41 @@ def k_distances_quitefastmst(X, k):
     return np.sort(import_module("quitefastmst").knn_euclid(X, k - 1)[0][:, -1])
 
 
+def linkage(package, name, X, **params):
+    return getattr(import_module(package), name)(X, **params)[:, 2]
+
+
+def linkages(fastcluster_name):
+    """fastcluster's `linkage_vector` is its fastest where it applies."""
+    return {
+        OURS: partial(linkage, OURS, "linkage"),
+        "fastcluster": partial(linkage, "fastcluster", fastcluster_name),
+        "scipy": partial(linkage, "scipy.cluster.hierarchy", "linkage"),
+    }
+
+
+def ward(library, X, k):
+    return library.AgglomerativeClustering(k).fit(X).labels_
+
+
+def spanning_tree(X, method):
+    return np.sort(import_module("quitefastmst").mst_euclid(X)[0])
+
+
+def hdbscan(package, X, min_cluster_size, min_samples):
+    itself = package != OURS  # fast_hdbscan leaves the point itself out of the count
+    return (
+        import_module(package)
+        .HDBSCAN(min_cluster_size=min_cluster_size, min_samples=min_samples - itself)
+        .fit(X)
+        .labels_
+    )
+
+
+def similar_labels(X, ours, theirs):
+    return adjusted_rand_score(ours, theirs) > 0.95
+
+
 def same_labels(X, ours, theirs):
     """On float32, scikit-learn's rounding decides the pairs at the very edge."""
     return (
@@ -128,4 +163,12 @@ JOBS = {
         {OURS: k_distances, "scipy": k_distances_scipy, "quitefastmst": k_distances_quitefastmst},
         close,
     ),
+    "linkage": Job(linkages("linkage"), close),
+    "linkage-vector": Job(linkages("linkage_vector"), close),
+    # SciPy and scikit-learn take hours at the size of these two.
+    "single": Job({OURS: partial(linkage, OURS, "linkage"), "quitefastmst": spanning_tree}, close),
+    "hdbscan": Job(
+        {package: partial(hdbscan, package) for package in (OURS, "fast_hdbscan")}, similar_labels
+    ),
+    "ward": Job(alike(ward), equal),
 }

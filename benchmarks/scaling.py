@@ -24,7 +24,10 @@ class _Suite:
 
 class Rows(_Suite):
     param_names = ("workload", "rows")
-    params = (["lloyd-2d", "lloyd-16d", "seeding", "dbscan-plane", "k-distances"], ROWS)
+    params = (
+        ["lloyd-2d", "lloyd-16d", "seeding", "dbscan-plane", "k-distances", "linkage-ward-2d"],
+        ROWS,
+    )
 
     def vary(self, workload, rows):
         return workload._replace(rows=rows)
@@ -34,6 +37,14 @@ class ManyRows(Rows):
     """Ten times the points at the same density should take about ten times as long."""
 
     params = (["dbscan-plane"], [5_000_000, 50_000_000])
+
+
+class Trees(Rows):
+    params = (["linkage-centroid", "linkage-complete-2d", "linkage-single", "hdbscan"], ROWS[:3])
+
+
+class AverageTrees(Rows):
+    params = (["linkage-average-8d"], [20_000, 200_000])
 
 
 class Columns(_Suite):
@@ -55,7 +66,15 @@ class Clusters(_Suite):
 class Threads(_Suite):
     param_names = ("workload", "threads")
     params = (
-        ["lloyd-2d", "lloyd-16d", "lloyd-128d", "dbscan-2d", "dbscan-10d", "k-distances"],
+        [
+            "lloyd-2d",
+            "lloyd-16d",
+            "lloyd-128d",
+            "dbscan-2d",
+            "dbscan-10d",
+            "k-distances",
+            "linkage-ward-2d",
+        ],
         [1, 2, 4, 8],
     )
 

@@ -51,4 +51,20 @@ WORKLOADS = {
         "dbscan-any", embeddings, 50_000, 128, {"eps": 0.42, "min_samples": 10, "metric": "cosine"}
     ),
     "k-distances": Workload("k-distances", trails, 1_000_000, 3, {"k": 10}),
+    "ward": Workload("ward", mixture, 15_000, 2, {"k": 20}),
+    "linkage-ward-2d": Workload("linkage-vector", mixture, 20_000, 2, {"method": "ward"}),
+    "linkage-ward-50d": Workload("linkage-vector", mixture, 15_000, 50, {"method": "ward"}),
+    "linkage-centroid": Workload("linkage-vector", mixture, 20_000, 3, {"method": "centroid"}),
+    "linkage-complete-2d": Workload("linkage", mixture, 15_000, 2, {"method": "complete"}),
+    "linkage-complete-l1": Workload(
+        "linkage", mixture, 15_000, 8, {"method": "complete", "metric": "cityblock"}
+    ),
+    "linkage-average-8d": Workload("linkage", mixture, 15_000, 8, {"method": "average"}),
+    "linkage-average-cosine": Workload(
+        "linkage", embeddings, 8_000, 384, {"method": "average", "metric": "cosine"}
+    ),
+    "linkage-single": Workload("single", trails, 1_000_000, 3, {"method": "single"}),
+    "hdbscan": Workload(
+        "hdbscan", trails, 500_000, 2, {"min_cluster_size": 200, "min_samples": 15}
+    ),
 }

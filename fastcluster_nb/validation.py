@@ -134,19 +134,6 @@ def unit_rows(X: Rows, team: Team, name: str = "X") -> Rows:
     return DenseRows(X.values, read_only(1 / norms))
 
 
-def take_rows(X: Any, rows: Array, team: Team) -> Any:
-    """Copy some rows of the result of `check_matrix`."""
-    if scipy.sparse.issparse(X):
-        return X[rows]
-    taken = np.empty((len(rows), X.shape[1]), X.dtype)
-
-    def copy(first: int, last: int) -> None:
-        X.take(rows[first:last], axis=0, out=taken[first:last], mode="clip")  # "raise" buffers
-
-    team.run(copy, len(rows), taken.size)
-    return taken
-
-
 def check_weights(sample_weight: Any, X: Any, signed: bool = False) -> Array:
     """Return float64 weights, not all zero and none negative unless `signed`, or `ALL_ONES`."""
     if sample_weight is None:

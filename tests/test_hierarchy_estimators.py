@@ -27,7 +27,8 @@ def assert_same_agglomeration(X, **params):
     assert_array_equal(ours.labels_, theirs.labels_)
     shown = len(ours.children_)
     assert shown == len(theirs.children_) or params["linkage"] == "single"
-    assert_array_equal(ours.children_, np.sort(theirs.children_[:shown]))
+    sides = np.sort if "connectivity" in params else np.asarray
+    assert_array_equal(ours.children_, sides(theirs.children_[:shown]))
     assert_allclose(ours.distances_, theirs.distances_[:shown], rtol=1e-7)
     for name in "n_clusters_", "n_leaves_", "n_connected_components_":
         assert getattr(ours, name) == getattr(theirs, name)

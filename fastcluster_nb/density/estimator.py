@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import _fit_context
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
@@ -12,7 +13,8 @@ from ..metrics import METRIC, POWER, Metric, check_precomputed
 from ..neighbours.functions import find_neighbours
 from ..neighbours.search import MISSING
 from ..runtime.arrays import Array
-from ..validation import check_matrix, check_weights, take_rows, team_for
+from ..runtime.sorting import take_rows
+from ..validation import check_matrix, check_weights, team_for
 from .dbscan import NOISE
 from .search import cluster_by_density, rows_with_direction
 
@@ -105,8 +107,8 @@ class DBSCAN(Clusterer):
         self.labels_, core = cluster_by_density(
             X, metric, self.eps, self.min_samples, weights, team
         )
-        self.core_sample_indices_ = np.flatnonzero(core)
-        self.components_ = take_rows(X, self.core_sample_indices_, team)
+        rows = self.core_sample_indices_ = np.flatnonzero(core)
+        self.components_ = X[rows] if scipy.sparse.issparse(X) else take_rows(X, rows, team)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:

@@ -68,9 +68,9 @@ def spanning_tree(
         _summarise(tree, frontier, summaries)
         team.run(_search, parts, search_ns, tree, norm, frontier, summaries, scratch=scratch)
         _choose_exits(frontier, components, exits)
-        components = _join(frontier, components, exits, renamed, ends, weights)
+        components = _join(frontier, components, exits, renamed, tree.order, ends, weights)
         team.run(_rename, padded, count, frontier.components, renamed)
-    return tree.order.astype(np.int32)[ends], weights
+    return ends, weights
 
 
 @kernel
@@ -80,8 +80,9 @@ def _offer_listed(
     components, cores = frontier.components, frontier.cores
     for point in range(u64(first), u64(last)):
         own, target, weight = components[point], frontier.targets[point], frontier.weights[point]
-        if target != NO_EDGE and components[u32(target)] == own:
-            target, weight = np.int32(NO_EDGE), np.inf
+        if target != NO_EDGE and components[u32(target)] != own:
+            continue  # it beat the listed edges before, and there are no more of those now
+        target, weight = np.int32(NO_EDGE), np.inf
         if has_list[point]:
             foreign = False
             for at in range(neighbours.shape[1]):
@@ -103,11 +104,10 @@ def _offer_listed(
 def _choose_exits(frontier: Frontier, components: int, exits: Array) -> None:
     for component in range(components):
         frontier.lightest[component] = np.inf
-    for point in range(len(exits)):
+    for point in range(u64(len(exits))):
         own = u32(frontier.components[point])
-        lighter = frontier.weights[point] < frontier.lightest[own]
-        exits[own] = point if lighter else exits[own]
-        frontier.lightest[own] = min(frontier.lightest[own], frontier.weights[point])
+        if frontier.weights[point] < frontier.lightest[own]:
+            exits[own], frontier.lightest[own] = point, frontier.weights[point]
 
 
 @kernel
@@ -205,7 +205,13 @@ def _search(
 
 @kernel
 def _join(
-    frontier: Frontier, components: int, exits: Array, forest: Array, ends: Array, weights: Array
+    frontier: Frontier,
+    components: int,
+    exits: Array,
+    forest: Array,
+    rows: Array,
+    ends: Array,
+    weights: Array,
 ) -> int:
     """Take each exit that closes no cycle, and leave in `forest` the components' new numbers."""
     made, left = len(exits) - components, 0
@@ -219,11 +225,8 @@ def _join(
         )
         if one != other:
             forest[max(one, other)] = min(one, other)
-            ends[made, 0], ends[made, 1], weights[made] = (
-                point,
-                frontier.targets[point],
-                frontier.weights[point],
-            )
+            ends[made, 0], ends[made, 1] = rows[point], rows[frontier.targets[point]]
+            weights[made] = frontier.weights[point]
             made += 1
     for component in range(components):
         parent = forest[component]

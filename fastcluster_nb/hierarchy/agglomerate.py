@@ -140,6 +140,7 @@ def merge_by_centroids(
             centroids.points[live],
             centroids.variances[live],
         )
+        del centroids, rows, tiles, stage  # before the next are built
 
 
 def merge_by_members(

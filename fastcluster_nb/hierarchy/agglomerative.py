@@ -19,8 +19,9 @@ from ..validation import team_for
 from .connected import graph_edges, link_along
 from .cut import branch_of_rows, children_of
 from .linkage import check_observations, method_number
-from .methods import METHODS
+from .methods import METHODS, SINGLE
 from .plan import link_rows
+from .reachability import reachability_tree
 
 
 class AgglomerativeClustering(Clusterer):
@@ -123,16 +124,17 @@ class AgglomerativeClustering(Clusterer):
             if self.memory
             else _build_tree
         )
-        self.linkage_matrix_, self.n_connected_components_ = build(
-            X, method, self.metric, graph, team
-        )
+        Z, self.n_connected_components_ = build(X, method, self.metric, graph, team)
         if self.n_connected_components_ > 1:
             warnings.warn(
                 f"the number of connected components of the connectivity matrix is "
                 f"{self.n_connected_components_} > 1. Completing it to avoid stopping the tree early.",
                 stacklevel=3,
             )
-        self._cut(*children_of(self.linkage_matrix_))
+        self._cut(*children_of(Z))
+        self.linkage_matrix_ = np.column_stack(
+            [np.minimum(Z[:, 0], Z[:, 1]), np.maximum(Z[:, 0], Z[:, 1]), Z[:, 2:]]
+        )
         return self
 
     def _cut(self, children: Array, heights: Array) -> None:
@@ -167,6 +169,8 @@ def _build_tree(X: Any, method: int, name: Any, connectivity: Any, team: Team) -
     if connectivity is None and callable(name):
         X, name = check_observations(name(X), Metric("precomputed"), team), "precomputed"
     metric = Metric(name)
+    if connectivity is None and method == SINGLE and metric.norm and not metric.is_square:
+        return reachability_tree(X, metric, 1, 1.0, 0.0, team), 1  # its sides are scikit-learn's
     if connectivity is None:
         return link_rows(method, X, metric, ALL_ONES, team), 1
     edges, components = graph_edges(check_array(connectivity, accept_sparse=True), X, metric, team)

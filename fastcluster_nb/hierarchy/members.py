@@ -28,7 +28,7 @@ from .methods import COMPLETE, second_share
 #: Members that are measured at a time.
 LANES = 8
 #: Room for this many copies of the points: a merge writes its members anew.
-COPIES = 3
+COPIES = 2
 #: From this many pairs on, complete linkage first drops the points that cannot be farthest.
 CROWDED = 1024
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..runtime.arrays import Array, u32
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import prefetch
-from ..runtime.sorting import stable_order
+from ..runtime.sorting import stable_order, take_rows
 from ..runtime.threads import Team
 
 
@@ -32,7 +32,7 @@ def record(merges: Merges, one: int, other: int, height: float) -> None:
 
 def in_order_of_height(ends: Array, heights: Array, team: Team) -> tuple[Array, Array]:
     order = stable_order(heights, team)
-    return ends.take(order, axis=0), heights[order]
+    return take_rows(ends, order, team), take_rows(heights, order, team)
 
 
 def linkage_matrix(ends: Array, heights: Array, rows: int, keep_sides: bool = False) -> Array:

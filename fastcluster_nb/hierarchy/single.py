@@ -12,7 +12,7 @@ from ..runtime.arrays import Array
 from ..runtime.threads import Team
 
 #: Neighbours that each point lists, itself included.
-LISTED = 8
+LISTED = 6
 
 
 def spanning_edges(

@@ -25,7 +25,7 @@ from ..runtime.arrays import Array, aligned_empty, ceil_div, i64, round_up, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import load, store
 from ..runtime.processor import TILE_LANES
-from ..runtime.simd import bits, lowest_bit, shifted_in, splat, where
+from ..runtime.simd import bits, convert, count_bits, lowest_bit, shifted_in, splat, where
 from ..runtime.threads import PerThread, Team
 
 #: Entries of a list that are shifted at a time.
@@ -148,6 +148,15 @@ def _insert(lists: Lists, lane: int, distance: float, name: int) -> None:
 
 
 @helper
+def _least(distances: Array, k: int) -> int:
+    """Mark the k least of a leaf's distances, and their ties: ranking is cheaper than inserting."""
+    lanes, ranks = convert(load(distances, 0, RUN), np.float32), splat(0, np.int32, RUN)
+    for at in range(RUN):  # rounding can only make more ties
+        ranks = where(lanes > distances[at], ranks + 1, ranks)
+    return int(bits(ranks < k))
+
+
+@helper
 def _deliver(lists: Lists, lane: int, k: int, query: int, order: Array, found: Neighbours) -> None:
     found.last[query] = lists.distances[lane, k - 1]
     for column in range(found.rows.shape[1]):
@@ -192,6 +201,8 @@ def _search_tree(
                 closer = bits(distances < lists.worst[lane])
                 if closer:
                     store(spill, 0, distances)
+                    if count_bits(closer) > k + SLOTS:
+                        closer &= _least(spill, k)
                     while closer:
                         at, closer = lowest_bit(closer), closer & (closer - 1)
                         _insert(lists, lane, spill[u64(at)], start + at)

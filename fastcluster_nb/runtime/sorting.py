@@ -1,4 +1,4 @@
-"""NumPy's vectorised sort, on all cores."""
+"""Sorting and reordering with NumPy, on all cores."""
 
 import numpy as np
 
@@ -37,4 +37,15 @@ def stable_order(values: Array, team: Team) -> Array:
     packed = np.abs(values).view(np.int64) & ~index_bits | np.arange(len(values))
     sort_in_place(packed, team)
     order = packed & index_bits
-    return order[values[order].argsort(stable=True)]
+    return order.take(take_rows(values, order, team).argsort(stable=True))
+
+
+def take_rows(array: Array, rows: Array, team: Team) -> Array:
+    """`array[rows]`, for rows that are known to exist."""
+    taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
+
+    def copy(first: int, last: int) -> None:
+        array.take(rows[first:last], axis=0, out=taken[first:last], mode="clip")  # "raise" buffers
+
+    team.run(copy, len(rows), taken.size + 2 * len(rows))
+    return taken
