@@ -155,7 +155,7 @@ class Metric:
             distances[group] = next(blocks(pairs[group[:1], 0], pairs[group, 1]))[1][0]
         return distances
 
-    def blocks(self, queries: Any, data: Any, team: Team) -> Blocks:
+    def blocks(self, queries: Any, data: Any, team: Team, missing: float = math.inf) -> Blocks:
         """Return the one fallback: true distances between embedded rows, a block at a time."""
         params, name = dict(self._params), self.name
         if name == "seuclidean" and "V" not in params:  # from all the data, not from each block
@@ -169,7 +169,9 @@ class Metric:
 
         def measure(rows: Array, columns: Array) -> Array:
             if name == "precomputed":
-                return _filled(queries[rows], rows if queries is data else None)[:, columns]
+                return _filled(queries[rows], rows if queries is data else None, missing)[
+                    :, columns
+                ]
             if isinstance(data, DenseRows) and self.norm == Euclidean():
                 return self.expand(
                     all_distances(
@@ -209,11 +211,11 @@ def _plain(X: Any, name: Any) -> Any:
     return np.asarray(X, bool if name in PAIRWISE_BOOLEAN_FUNCTIONS else np.float64)
 
 
-def _filled(block: Any, own: Array | None) -> Array:
-    """Densify precomputed distances: those not stored are infinite, but a row's `own` is zero."""
+def _filled(block: Any, own: Array | None, missing: float) -> Array:
+    """Densify precomputed distances: those not stored are `missing`, but a row's `own` is zero."""
     if not scipy.sparse.issparse(block):
         return np.asarray(block)
-    dense, stored = np.full(block.shape, np.inf), block.tocoo()
+    dense, stored = np.full(block.shape, missing), block.tocoo()
     if own is not None:
         dense[np.arange(len(own)), own] = 0
     dense[stored.row, stored.col] = stored.data

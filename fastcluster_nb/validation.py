@@ -7,7 +7,7 @@ from typing import Any
 import joblib
 import numpy as np
 import scipy.sparse
-from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import _check_n_features, _check_sample_weight, validate_data
 
 from .geometry.pairwise import row_norms
@@ -152,3 +152,21 @@ def check_weights(sample_weight: Any, X: Any, signed: bool = False) -> Array:
             f"float64. Rescale the weights to between {1 / WEIGHT_RANGE:g} and {WEIGHT_RANGE:g}."
         )
     return read_only(np.ascontiguousarray(weights))
+
+
+def require_dense(X: Any, user: Any) -> None:
+    if scipy.sparse.issparse(X):
+        name = user if isinstance(user, str) else type(user).__name__
+        raise TypeError(f"Sparse data was passed, but {name} requires dense data. Use X.toarray().")
+
+
+def check_labels(labels: Any, count: int) -> tuple[Array, Array]:
+    """Return the distinct labels, sorted, and each row's place among them."""
+    labels = column_or_1d(labels)
+    if len(labels) != count:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: [{count}, {len(labels)}]"
+        )
+    assert_all_finite(labels, input_name="labels")
+    names = np.unique(labels)
+    return names, names.searchsorted(labels).astype(np.int32)

@@ -4,11 +4,12 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastcluster_nb as fc
+from fastcluster_nb.kmeans.model import CentreModel
 
 
 def expected_failures(estimator):
     """scikit-learn's own k-means fails these too: they shuffle the rows, which changes the seeds."""
-    if not isinstance(estimator, fc.KMeans):
+    if not isinstance(estimator, CentreModel):
         return {}
     forms = ("dense", "sparse")
     return {
@@ -25,6 +26,13 @@ def expected_failures(estimator):
         fc.DBSCAN(),
         fc.AgglomerativeClustering(),
         fc.HDBSCAN(),
+        fc.KMeans(3, refine=True),
+        fc.BisectingKMeans(3),
+        fc.MiniBatchKMeans(3),
+        fc.FuzzyCMeans(3),
+        fc.DivisiveClustering(),
+        fc.DivisiveClustering(method="diana"),
+        fc.Scaler(),
     ],
     expected_failed_checks=expected_failures,
 )

@@ -180,6 +180,19 @@ def assert_valid_cut(Z, k):
     assert {frozenset(np.flatnonzero(labels == c).tolist()) for c in labels} <= set(branches)
 
 
+def brute_silhouette(D, labels):
+    """Silhouette values by definition; zero for a singleton, or when both means are zero."""
+    labels = np.asarray(labels)
+    values = np.zeros(len(D))
+    for i, row in enumerate(D):
+        own = labels == labels[i]
+        if own.sum() > 1:
+            a = row[own].sum() / (own.sum() - 1)
+            b = min(row[labels == c].mean() for c in set(labels[~own].tolist()))
+            values[i] = (b - a) / max(a, b) if max(a, b) > 0 else 0.0
+    return values
+
+
 def assert_distance_matrix_is_flagged(call):
     """The call warns or raises ValueError, in words that point at the mistake."""
     with warnings.catch_warnings(record=True) as caught:
@@ -238,6 +251,8 @@ def assert_identical_fits(found, expected):
 
 ESTIMATORS = {
     "kmeans": lambda **kw: fc.KMeans(n_clusters=3, random_state=0, **kw),
+    "minibatch": lambda **kw: fc.MiniBatchKMeans(n_clusters=3, random_state=0, **kw),
+    "bisecting": lambda **kw: fc.BisectingKMeans(n_clusters=3, random_state=0, **kw),
     "dbscan": lambda eps=7.5, **kw: fc.DBSCAN(eps=eps, min_samples=4, **kw),
     "ward": lambda **kw: fc.AgglomerativeClustering(n_clusters=3, **kw),
 }
@@ -601,6 +616,83 @@ class TestHierarchy:
             fc.linkage(X, method="average", metric="cosine")
 
 
+class TestFamily:
+    def test_minibatch_float32_far_from_origin(self):
+        """Float32 GPS fixes in mini-batches: labels_ and predict are both the nearest centre."""
+        X = np.random.default_rng(30).normal([51.5, -0.12], 0.01, (3000, 2)).astype(np.float32)
+        assert_consistent_kmeans(fc.MiniBatchKMeans(n_clusters=6, random_state=0).fit(X), X)
+
+    def test_bisecting_ignores_the_unit(self):
+        """The same data in a much smaller or larger unit gives the same bisecting clusters."""
+        X = np.random.default_rng(31).uniform(size=(2000, 2))
+        expected = fc.BisectingKMeans(n_clusters=7, random_state=0).fit(X).labels_
+        for scale in (2.0**-14, 2.0**14):  # powers of two rescale without rounding
+            model = fc.BisectingKMeans(n_clusters=7, random_state=0).fit(X * scale)
+            assert_same_partition(model.labels_, expected)
+
+    def test_silhouette_far_from_origin(self):
+        """Bursts of Unix timestamps seconds apart: silhouettes match the definition."""
+        X, group = blobs([[1.7e9], [1.7e9 + 8], [1.7e9 + 20]], 40, 3, seed=32)
+        expected = brute_silhouette(distances(X), group)
+        assert_allclose(fc.silhouette_samples(X, group), expected, atol=1e-6)
+        assert_allclose(fc.silhouette_score(X, group), expected.mean(), atol=1e-6)
+
+    def test_silhouette_singletons_and_duplicates(self):
+        """A lone point or coinciding clusters score 0, not NaN; one cluster is a ValueError."""
+        X = np.array([[0.0]] * 4 + [[5.0]] * 2 + [[9.0]])
+        values = fc.silhouette_samples(X, [3, 3, -1, -1, 70, 70, 8])
+        assert_allclose(values, [0, 0, 0, 0, 1, 1, 0], atol=1e-9)
+        with pytest.raises(ValueError):
+            fc.silhouette_score(X, [0] * 7)
+
+    @pytest.mark.parametrize("form", FORMS)
+    def test_any_container_gives_the_clean_result(self, form, tmp_path):
+        """The same pixels in any dtype, layout or frame cluster as the float64 array does."""
+        X, group = pixels()
+        given = in_form(X, form, tmp_path)
+        model = fc.KMeans(n_clusters=3, init=X[:3], n_init=1).fit(given)
+        assert_allclose(model.cluster_centers_, group_means(X, group), rtol=1e-5)
+        assert_array_equal(model.predict(given), group)
+        for make in ESTIMATORS.values():
+            assert_same_partition(make().fit_predict(given), make().fit_predict(X))
+        assert_dbscan(given, 5.5, 3, D=distances(X))
+        assert_valid_tree(X, fc.linkage(given, method="ward"), "ward", rtol=1e-5)
+        expected = brute_silhouette(distances(X), group)
+        assert_allclose(fc.silhouette_samples(given, group), expected, atol=1e-5)
+
+    def test_input_is_never_modified(self):
+        """Rows, weights, starting centres and the tree are bit for bit the same after a call."""
+        for dtype in (np.float64, np.float32):
+            X, group = blobs([[100, 3], [130, 9], [90, 40]], 30, 2, seed=33)
+            X = X.astype(dtype)
+            weights, init, Z = np.linspace(1, 3, 90, dtype=dtype), X[:3].copy(), fc.linkage(X)
+            before = [a.tobytes() for a in (X, weights, init, Z, group)]
+            for name, make in ESTIMATORS.items():
+                make().fit(X, **({} if name == "ward" else {"sample_weight": weights}))
+            fc.KMeans(n_clusters=3, init=init, n_init=1).fit(X).predict(X)
+            fc.DBSCAN(metric="cosine").fit(X)
+            fc.kmeans_plusplus(X, 3, sample_weight=weights)
+            fc.linkage(X, method="ward")
+            fc.cut_tree(Z, n_clusters=3)
+            fc.silhouette_score(X, group)
+            assert [a.tobytes() for a in (X, weights, init, Z, group)] == before
+
+    @may_warn
+    @pytest.mark.parametrize("kind", INVALID)
+    def test_unusable_input(self, kind):
+        """NaN, infinity, no rows, a flat vector or text: every entry point raises ValueError."""
+        X = INVALID[kind]
+        calls = [make().fit for make in ESTIMATORS.values()] + [
+            fc.KMeans(n_clusters=2, random_state=0).fit(pixels()[0][:, :2]).predict,
+            lambda X: fc.kmeans_plusplus(X, 2),
+            lambda X: fc.linkage(X, method="ward"),
+            lambda X: fc.silhouette_score(X, np.arange(len(X)) % 2),
+        ]
+        for call in calls:
+            with pytest.raises(ValueError):
+                call(X)
+
+
 class TestEmbedding:
     def test_thread_count_does_not_change_results(self):
         """The same seed with n_jobs of 1, 2 or 5 gives the same results to the last bit."""
@@ -616,26 +708,6 @@ class TestEmbedding:
     def test_fit_in_a_forked_child(self):
         """A child forked after a fit in the parent fits too, and gets the same result."""
         run_isolated(fork_scenario)
-
-    @pytest.mark.parametrize("form", FORMS)
-    def test_any_container_gives_the_clean_result(self, form, tmp_path):
-        """The same pixels in any dtype, layout or frame cluster as the float64 array does."""
-        X, group = pixels()
-        given = in_form(X, form, tmp_path)
-        model = fc.KMeans(n_clusters=3, init=X[:3], n_init=1).fit(given)
-        assert_allclose(model.cluster_centers_, group_means(X, group), rtol=1e-5)
-        assert_array_equal(model.predict(given), group)
-        for make in ESTIMATORS.values():
-            assert_same_partition(make().fit_predict(given), make().fit_predict(X))
-        assert_array_equal(np.asarray(given, dtype=np.float64), X)
-
-    @may_warn
-    @pytest.mark.parametrize("kind", INVALID)
-    def test_unusable_input(self, kind):
-        """NaN, infinity, no rows, a flat vector or text: every estimator raises ValueError."""
-        for make in ESTIMATORS.values():
-            with pytest.raises(ValueError):
-                make().fit(INVALID[kind])
 
     def test_pickle_round_trip(self):
         """A fitted model that was pickled and loaded keeps its results and its predictions."""

@@ -13,7 +13,7 @@ import numpy as np
 from ..runtime.arrays import Array, u64
 from ..runtime.jit import by_type, helper
 from ..runtime.memory import load, load_first
-from ..runtime.simd import lane_max, lane_sum, lanes_in, magnitude, power, splat, sqrt
+from ..runtime.simd import arcsine, lane_max, lane_sum, lanes_in, magnitude, power, splat, sqrt
 from ..runtime.vector import Lanes
 from .distance import NARROW
 from .rows import STRIDE
@@ -105,6 +105,12 @@ def _join(norm: Any, one: Any, other: Any) -> Callable[..., Lanes]:
     return lambda norm, one, other: one + other
 
 
+@helper
+def add_gaps(norm: Norm, sums: Lanes, gaps: Lanes) -> Lanes:
+    """Add one column's differences to reduced distances."""
+    return _join(norm, sums, _term(norm, gaps))
+
+
 @by_type
 def _gaps(values: Any, target: Any, column: Any) -> Callable[..., Lanes]:
     def to_box(values: Lanes, target: Box, column: int) -> Lanes:
@@ -128,7 +134,7 @@ def _sum_columns(
     column = u64(first)
     while column < u64(len(columns)):
         gaps = _gaps(load(columns, (column, at), lanes_in(sums)), target, column)
-        sums, column = _join(norm, sums, _term(norm, gaps)), column + u64(step)
+        sums, column = add_gaps(norm, sums, gaps), column + u64(step)
     return sums
 
 
@@ -155,13 +161,20 @@ def lane_distances(norm: Norm, columns: Array, at: int, target: Target, zero: La
 
 
 @by_type
-def lane_roots(norm: Any, values: Any) -> Callable[..., Lanes]:
+def _roots(norm: Any, values: Any) -> Callable[..., Lanes]:
     """`expanded`, for kernels."""
     if norm.instance_class is Euclidean:
         return lambda norm, values: sqrt(values)
     if norm.instance_class is Minkowski:
         return lambda norm, values: power(values, 1 / norm.p)
     return lambda norm, values: values
+
+
+@helper
+def true_distances(norm: Norm, on_sphere: bool, reduced: Lanes) -> Lanes:
+    """Take the norm's root and, between unit vectors `on_sphere`, turn the chord into an angle."""
+    roots = _roots(norm, reduced)
+    return arcsine(min(roots * 0.5, 1)) * 2 if on_sphere else roots
 
 
 @helper
@@ -172,5 +185,5 @@ def point_to_box(norm: Norm, points: Array, row: int, lows: Array, highs: Array,
         values = load_first(points, (row, column), 4, width - column)
         nearest = max(values, load_first(lows, (box, column), 4, width - column))
         nearest = min(nearest, load_first(highs, (box, column), 4, width - column))
-        sums, column = _join(norm, sums, _term(norm, values - nearest)), column + 4
+        sums, column = add_gaps(norm, sums, values - nearest), column + 4
     return float(lane_max(sums) if norm.p == np.inf else lane_sum(sums))

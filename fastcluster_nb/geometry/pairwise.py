@@ -9,13 +9,13 @@ from numpy.typing import DTypeLike
 from ..runtime.arrays import Array
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import store_first
-from ..runtime.simd import convert, lane_numbers, lane_sum, splat, sqrt, where
+from ..runtime.simd import convert, lane_numbers, lane_sum, sqrt, where
 from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
 from .distance import squared_distance
 from .rows import STRIDE, DenseRows, Rows, SparseRows, coordinates, dense_rows
 from .sparse import PANEL, Panels, panel_distances, panels_of
-from .tiles import DOUBLE_LANES, SquaredGap, against_four, as_tiles
+from .tiles import DOUBLE_LANES, as_tiles, squares_to_four
 
 #: Rows that pass one tile of points before the next tile is read.
 BATCH = 64
@@ -85,7 +85,7 @@ def _report(out: Array, row: int, column: int, squares: Lanes, times: float) -> 
 def _dense_to_all(
     first: int, last: int, X: DenseRows, tiles: Array, times: float, out: Array, batch: Array
 ) -> None:
-    width, zero = X.values.shape[1], splat(0, np.float64, DOUBLE_LANES)
+    width = X.values.shape[1]
     for start in range(first, last, BATCH):
         count = min(BATCH, last - start)
         for row in range(count):
@@ -95,15 +95,7 @@ def _dense_to_all(
                 )
         for tile in range(len(tiles)):
             for row in range(0, count, 4):
-                squares = against_four(
-                    SquaredGap(),
-                    tiles[tile],
-                    batch,
-                    (row, row + 1, row + 2, row + 3),
-                    0,
-                    (zero, zero, zero, zero),
-                    None,
-                )
+                squares = squares_to_four(tiles[tile], batch, row)
                 for step in range(4):
                     if row + step < count:
                         _report(out, start + row + step, tile * DOUBLE_LANES, squares[step], times)

@@ -1,6 +1,6 @@
 """The two forms in which kernels see data, and reading from them in float64."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from ..runtime.arrays import ALL_ONES, CACHE_LINE, Array, factor, read_only, u64
 from ..runtime.jit import helper
 from ..runtime.memory import element_bytes, load_first, prefetch
 from ..runtime.simd import convert
+from ..runtime.sorting import take_rows
+from ..runtime.threads import Team
 from ..runtime.vector import Lanes
 
 #: Columns that are read at a time. Fixed, so that sums round alike on every processor.
@@ -68,6 +70,24 @@ Rows: TypeAlias = DenseRows | SparseRows
 
 def dense_rows(values: Array) -> DenseRows:
     return DenseRows(read_only(values), ALL_ONES)
+
+
+def subset(X: Rows, rows: Array, team: Team) -> Any:
+    """Copy some rows out, in the form that they have."""
+    if isinstance(X, DenseRows):
+        return DenseRows(
+            read_only(take_rows(X.values, rows, team)),
+            read_only(X.scales[rows]) if X.scales.size else X.scales,
+        )
+    sizes = X.starts[rows + 1] - X.starts[rows]
+    starts = np.concatenate([[0], sizes.cumsum()])
+    places = np.repeat(X.starts[rows] - starts[:-1], sizes) + np.arange(starts[-1])
+    return SparseRows(
+        read_only(X.values[places]),
+        read_only(X.columns[places]),
+        read_only(starts.astype(X.starts.dtype)),
+        X.width,
+    )
 
 
 @helper

@@ -47,7 +47,7 @@ class Summaries(NamedTuple):
 def spanning_tree(
     tree: KDTree, norm: Norm, listed: Array, neighbours: Array, cores: Array, team: Team
 ) -> tuple[Array, Array]:
-    """Return the edges' rows and weights, given each position's nearest `neighbours` and their distances."""
+    """Return the edges' rows and weights, given each position's `neighbours` and their distances."""
     count, padded = len(tree.order), tree.columns.shape[1]
     frontier = Frontier(
         np.arange(padded, dtype=np.int32).clip(max=count - 1), np.full(padded, np.inf), np.full(padded, np.inf),

@@ -1,4 +1,4 @@
-"""One-pass summaries of the data: its largest value, its variance and its box."""
+"""Summaries of the data: its largest value, its moments and its box."""
 
 import numpy as np
 
@@ -88,3 +88,12 @@ def _find_corners(first: int, last: int, X: DenseRows, corners: Array) -> None:
             lows, highs = min(lows, values), max(highs, values)
         store(corners, (0, block, 0), lows)
         store(corners, (1, block, 0), highs)
+
+
+def column_moments(X: Array) -> tuple[Array, Array]:
+    """Return each column's mean and standard deviation; a constant column's are exact."""
+    step, centre = 1 + BLOCK // X.shape[1], X[0].astype(np.float64)
+    blocks = [X[at : at + step] for at in range(0, len(X), step)]
+    centre += sum(np.einsum("ij->j", block - centre) for block in blocks) / len(X)
+    offsets = (block - centre for block in blocks)
+    return centre, np.sqrt(sum(np.einsum("ij,ij->j", gaps, gaps) for gaps in offsets) / len(X))

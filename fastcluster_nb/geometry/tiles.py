@@ -18,6 +18,7 @@ from ..runtime.processor import REGISTER_LANES, TILE_LANES
 from ..runtime.simd import convert, fma, lanes_in, splat, transposed
 from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
+from .norms import Euclidean, Norm, add_gaps
 from .rows import IN_FLIGHT, STRIDE, DenseRows, coordinate
 
 #: Lanes in a tile of float64.
@@ -32,14 +33,12 @@ class Product(NamedTuple):
     """Sum the products of the integers that are packed in the words."""
 
 
-class SquaredGap(NamedTuple):
-    """Sum squared differences."""
-
-
 @by_type
 def _add_term(term: Any, sums: Any, lanes: Any, value: Any) -> Callable[..., Lanes]:
-    if term.instance_class is SquaredGap:
+    if term.instance_class is Euclidean:  # fused, so within `TILE_ERROR` of the deciding distance
         return lambda term, sums, lanes, value: fma(lanes - value, lanes - value, sums)
+    if term.instance_class is not Product:
+        return lambda term, sums, lanes, value: add_gaps(term, sums, lanes - value)
     if value == from_dtype(BYTE_WORDS):
         return lambda term, sums, lanes, value: byte_dot(sums, lanes ^ _BYTE_SIGNS, value)
     return lambda term, sums, lanes, value: short_dot(sums, lanes, value)
@@ -72,6 +71,19 @@ def against_four(
         with_c = _add_term(term, with_c, lanes, table[c, column])
         with_d = _add_term(term, with_d, lanes, table[d, column])
     return with_a, with_b, with_c, with_d
+
+
+@helper
+def reduced_to_four(norm: Norm, tile: Array, table: Array, at: int) -> Any:
+    """Reduced distances from a float64 tile to four rows from `at` on; the last row may repeat."""
+    zero, end = splat(0, np.float64, DOUBLE_LANES), len(table) - 1
+    rows = at, min(at + 1, end), min(at + 2, end), min(at + 3, end)
+    return against_four(norm, tile, table, rows, 0, (zero, zero, zero, zero), None)
+
+
+@helper
+def squares_to_four(tile: Array, table: Array, at: int) -> Any:
+    return reduced_to_four(Euclidean(2.0), tile, table, at)
 
 
 def empty_tile(table: Array) -> Array:

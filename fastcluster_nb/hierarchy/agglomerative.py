@@ -107,7 +107,8 @@ class AgglomerativeClustering(Clusterer):
         """Build the tree over the rows of `X`, and cut it. `y` is ignored."""
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise ValueError(
-                "Exactly one of n_clusters and distance_threshold has to be set, and the other needs to be None."
+                "Exactly one of n_clusters and distance_threshold has to be set, and the other "
+                "needs to be None."
             )
         if self.distance_threshold is not None and not self.compute_full_tree:
             raise ValueError("compute_full_tree must be True if distance_threshold is set.")
@@ -124,7 +125,8 @@ class AgglomerativeClustering(Clusterer):
             if self.memory
             else _build_tree
         )
-        Z, self.n_connected_components_ = build(X, method, self.metric, graph, team)
+        Z, components = build(X, method, self.metric, graph, team)
+        self.n_connected_components_ = int(components)
         if self.n_connected_components_ > 1:
             warnings.warn(
                 f"the number of connected components of the connectivity matrix is "

@@ -3,14 +3,14 @@
 import numpy as np
 
 from ..geometry.kdtree import RUN
-from ..geometry.norms import Point, lane_distances
+from ..geometry.norms import Point, lane_distances, true_distances
 from ..runtime.arrays import Array, aligned_empty, ceil_div, u64
 from ..runtime.jit import kernel
 from ..runtime.memory import store, store_first
 from ..runtime.simd import splat
 from ..runtime.threads import PerThread, Team
 from .matrix import empty_condensed, row_offsets
-from .members import Members, true_distances
+from .members import Members
 from .methods import COMPLETE
 
 #: Clusters whose rows are filled together, so that the others' points are read once for them all.
@@ -61,7 +61,9 @@ def _fill(
                     total = (
                         max(total, reduced)
                         if complete
-                        else total + true_distances(members, reduced) * members.shares[u64(point)]
+                        else total
+                        + true_distances(norm, members.on_sphere, reduced)
+                        * members.shares[u64(point)]
                     )
                 if len(owners) == count and at >= end:  # single points need no gathering up
                     store_first(values, offsets[slot] + at, total, count - at)

@@ -136,9 +136,13 @@ class HDBSCAN(Clusterer):
             X, metric, min_samples, float(self.alpha), max_distance, team
         )
         labels, strengths = flat_clusters(
-            self._tree, int(self.min_cluster_size), self.cluster_selection_method == "leaf", bool(self.allow_single_cluster),
-            self.cluster_selection_epsilon, int(self.max_cluster_size or X.shape[0]),
-        )  # fmt: skip
+            self._tree,
+            int(self.min_cluster_size),
+            self.cluster_selection_method == "leaf",
+            bool(self.allow_single_cluster),
+            self.cluster_selection_epsilon,
+            int(self.max_cluster_size or X.shape[0]),
+        )
         usable, self.probabilities_ = (
             self.labels_ == NOISE,
             np.where(self.labels_ == MISSING, np.nan, 0),

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..geometry.kdtree import RUN
-from ..geometry.norms import FarCorner, Norm, Point, lane_distances, lane_roots
+from ..geometry.norms import FarCorner, Norm, Point, lane_distances, true_distances
 from ..runtime.arrays import Array, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import append, load
 from ..runtime.simd import (
-    arcsine,
     bits,
     lane_max,
     lane_min,
@@ -110,12 +109,6 @@ def merge_members(members: Members, clusters: Clusters, kept: int, gone: int) ->
 
 
 @helper
-def true_distances(members: Members, reduced: Lanes) -> Lanes:
-    roots = lane_roots(members.centroids.norm, reduced)
-    return arcsine(min(roots * 0.5, 1)) * 2 if members.on_sphere else roots
-
-
-@helper
 def _distances(norm: Norm, columns: Array, at: int, stop: int, target: Any) -> Lanes:
     distances = lane_distances(norm, columns, at, target, splat(0, np.float64, LANES))
     return where(lane_numbers(LANES) < min(stop - at, LANES), distances, 0)
@@ -132,7 +125,7 @@ def _average(members: Members, one: int, other: int) -> float:
             reduced = _distances(
                 members.centroids.norm, members.columns, at, stop, Point(members.columns.T, point)
             )
-            total += true_distances(members, reduced) * (
+            total += true_distances(members.centroids.norm, members.on_sphere, reduced) * (
                 load(members.shares, at, LANES) * members.shares[u64(point)]
             )
     return float(lane_sum(total))

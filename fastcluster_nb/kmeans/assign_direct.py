@@ -9,10 +9,9 @@ from ..geometry.distance import TILE_ERROR, squared_distance
 from ..geometry.rows import DenseRows, dense_rows
 from ..geometry.tiles import (
     DOUBLE_LANES,
-    SquaredGap,
-    against_four,
     empty_double_tile,
     fill_double_tile,
+    squares_to_four,
 )
 from ..runtime.arrays import Array, ceil_div, round_up
 from ..runtime.jit import kernel
@@ -49,12 +48,9 @@ def _assign(
     margin = 1 + TILE_ERROR * (X.values.shape[1] + 8)
     for start in range(first * DOUBLE_LANES, last * DOUBLE_LANES, DOUBLE_LANES):
         fill_double_tile(tile, X, start)
-        leaders, end = (zero + np.inf, zero, zero + np.inf), clusters - 1
+        leaders = zero + np.inf, zero, zero + np.inf
         for at in range(0, clusters, 4):
-            four = at, min(at + 1, end), min(at + 2, end), min(at + 3, end)
-            a, b, c, d = against_four(
-                SquaredGap(), tile, centres.values, four, 0, (zero, zero, zero, zero), None
-            )
+            a, b, c, d = squares_to_four(tile, centres.values, at)
             leaders = rank(leaders, a, at)
             if at + 1 < clusters:
                 leaders = rank(leaders, b, at + 1)

@@ -14,8 +14,11 @@ from ..runtime.arrays import Array
 from ..runtime.progress import progress
 from ..runtime.threads import Team
 from .empty import refilled
-from .search import Search
+from .search import Search, nearest_centres
 from .sums import ClusterSums
+
+#: How long a run is expected to last, when choosing what to build for it.
+USUAL_ITERATIONS = 30
 
 
 class Clustering(NamedTuple):
@@ -35,6 +38,10 @@ class Lloyd:
     spherical: bool
     dtype: np.dtype
     verbose: bool
+
+    @property
+    def usual_passes(self) -> int:
+        return min(self.max_iter + 1, USUAL_ITERATIONS)
 
     def best_of(
         self,
@@ -94,3 +101,8 @@ def sum_of_squares(X: Rows, weights: Array, centres: Array, labels: Array, team:
     if weights.size:
         squares *= weights
     return float(squares.sum())
+
+
+def labels_and_error(X: Rows, weights: Array, centres: Array, team: Team) -> tuple[Array, float]:
+    labels = nearest_centres(X, centres, team)
+    return labels, sum_of_squares(X, weights, centres, labels, team)

@@ -48,3 +48,17 @@ def choose_seeds(
         seeds[step] = seeder.add_best(draw_candidates(trials))
     seeder.close()
     return seeds
+
+
+def random_rows(count: int, weights: Array, wanted: int, random: RandomState) -> Array:
+    """Draw distinct rows as `random.choice(..., replace=False, p=...)` does, but unweighted in O(wanted)."""
+    if weights.size:
+        if np.count_nonzero(weights) < wanted:
+            raise ValueError(f"init='random' needs {wanted} rows of non-zero sample_weight.")
+        return random.choice(count, wanted, replace=False, p=weights / weights.sum())
+    rows = np.empty(0, np.intp)
+    while len(rows) < wanted:
+        ranks = (random.random_sample(wanted - len(rows)) * (count - len(rows))).astype(np.intp)
+        drawn = ranks + (np.sort(rows) - np.arange(len(rows))).searchsorted(ranks, "right")
+        rows = np.concatenate([rows, drawn[np.sort(np.unique(drawn, return_index=True)[1])]])
+    return rows

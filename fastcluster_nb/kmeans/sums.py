@@ -266,3 +266,10 @@ def _divide(
             gaps = mean - load_first(centres, (cluster, column), STRIDE, width - column)
             squares += gaps * gaps
         shifts[cluster] = np.nan if exhausted else np.inf if empty else lane_sum(squares)
+
+
+def cluster_means(X: Rows, weights: Array, labels: Array, clusters: int, team: Team) -> Array:
+    """Return the means for one labelling. An empty cluster's is zero."""
+    sums = ClusterSums(X, weights, clusters, False, team)
+    sums.update(labels)
+    return sums.means(np.zeros((clusters, X.shape[1])))[0]

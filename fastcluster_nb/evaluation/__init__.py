@@ -1,0 +1,1 @@
+"""Judging a clustering, describing it, and choosing k."""

@@ -1,0 +1,70 @@
+"""`describe_clusters`."""
+
+from typing import Any
+
+import numpy as np
+
+from ..geometry.summaries import column_moments
+from ..kmeans.sums import cluster_means
+from ..runtime.arrays import ALL_ONES, Array
+from ..validation import as_rows, check_labels, check_matrix, require_dense, team_for
+
+#: A feature sets a cluster apart from this many standard deviations; at most so many are named.
+NOTABLE, MOST_NAMED = 0.5, 3
+
+
+def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
+    """Summarise each cluster in the units of `X`, which need not be the data that were clustered.
+
+    Parameters
+    ----------
+    X : frame or array-like of shape (n_samples, n_features)
+        Numeric. A frame needs the `frames` extra.
+    labels : array-like of shape (n_samples,)
+        Every distinct value gets a row, -1 too.
+    n_jobs : int, optional
+
+    Returns
+    -------
+    A frame of the kind that `X` is, or a dict of arrays
+        The columns are "cluster", "size", "share", each feature's mean, and "distinctive": up to
+        three features whose mean is half a standard deviation or more from the overall mean. A feature
+        that has one of those four names gets "_mean" added.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import describe_clusters
+    >>> describe_clusters([[0, 5], [2, 5], [10, 5], [12, 5]], [0, 0, 1, 1])["distinctive"].tolist()
+    ['x0 -1.0 sd', 'x0 +1.0 sd']
+    """
+    team, frame = team_for(n_jobs), X if hasattr(X, "columns") else None
+    X = check_matrix(X, team)
+    require_dense(X, "describe_clusters")
+    names, codes = check_labels(labels, X.shape[0])
+    features = (
+        [f"x{at}" for at in range(X.shape[1])] if frame is None else list(map(str, frame.columns))
+    )
+    sizes, means = np.bincount(codes), cluster_means(as_rows(X), ALL_ONES, codes, len(names), team)
+    overall, spreads = column_moments(X)
+    contrasts = np.divide(means - overall, spreads, out=np.zeros_like(means), where=spreads > 0)
+    table = {"cluster": names, "size": sizes, "share": sizes / len(codes)}
+    for name, column in zip(features, means.T, strict=True):
+        while name in table or name == "distinctive":
+            name += "_mean"
+        table[name] = column
+    table["distinctive"] = np.array([_in_words(features, row) for row in contrasts])
+    if frame is None:
+        return table
+    import narwhals
+
+    table = {name: column.tolist() for name, column in table.items()}
+    return narwhals.from_dict(table, backend=narwhals.get_native_namespace(frame)).to_native()
+
+
+def _in_words(features: list[str], contrasts: Array) -> str:
+    strongest = (-np.abs(contrasts)).argsort(stable=True)[:MOST_NAMED]
+    return ", ".join(
+        f"{features[at]} {contrasts[at]:+.1f} sd"
+        for at in strongest
+        if abs(contrasts[at]) >= NOTABLE
+    )

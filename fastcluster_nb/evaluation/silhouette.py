@@ -1,0 +1,158 @@
+"""`silhouette_samples`, `silhouette_score` and `silhouette_estimate` (Rousseeuw, 1987)."""
+
+import math
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, validate_params
+
+from ..base import COUNT, N_JOBS
+from ..geometry.rows import DenseRows
+from ..kmeans.seeding import random_rows
+from ..metrics import METRIC, Metric, check_precomputed
+from ..runtime.arrays import ALL_ONES, Array
+from ..runtime.threads import Team
+from ..validation import check_labels, check_matrix, team_for
+from .separation import by_blocks, by_centroids, by_tiles
+
+_ARGUMENTS = {
+    "X": ["array-like", "sparse matrix"],
+    "labels": ["array-like"],
+    "metric": METRIC,
+    "n_jobs": N_JOBS,
+}
+_SAMPLING = {"random_state": ["random_state"]}
+
+
+class Estimate(NamedTuple):
+    score: float
+    standard_error: float
+
+
+def silhouettes(X: Any, labels: Array, metric: Metric, queries: Array, team: Team) -> Array:
+    """Score some rows of a checked matrix, whose labels count from zero, against all its rows."""
+    sizes = np.bincount(labels)
+    if not 1 < len(sizes) < len(labels):
+        raise ValueError(
+            f"Number of labels is {len(sizes)}. Valid values are 2 to n_samples - 1 (inclusive)"
+        )
+    data = metric.embed(X, team)
+    if metric.is_square and metric.norm:
+        inner, outer = by_centroids(data, labels, sizes, queries, team)
+    elif isinstance(data, DenseRows) and metric.norm:
+        inner, outer = by_tiles(
+            data, metric.norm, bool(metric.radius), labels, sizes, queries, team
+        )
+    else:
+        blocks = metric.blocks(data, data, team, missing=0.0)
+        inner, outer = by_blocks(blocks, labels, sizes, queries)
+    larger = np.maximum(inner, outer)
+    return np.divide(
+        outer - inner,
+        larger,
+        out=np.zeros(len(queries)),
+        where=(larger > 0) & (sizes[labels[queries]] > 1),
+    )
+
+
+def estimate_from(values: Array, population: int) -> Estimate:
+    spread = values.std(ddof=1) * math.sqrt((1 - len(values) / population) / len(values))
+    return Estimate(float(values.mean()), float(spread))
+
+
+def _check(X: Any, labels: Any, metric: Any, team: Team) -> tuple[Any, Array]:
+    X = check_matrix(X, team)
+    if metric == "precomputed":
+        check_precomputed(X, square=True)
+        if np.abs(X.diagonal()).max() > 100 * np.finfo(X.dtype).eps:
+            raise ValueError(
+                "The precomputed distance matrix contains non-zero elements on the diagonal. "
+                "Use np.fill_diagonal(X, 0)."
+            )
+    return X, check_labels(labels, X.shape[0])[1]
+
+
+@validate_params(_ARGUMENTS, prefer_skip_nested_validation=True)
+def silhouette_samples(
+    X: Any, labels: Any, *, metric: Any = "euclidean", n_jobs: int | None = None, **kwds: Any
+) -> Array:
+    """Return each row's silhouette, from -1 to 1: how much nearer it is to its own cluster than to the next.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+    labels : array-like of shape (n_samples,)
+        Every distinct value is a cluster, -1 too. A row that is alone in its cluster scores 0.
+    metric, n_jobs
+        As for `DBSCAN`. Squared Euclidean, cosine and correlation take O(n k) time, others O(n²).
+    **kwds
+        The metric's parameters, such as `p`.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import silhouette_samples
+    >>> silhouette_samples([[0], [2], [8]], ["a", "a", "b"]).round(2)
+    array([0.75, 0.67, 0.  ])
+    """
+    team = team_for(n_jobs)
+    X, labels = _check(X, labels, metric, team)
+    return silhouettes(X, labels, Metric(metric, None, kwds), np.arange(len(labels)), team)
+
+
+@validate_params(
+    {**_ARGUMENTS, **_SAMPLING, "sample_size": [COUNT, None]}, prefer_skip_nested_validation=True
+)
+def silhouette_score(
+    X: Any,
+    labels: Any,
+    *,
+    metric: Any = "euclidean",
+    sample_size: int | None = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    **kwds: Any,
+) -> float:
+    """Return the mean of `silhouette_samples`, which describes the arguments.
+
+    As in scikit-learn, `sample_size` scores a random sample against itself alone.
+    `silhouette_estimate` has no such bias.
+    """
+    if sample_size is not None:
+        X, labels = _check(X, labels, metric, team_for(n_jobs))
+        rows = check_random_state(random_state).permutation(len(labels))[:sample_size]
+        X, labels = X[rows][:, rows] if metric == "precomputed" else X[rows], labels[rows]
+    return float(silhouette_samples(X, labels, metric=metric, n_jobs=n_jobs, **kwds).mean())
+
+
+@validate_params(
+    {**_ARGUMENTS, **_SAMPLING, "sample_size": [Interval(Integral, 2, None, closed="left")]},
+    prefer_skip_nested_validation=True,
+)
+def silhouette_estimate(
+    X: Any,
+    labels: Any,
+    *,
+    metric: Any = "euclidean",
+    sample_size: int = 1024,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    **kwds: Any,
+) -> Estimate:
+    """Estimate `silhouette_score` without bias, by scoring `sample_size` random rows against all rows.
+
+    Returns
+    -------
+    score, standard_error : float
+    """
+    team = team_for(n_jobs)
+    X, labels = _check(X, labels, metric, team)
+    rows = np.sort(
+        random_rows(
+            len(labels), ALL_ONES, min(sample_size, len(labels)), check_random_state(random_state)
+        )
+    )
+    return estimate_from(
+        silhouettes(X, labels, Metric(metric, None, kwds), rows, team), len(labels)
+    )

@@ -1,0 +1,146 @@
+"""`BisectingKMeans`."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import _fit_context
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import StrOptions
+
+from ..base import COUNT
+from ..geometry.rows import subset
+from ..runtime.arrays import Array
+from ..validation import as_rows
+from .bisect import bisect, mean_of
+from .lloyd import Clustering, Lloyd, sum_of_squares
+from .model import INERT_ARGUMENTS, SHARED_ARGUMENTS, CentreModel
+from .search import Search, nearest_centres
+
+
+class BisectingKMeans(CentreModel):
+    """k-means by splitting one cluster in two at a time.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : {"k-means++", "random"} or callable, default="random"
+    n_init : int, default=1
+    max_iter : int, default=300
+        These three apply to each split, as they do to a `KMeans` of two clusters.
+    tol : float, default=1e-4
+        Relative to the mean variance of all of `X`, so the data's unit changes nothing.
+    bisecting_strategy : {"biggest_inertia", "largest_cluster"}, default="biggest_inertia"
+        Which cluster is split next.
+    random_state, verbose, copy_x, algorithm, n_jobs
+        As for `KMeans`.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    labels_ : ndarray of shape (n_samples,)
+        Where each row's way down the splits ends, which need not be its nearest centre.
+    inertia_ : float
+    n_iter_ : int
+        The splits that were made.
+    n_features_in_, feature_names_in_
+        As for `KMeans`.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **SHARED_ARGUMENTS,
+        **INERT_ARGUMENTS,
+        "init": [StrOptions({"k-means++", "random"}), callable],
+        "n_init": [COUNT],
+        "bisecting_strategy": [StrOptions({"biggest_inertia", "largest_cluster"})],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "random",
+        n_init: int = 1,
+        random_state: Any = None,
+        max_iter: int = 300,
+        verbose: int = 0,
+        tol: float = 1e-4,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        bisecting_strategy: str = "biggest_inertia",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.tol = tol
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.bisecting_strategy = bisecting_strategy
+        self.n_jobs = n_jobs
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of `X`. `y` is ignored."""
+        X, rows, weights, team = self._prepare(X, sample_weight)
+        random, by_size = (
+            check_random_state(self.random_state),
+            self.bisecting_strategy == "largest_cluster",
+        )
+        lloyd = Lloyd(
+            self.max_iter,
+            self._tolerance(rows, team),
+            "farthest",
+            False,
+            X.dtype,
+            bool(self.verbose),
+        )
+
+        def start(search: Search, shares: Array, part: Array) -> Array:
+            return self._start(
+                X[part] if callable(self.init) else X, search, shares, random, 2, quiet=True
+            )
+
+        order, splits = bisect(
+            rows, weights, int(self.n_clusters), lloyd, self.n_init, start, by_size, random, team
+        )
+        firsts = np.sort([0, *(split.middle for split in splits)])
+        labels = np.empty(len(order), np.int32)
+        labels[order] = np.repeat(
+            np.arange(len(firsts), dtype=np.int32), np.diff(firsts, append=len(order))
+        )
+        # A cluster is known by its first label. Each split hands some of its rows to a second.
+        self._forks = np.searchsorted(firsts, [(s.start, s.middle) for s in splits]).reshape(-1, 2)
+        self._fork_centres = np.reshape([split.centres for split in splits], (-1, 2, X.shape[1]))
+        centres = np.repeat(
+            self._fork_centres[0, :1] if splits else mean_of(rows, weights, team),
+            self.n_clusters,
+            axis=0,
+        )
+        for fork, pair in zip(self._forks, self._fork_centres, strict=True):
+            centres[fork] = pair
+        self._keep(
+            Clustering(
+                centres,
+                labels,
+                sum_of_squares(rows, weights, centres, labels, team),
+                max(1, len(splits)),
+            ),
+            X.dtype,
+        )
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Send each row down the splits, to the nearer side of each."""
+        X, _, team = self._check_new(X)
+        rows, members = as_rows(X), {0: np.arange(X.shape[0])}
+        for (first, second), centres in zip(self._forks.tolist(), self._fork_centres, strict=True):
+            some = members[first]
+            sides = nearest_centres(subset(rows, some, team), centres, team) if some.size else some
+            members[first], members[second] = some[sides == 0], some[sides == 1]
+        labels = np.empty(X.shape[0], np.int32)
+        for label, some in members.items():
+            labels[some] = label
+        return labels

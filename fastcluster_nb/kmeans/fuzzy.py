@@ -1,0 +1,111 @@
+"""`FuzzyCMeans`."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import _fit_context
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+
+from ..geometry.rows import DenseRows, dense_rows
+from ..runtime.arrays import Array
+from ..runtime.progress import progress
+from ..runtime.threads import Team
+from ..validation import require_dense
+from .lloyd import Clustering, labels_and_error
+from .memberships import fuzzy_centres, memberships
+from .model import SHARED_ARGUMENTS, CentreModel
+from .search import Search
+from .seeding import default_trials
+
+
+class FuzzyCMeans(CentreModel):
+    """Soft k-means: each row belongs to every cluster, by a share that falls with its distance.
+
+    Parameters
+    ----------
+    n_clusters, init, max_iter, verbose, random_state, n_jobs
+        As for `KMeans`.
+    m : float, default=2.0
+        Fuzziness, above 1. Near 1 this is k-means. With many features, 2 draws all centres to the
+        mean: try 1.1 to 1.5 there.
+    tol : float, default=1e-6
+        As for `KMeans`, but smaller, because soft centres approach their place slowly.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, inertia_, n_iter_, n_features_in_, feature_names_in_
+        As for `KMeans`. The nearest centre is also the one of greatest membership.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import FuzzyCMeans
+    >>> FuzzyCMeans(2, random_state=0).fit([[0], [0], [8], [8]]).predict_proba([[4]])
+    array([[0.5, 0.5]])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **SHARED_ARGUMENTS,
+        "m": [Interval(Real, 1, None, closed="neither")],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        m: float = 2.0,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        verbose: int = 0,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.m = m
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of a dense `X`. `y` is ignored."""
+        X, rows, weights, team = self._prepare(X, sample_weight)
+        clusters, random = int(self.n_clusters), check_random_state(self.random_state)
+        start = self._start(
+            X, Search(rows, clusters, default_trials(clusters), team), weights, random, clusters
+        )
+        steps = progress(range(self.max_iter), "fuzzy c-means", bool(self.verbose))
+        centres, iterations = fuzzy_centres(
+            self._rows(X, team),
+            weights,
+            start,
+            float(self.m),
+            steps,
+            self._tolerance(rows, team),
+            team,
+        )
+        centres = centres.astype(X.dtype).astype(np.float64)
+        self._keep(
+            Clustering(centres, *labels_and_error(rows, weights, centres, team), iterations),
+            X.dtype,
+        )
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each row's membership of each cluster. A row's add up to one."""
+        X, centres, team = self._check_new(X)
+        return memberships(self._rows(X, team), centres, float(self.m), X.dtype, team)
+
+    def _rows(self, X: Any, team: Team, name: str = "X") -> DenseRows:
+        require_dense(X, self)
+        return dense_rows(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags

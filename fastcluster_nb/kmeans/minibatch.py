@@ -1,0 +1,224 @@
+"""`MiniBatchKMeans` (Sculley, 2010), drawing its batches as scikit-learn draws them."""
+
+import math
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.random import RandomState
+from sklearn.base import _fit_context
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+
+from ..base import COUNT
+from ..geometry.rows import Rows, subset
+from ..runtime.arrays import ALL_ONES, Array, ceil_div, read_only
+from ..runtime.progress import progress
+from ..runtime.threads import Team
+from ..validation import as_rows, check_weights
+from .lloyd import labels_and_error
+from .model import RUNS, SHARED_ARGUMENTS, CentreModel
+from .search import Search
+from .seeding import default_trials
+from .sums import cluster_means
+
+#: Centres that starve are looked for after this many rows for each centre.
+ROWS_BETWEEN_CHECKS = 10
+
+
+class MiniBatchKMeans(CentreModel):
+    """k-means from random batches of rows, or from a stream.
+
+    Parameters
+    ----------
+    n_clusters, init, verbose, random_state, n_jobs
+        As for `KMeans`.
+    max_iter : int, default=100
+        The most passes' worth of batches.
+    batch_size : int, default=1024
+    compute_labels : bool, default=True
+        If not, there is no `labels_`, and `inertia_` is an estimate from the batches.
+    tol : float, default=0.0
+        Stop when a batch moves the centres this little, as for `KMeans`.
+    max_no_improvement : int or None, default=10
+        Stop after this many batches that do not lower the smoothed inertia.
+    init_size : int, optional
+        The rows that a start is made from; three batches by default.
+    n_init : int or "auto", default="auto"
+        Starts, of which the best is run. "auto" is 3 for "random" and a callable, and otherwise 1.
+    reassignment_ratio : float, default=0.01
+        A centre with less than this share of the heaviest one's weight restarts on a random row.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, inertia_, n_features_in_, feature_names_in_
+        As for `KMeans`.
+    n_steps_, n_iter_ : int
+        The batches, and the passes that they amount to.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **SHARED_ARGUMENTS,
+        "n_init": RUNS,
+        "batch_size": [COUNT],
+        "compute_labels": ["boolean"],
+        "max_no_improvement": [Interval(Integral, 0, None, closed="left"), None],
+        "init_size": [COUNT, None],
+        "reassignment_ratio": [Interval(Real, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: Any = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.verbose = verbose
+        self.compute_labels = compute_labels
+        self.random_state = random_state
+        self.tol = tol
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.n_init = n_init
+        self.reassignment_ratio = reassignment_ratio
+        self.n_jobs = n_jobs
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of `X`, drawing batches in proportion to their weights. `y` is ignored."""
+        X, rows, weights, team = self._prepare(X, sample_weight)
+        random, count, tolerance = (
+            check_random_state(self.random_state),
+            X.shape[0],
+            self._tolerance(rows, team),
+        )
+        self._begin(count)
+        trial = random.randint(0, count, self._init_size)
+        starts = [self._start_on_sample(X, weights, random, team) for _ in range(self._runs(3))]
+        held_out, shares = (
+            subset(rows, trial, team),
+            read_only(weights[trial]) if weights.size else weights,
+        )
+        self._centres = min(
+            starts,
+            key=lambda centres: (
+                len(starts) > 1 and labels_and_error(held_out, shares, centres, team)[1]
+            ),
+        )
+        running, size = weights.cumsum(), self._batch_size
+        smoothing, smoothed, least, stalled = min(1, 2 * size / (count + 1)), 0.0, math.inf, 0
+        for step in progress(
+            range(self.max_iter * count // size), "mini-batches", bool(self.verbose)
+        ):
+            draws = random.random_sample(size)
+            batch = (
+                running.searchsorted(draws * running[-1], "right")
+                if weights.size
+                else (draws * count).astype(np.intp)
+            )
+            error, shift = self._step(subset(rows, batch, team), ALL_ONES, random, team)
+            smoothed += (error / size - smoothed) * (smoothing if step > 1 else 1)
+            self.n_steps_ = step + 1
+            if step:  # the first error is that of the start
+                stalled, least = 0 if smoothed < least else stalled + 1, min(least, smoothed)
+                patience = math.inf if self.max_no_improvement is None else self.max_no_improvement
+                if stalled >= patience or (tolerance and shift <= tolerance):
+                    break
+        self.n_iter_ = ceil_div(self.n_steps_ * size, count)
+        self.inertia_ = smoothed * (running[-1] if weights.size else count)
+        return self._publish(rows, weights, X.dtype, team)
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take one step, with all of `X` as the batch. The first call also makes the start."""
+        if not hasattr(self, "_random"):
+            self._random = check_random_state(self.random_state)
+        if hasattr(self, "cluster_centers_"):
+            X, centres, team = self._check_new(X)
+            rows, weights = as_rows(X), check_weights(sample_weight, X)
+            if not np.array_equal(
+                self._centres.astype(self.cluster_centers_.dtype), self.cluster_centers_
+            ):
+                self._centres = centres  # the user has moved them
+        else:
+            X, rows, weights, team = self._prepare(X, sample_weight)
+            self._begin(X.shape[0])
+            self._centres = self._start_on_sample(X, weights, self._random, team)
+        self._step(rows, weights, self._random, team)
+        self.n_steps_ += 1
+        return self._publish(rows, weights, X.dtype, team)
+
+    def _begin(self, count: int) -> None:
+        self._batch_size = min(self.batch_size, count)
+        size = self.init_size or 3 * self._batch_size
+        if self.init_size and size < self.n_clusters:
+            warnings.warn(
+                f"init_size={size} should be larger than n_clusters={self.n_clusters}. Setting it to "
+                "min(3*n_clusters, n_samples)",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+        self._init_size = min(size if size >= self.n_clusters else 3 * self.n_clusters, count)
+        self._masses, self._unchecked, self.n_steps_ = np.zeros(self.n_clusters), 0, 0
+
+    def _start_on_sample(self, X: Any, weights: Array, random: RandomState, team: Team) -> Array:
+        if self._init_size < X.shape[0]:
+            some = random.randint(0, X.shape[0], self._init_size)
+            if weights.size and np.count_nonzero(weights[some]) < self.n_clusters:
+                some = np.flatnonzero(weights)  # too few of the sampled rows count
+            X, weights = X[some], read_only(weights[some]) if weights.size else weights
+        clusters = int(self.n_clusters)
+        return self._start(
+            X,
+            Search(as_rows(X), clusters, default_trials(clusters), team),
+            weights,
+            random,
+            clusters,
+        )
+
+    def _step(
+        self, batch: Rows, weights: Array, random: RandomState, team: Team
+    ) -> tuple[float, float]:
+        """Move each centre to the mean of all the rows it has had. Return the error and the shift."""
+        old, masses, count = self._centres, self._masses, batch.shape[0]
+        self._unchecked += self._batch_size
+        check = not masses.all() or self._unchecked >= ROWS_BETWEEN_CHECKS * len(old)
+        labels, error = labels_and_error(batch, weights, old, team)
+        gains = np.bincount(labels, weights if weights.size else None, len(old))
+        masses += gains
+        rates = np.divide(gains, masses, out=np.zeros(len(old)), where=gains > 0)
+        new = self._centres = old + rates[:, None] * (
+            cluster_means(batch, weights, labels, len(old), team) - old
+        )
+        if check:
+            self._unchecked, starving = 0, masses < min(self.reassignment_ratio, 1) * masses.max()
+            if starving.sum() > count / 2:
+                starving[masses.argsort()[count // 2 :]] = False
+            if starving.any():
+                new[starving] = batch.take(random.choice(count, starving.sum(), replace=False))
+                masses[starving] = masses[~starving].min()
+        return error, float(((new - old) ** 2).sum()) if self.tol else 0.0
+
+    def _publish(self, rows: Rows, weights: Array, dtype: np.dtype, team: Team) -> Self:
+        self.cluster_centers_ = self._centres.astype(dtype)
+        if self.compute_labels:
+            self.labels_, self.inertia_ = labels_and_error(
+                rows, weights, self.cluster_centers_.astype(np.float64), team
+            )
+        return self
