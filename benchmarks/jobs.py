@@ -118,6 +118,44 @@ def hdbscan(package, X, min_cluster_size, min_samples):
     )
 
 
+def relative(library, X, k, name):
+    return getattr(library, name)(k, random_state=0).fit(X).cluster_centers_
+
+
+def fuzzy(X, k, iterations=30):
+    return (
+        import_module(OURS)
+        .FuzzyCMeans(k, max_iter=iterations, tol=0, random_state=0)
+        .fit(X)
+        .cluster_centers_
+    )
+
+
+def fuzzy_skfuzzy(X, k, iterations=30):
+    return import_module("skfuzzy.cluster").cmeans(
+        X.T, k, 2.0, error=0, maxiter=iterations, seed=0
+    )[0]
+
+
+def silhouette(package, X, k):
+    return import_module(package).silhouette_samples(X, np.arange(len(X)) % k)
+
+
+def sweep(X, most):
+    return import_module(OURS).choose_k(X, range(2, most + 1), random_state=0).table["sse"]
+
+
+def sweep_sklearn(X, most):
+    """The fits alone, with no scores."""
+    KMeans = import_module("sklearn.cluster").KMeans
+    return np.array([KMeans(k, random_state=0).fit(X).inertia_ for k in range(2, most + 1)])
+
+
+def no_worse(X, ours, theirs):
+    """Within 5%, where the two runs take different paths."""
+    return error(X, ours) <= 1.05 * error(X, theirs)
+
+
 def similar_labels(X, ours, theirs):
     return adjusted_rand_score(ours, theirs) > 0.95
 
@@ -135,14 +173,13 @@ def close(X, ours, theirs):
     return np.allclose(ours, theirs, rtol=1e-7)
 
 
+def error(X, centres):
+    return (pairwise_distances_argmin_min(np.float64(X), np.float64(centres))[1] ** 2).sum()
+
+
 def same_error(X, ours, theirs):
     """Within 0.2%: scikit-learn's rounding settles ties otherwise, which parts the runs a little."""
-    X = np.asarray(X, np.float64)
-    found, expected = (
-        (pairwise_distances_argmin_min(X, np.float64(centres))[1] ** 2).sum()
-        for centres in (ours, theirs)
-    )
-    return abs(found / expected - 1) <= 0.002
+    return abs(error(X, ours) / error(X, theirs) - 1) <= 0.002
 
 
 def equal(X, ours, theirs):
@@ -169,6 +206,14 @@ JOBS = {
     "single": Job({OURS: partial(linkage, OURS, "linkage"), "quitefastmst": spanning_tree}, close),
     "hdbscan": Job(
         {package: partial(hdbscan, package) for package in (OURS, "fast_hdbscan")}, similar_labels
+    ),
+    "relative": Job(alike(relative), no_worse),
+    "fuzzy": Job({OURS: fuzzy, "skfuzzy": fuzzy_skfuzzy}, no_worse),
+    "silhouette": Job(
+        {OURS: partial(silhouette, OURS), SKLEARN: partial(silhouette, "sklearn.metrics")}, close
+    ),
+    "sweep": Job(
+        {OURS: sweep, SKLEARN: sweep_sklearn}, lambda X, ours, theirs: ours.sum() <= theirs.sum()
     ),
     "ward": Job(alike(ward), equal),
 }

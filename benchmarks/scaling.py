@@ -43,13 +43,17 @@ class Trees(Rows):
     params = (["linkage-centroid", "linkage-complete-2d", "linkage-single", "hdbscan"], ROWS[:3])
 
 
+class Silhouettes(Rows):
+    params = (["silhouette", "choose-k"], ROWS[:2])
+
+
 class AverageTrees(Rows):
     params = (["linkage-average-8d"], [20_000, 200_000])
 
 
 class Columns(_Suite):
     param_names = ("workload", "columns")
-    params = (["lloyd-16d", "seeding"], [2, 8, 32, 128, 512])
+    params = (["lloyd-16d", "seeding", "bisecting", "minibatch", "fuzzy"], [2, 8, 32, 128, 512])
 
     def vary(self, workload, columns):
         return workload._replace(rows=100_000, columns=columns)

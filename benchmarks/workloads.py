@@ -37,6 +37,15 @@ WORKLOADS = {
     "kmeans-16d": Workload("kmeans", mixture, 1_000_000, 16, {"k": 100}),
     "kmeans-small": Workload("kmeans", mixture, 5_000, 8, {"k": 8}),
     "seeding": Workload("seeding", mixture, 1_000_000, 16, {"k": 100}),
+    "bisecting": Workload(
+        "relative", mixture, 1_000_000, 16, {"k": 100, "name": "BisectingKMeans"}
+    ),
+    "minibatch": Workload(
+        "relative", mixture, 1_000_000, 16, {"k": 100, "name": "MiniBatchKMeans"}
+    ),
+    "fuzzy": Workload("fuzzy", mixture, 200_000, 8, {"k": 10}),
+    "silhouette": Workload("silhouette", mixture, 50_000, 16, {"k": 10}),
+    "choose-k": Workload("sweep", mixture, 1_000_000, 16, {"most": 30}),
     "dbscan-2d": Workload("dbscan", trails, 1_000_000, 2, {"eps": 1.0, "min_samples": 10}),
     "dbscan-3d": Workload("dbscan", trails, 1_000_000, 3, {"eps": 2.0, "min_samples": 10}),
     "dbscan-plane": Workload("dbscan", plane, 2_000_000, 2, {"eps": 1.5, "min_samples": 7}),

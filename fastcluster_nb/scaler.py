@@ -21,6 +21,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     method : {"zscore", "minmax", "mean"}, default="zscore"
         Mean 0 and standard deviation 1; a range from 0 to 1; or mean 0 and a range of width 1.
+    with_mean : bool, default=True
+        If false, columns are only divided, so zeros stay zeros.
     n_jobs : int, optional
         As for `KMeans`.
 
@@ -39,11 +41,15 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "method": [StrOptions({"zscore", "minmax", "mean"})],
+        "with_mean": ["boolean"],
         "n_jobs": N_JOBS,
     }
 
-    def __init__(self, method: str = "zscore", *, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, method: str = "zscore", *, with_mean: bool = True, n_jobs: int | None = None
+    ) -> None:
         self.method = method
+        self.with_mean = with_mean
         self.n_jobs = n_jobs
 
     @_fit_context(prefer_skip_nested_validation=True)
@@ -55,7 +61,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if self.method != "zscore":
             lows = X.min(axis=0).astype(np.float64)
             offsets, scales = lows if self.method == "minmax" else offsets, X.max(axis=0) - lows
-        self.offset_, self.scale_ = offsets, np.where(scales > 0, scales, 1)
+        self.offset_, self.scale_ = offsets * self.with_mean, np.where(scales > 0, scales, 1)
         return self
 
     def transform(self, X: Any) -> Any:

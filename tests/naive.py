@@ -73,3 +73,22 @@ def dbscan(near, min_samples, weights=None):
                 labels[reached] = labels[seed]
                 stack.extend(reached[core[reached]])
     return labels, core
+
+
+def fuzzy_memberships(X, centres, m):
+    powers = squared_distances(X, centres) ** (-1 / (m - 1))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def diana(D, rows):
+    """Return the diameter of every cluster that is split, by its set of rows."""
+    if len(rows) < 2:
+        return {}
+    rest, splinter = list(rows), []
+    while len(rest) > 1:
+        to_rest = D[np.ix_(rest, rest)].sum(axis=1) / (len(rest) - 1)
+        gains = to_rest - (D[np.ix_(rest, splinter)].mean(axis=1) if splinter else 0)
+        if splinter and gains.max() <= 0:
+            break
+        splinter.append(rest.pop(gains.argmax()))
+    return {frozenset(rows): D[np.ix_(rows, rows)].max()} | diana(D, rest) | diana(D, splinter)

@@ -170,3 +170,9 @@ def test_rows_with_nan_or_infinity_are_set_aside(form):
     assert list(model.labels_) == [-2, -3, *fc.HDBSCAN(10).fit_predict(X)]
     assert_array_equal(model.probabilities_[:2], [0, np.nan])
     assert list(model.dbscan_clustering(1e9)) == [-2, -3] + [0] * 200
+
+
+def test_a_far_first_row_blurs_no_other_merge():
+    X = np.vstack([[1e18, 1e18], sample("blobs", 40, 2)])
+    model = fc.AgglomerativeClustering(connectivity=np.ones((41, 41))).fit(X)
+    assert_allclose(model.linkage_matrix_, hierarchy.linkage(X, "ward"))

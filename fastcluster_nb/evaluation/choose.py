@@ -1,8 +1,9 @@
 """`choose_k`."""
 
+import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,11 +28,15 @@ from .silhouette import Estimate, estimate_from, silhouettes
 #: Up to this many rows, fits are refined and the silhouette is exact.
 EXACT_ROWS = 20_000
 #: Above that, the same rows are scored at every k, so that much of the noise cancels between them.
-SCORED_ROWS = 384
+SCORED_ROWS = 1024
+#: Above it too, each fit starts from a refined fit of this many rows.
+STARTING_ROWS = 30_000
+#: Values of k whose labels are held at once, to be scored in one pass over the distances.
+BATCH = 32
 #: Rows of each structureless reference, and how far the silhouette must exceed theirs.
 REFERENCE_ROWS, CLEAR_MARGIN = 2000, 0.03
 #: In order of precedence when no two agree.
-RULES = ("calinski_harabasz", "silhouette", "elbow")
+RULES = ("silhouette", "calinski_harabasz", "elbow")
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,7 +58,7 @@ class Choice:
     @property
     def notes(self) -> list[str]:
         edge = f"k = {self.k} is at the edge of the range that was tried; try a wider one."
-        flat = "The data look like they have no clusters: structureless data of the same spread score as well."
+        flat = "The data look like they have no clusters: structureless data score as well."
         return [edge] * self.at_edge + [flat] * (not self.clustered)
 
     def __repr__(self) -> str:
@@ -107,7 +112,7 @@ def choose_k(
     k_values : iterable of int, default=range(2, 11)
         From 1 to `n_samples - 1`. A k of 1 is shown, but never picked.
     rule : {"vote", "calinski_harabasz", "silhouette", "elbow"}, default="vote"
-        "vote" takes the k that two of the others agree on, or else Calinski-Harabasz's. The elbow is
+        "vote" takes the k that two of the others agree on, or else the silhouette's. The elbow is
         where the logarithm of the error stops falling fast.
     random_state, verbose, n_jobs
         As for `KMeans`.
@@ -136,16 +141,27 @@ def choose_k(
     total = mean_variance(as_rows(X), team) * count * X.shape[1]
     if not total:
         raise ValueError("All rows of X are the same, so there is no k to choose.")
-    settings = {"random_state": random.randint(2**31), "refine": exact, "n_jobs": n_jobs}
+    seed, steps = random.randint(2**31), iter(progress(range(len(ks)), "choosing k", bool(verbose)))
     scored = (
         np.arange(count) if exact else np.sort(random_rows(count, ALL_ONES, SCORED_ROWS, random))
     )
-    rows = [
-        _judge(X, KMeans(int(ks[at]), **settings).fit(X), total, scored, team)
-        for at in progress(range(len(ks)), "choosing k", bool(verbose))
-    ]
+    sample = (
+        X
+        if exact
+        else X[random_rows(count, ALL_ONES, min(count, max(STARTING_ROWS, 10 * ks[-1])), random)]
+    )
+
+    def fit(k: int, data: Any) -> KMeans:
+        model = KMeans(int(k), refine=True, random_state=seed, n_jobs=n_jobs)
+        if not exact:
+            model = KMeans(int(k), init=model.fit(sample).cluster_centers_, n_jobs=n_jobs)
+        return model.fit(data)
+
+    rows: list[tuple[float, ...]] = []
+    while models := [fit(ks[at], X) for at in itertools.islice(steps, BATCH)]:
+        rows += _judge(X, models, total, scored, team)
     sse, distortion, silhouette, error, ratio, smallest = map(np.array, zip(*rows, strict=True))
-    scores = ratio, silhouette, _bends(ks, sse, total)
+    scores = silhouette, ratio, _bends(ks, sse, total)
     picks = {
         name: int(ks[np.where(ks > 1, np.nan_to_num(score, nan=-1e300), -np.inf).argmax()])
         for name, score in zip(RULES, scores, strict=True)
@@ -164,32 +180,40 @@ def choose_k(
         "calinski_harabasz": ratio,
         "smallest_cluster": smallest,
     }
-    clustered = (
-        silhouette[ks == k][0]
-        > _structureless_silhouette(X, k, settings, random, team) + CLEAR_MARGIN
-    )
+    reference = _structureless_silhouette(X, picks["silhouette"], random, team)
+    clustered = (silhouette > reference + CLEAR_MARGIN).any()
     at_edge = k == ks[-1] or (k == ks[0] and k > 2)
-    return Choice(
-        k, KMeans(k, **settings).fit(given), rule, picks, table, bool(at_edge), bool(clustered)
-    )
+    return Choice(k, fit(k, given), rule, picks, table, bool(at_edge), bool(clustered))
 
 
-def _judge(X: Any, model: KMeans, total: float, scored: Array, team: Team) -> tuple[float, ...]:
-    count, sizes = X.shape[0], np.bincount(model.labels_, minlength=model.n_clusters)
-    squares = squares_to_own(
-        as_rows(X), model.cluster_centers_.astype(np.float64), model.labels_, team
+def _judge(
+    X: Any, models: list[KMeans], total: float, scored: Array, team: Team
+) -> Iterator[tuple[float, ...]]:
+    """Yield each model's row of the table. One cluster, or an empty one, leaves the scores undefined."""
+    count, sizes = (
+        X.shape[0],
+        [np.bincount(model.labels_, minlength=model.n_clusters) for model in models],
     )
-    found, silhouette, ratio = np.count_nonzero(sizes), Estimate(math.nan, math.nan), math.nan
-    if found == len(sizes) > 1:
-        silhouette = estimate_from(
-            silhouettes(X, model.labels_, Metric("euclidean"), scored, team), count
+    sound = [
+        model.labels_
+        for model, size in zip(models, sizes, strict=True)
+        if len(size) > 1 and size.all()
+    ]
+    values = iter(silhouettes(X, sound, Metric("euclidean"), scored, team) if sound else ())
+    for model, size in zip(models, sizes, strict=True):
+        k, sse, silhouette, ratio = (
+            len(size),
+            model.inertia_,
+            Estimate(math.nan, math.nan),
+            math.nan,
         )
-        ratio = (
-            (total - model.inertia_) * (count - found) / (model.inertia_ * (found - 1))
-            if model.inertia_
-            else math.inf
+        if k > 1 and size.all():
+            silhouette = estimate_from(next(values), count)
+            ratio = (total - sse) * (count - k) / (sse * (k - 1)) if sse else math.inf
+        squares = squares_to_own(
+            as_rows(X), model.cluster_centers_.astype(np.float64), model.labels_, team
         )
-    return model.inertia_, float(np.sqrt(squares).sum()), *silhouette, ratio, int(sizes.min())
+        yield sse, float(np.sqrt(squares).sum()), *silhouette, ratio, int(size.min())
 
 
 def _bends(ks: Array, sse: Array, total: float) -> Array:
@@ -203,9 +227,7 @@ def _bends(ks: Array, sse: Array, total: float) -> Array:
     return bends
 
 
-def _structureless_silhouette(
-    X: Any, k: int, settings: dict[str, Any], random: RandomState, team: Team
-) -> float:
+def _structureless_silhouette(X: Any, k: int, random: RandomState, team: Team) -> float:
     """The better score of a Gaussian cloud and a uniform box, each with the data's principal spreads."""
     count = min(X.shape[0], max(REFERENCE_ROWS, 10 * k))
     sample = X[random_rows(X.shape[0], ALL_ONES, min(count, REFERENCE_ROWS), random)].astype(
@@ -224,8 +246,8 @@ def _structureless_silhouette(
     scores, shape = [], (count, len(spreads))
     for cloud in random.standard_normal(shape), random.random_sample(shape):
         cloud *= spreads / spreads.max()
-        labels = KMeans(k, **settings).fit(cloud).labels_
+        labels = KMeans(k, n_init=3, random_state=random, n_jobs=team.size).fit(cloud).labels_
         scores.append(
-            silhouettes(cloud, labels, Metric("euclidean"), np.arange(count), team).mean()
+            silhouettes(cloud, [labels], Metric("euclidean"), np.arange(count), team).mean()
         )
     return float(max(scores))

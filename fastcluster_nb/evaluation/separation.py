@@ -6,13 +6,13 @@ import numpy as np
 
 from ..geometry.norms import Norm, true_distances
 from ..geometry.pairwise import Blocks, all_distances, squares_to_own
-from ..geometry.rows import IN_FLIGHT, DenseRows, Rows, dense_rows, subset
+from ..geometry.rows import IN_FLIGHT, DenseRows, Rows, dense_rows, near_origin, subset
 from ..geometry.tiles import DOUBLE_LANES, empty_double_tile, fill_double_tile, reduced_to_four
 from ..kmeans.sums import cluster_means
 from ..runtime.arrays import ALL_ONES, Array, aligned_empty, ceil_div, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import load, load_first, prefetch, store, store_first
-from ..runtime.simd import splat, where
+from ..runtime.simd import quick_sqrt, splat, where
 from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
 
@@ -21,25 +21,32 @@ CHUNK = 2**16
 
 
 def by_tiles(
-    X: DenseRows,
-    norm: Norm,
-    on_sphere: bool,
-    labels: Array,
-    sizes: Array,
-    queries: Array,
-    team: Team,
+    X: DenseRows, norm: Norm, on_sphere: bool, labellings: list[Array], queries: Array, team: Team
 ) -> Array:
-    """Measure each query against every row. Return the two means as the rows of an array."""
-    means = np.empty((2, len(queries)))
-    asking = X if len(queries) == len(labels) else subset(X, queries, team)
+    """Measure each query against every row, once for all `labellings`; give each its two means."""
+    sizes = [np.bincount(labels) for labels in labellings]
+    firsts = np.cumsum([0, *map(len, sizes)], dtype=np.int32)
+    clusters = np.column_stack(labellings) + firsts[:-1]  # numbered through all the labellings
+    means = np.empty((len(labellings), 2, len(queries)))
+    asking = X if len(queries) == len(clusters) else subset(X, queries, team)
     scratch = PerThread(
         lambda: (
             empty_double_tile(X.shape[1]),
-            aligned_empty((len(sizes), DOUBLE_LANES), np.float64),
+            aligned_empty((firsts[-1], DOUBLE_LANES), np.float64),
         )
     )
-    args = X, asking, norm, on_sphere, labels, labels[queries], sizes, means
-    cost = len(queries) * (0.03 * X.size + 0.3 * len(labels))
+    args = (
+        X,
+        asking,
+        norm,
+        on_sphere,
+        clusters,
+        clusters[queries].T.copy(),
+        firsts,
+        np.concatenate(sizes),
+        means,
+    )
+    cost = len(queries) * (0.03 * X.size + 0.2 * clusters.size)
     team.run(_sum_by_cluster, ceil_div(len(queries), DOUBLE_LANES), cost, *args, scratch=scratch)
     return means
 
@@ -52,43 +59,55 @@ def _sum_by_cluster(
     queries: DenseRows,
     norm: Norm,
     on_sphere: bool,
-    labels: Array,
+    clusters: Array,
     own: Array,
+    firsts: Array,
     sizes: Array,
     means: Array,
     scratch: Any,
 ) -> None:
-    (tile, sums), zero, count = scratch, splat(0, np.float64, DOUBLE_LANES), len(labels)
+    (tile, sums), zero = scratch, splat(0, np.float64, DOUBLE_LANES)
     for start in range(first * DOUBLE_LANES, last * DOUBLE_LANES, DOUBLE_LANES):
         fill_double_tile(tile, queries, start)
         for cluster in range(len(sizes)):
             store(sums, (cluster, 0), zero)
-        for at in range(0, count, 4):
+        for at in range(0, len(clusters), 4):
             for row in range(at, at + 4):
                 prefetch(X.values, (row, 0), IN_FLIGHT)
             a, b, c, d = reduced_to_four(norm, tile, X.values, at)
-            _add(sums, labels, at, norm, on_sphere, a)
-            _add(sums, labels, at + 1, norm, on_sphere, b)
-            _add(sums, labels, at + 2, norm, on_sphere, c)
-            _add(sums, labels, at + 3, norm, on_sphere, d)
-        homes, inner, outer = (
-            load_first(own, start, DOUBLE_LANES, len(own) - start),
-            zero,
-            zero + np.inf,
-        )
-        for cluster in range(len(sizes)):
-            total = load(sums, (cluster, 0), DOUBLE_LANES)
-            inner = where(homes == cluster, total / max(sizes[cluster] - 1, 1), inner)
-            outer = where(homes == cluster, outer, min(outer, total / sizes[cluster]))
-        store_first(means, (0, start), inner, len(own) - start)
-        store_first(means, (1, start), outer, len(own) - start)
+            _add(sums, clusters, at, norm, on_sphere, a)
+            _add(sums, clusters, at + 1, norm, on_sphere, b)
+            _add(sums, clusters, at + 2, norm, on_sphere, c)
+            _add(sums, clusters, at + 3, norm, on_sphere, d)
+        left = own.shape[1] - start
+        for labelling in range(len(own)):
+            homes, inner, outer = (
+                load_first(own, (labelling, start), DOUBLE_LANES, left),
+                zero,
+                zero + np.inf,
+            )
+            for cluster in range(firsts[labelling], firsts[labelling + 1]):
+                total = load(sums, (cluster, 0), DOUBLE_LANES)
+                inner = where(homes == cluster, total / max(sizes[cluster] - 1, 1), inner)
+                outer = where(homes == cluster, outer, min(outer, total / sizes[cluster]))
+            store_first(means, (labelling, 0, start), inner, left)
+            store_first(means, (labelling, 1, start), outer, left)
 
 
 @helper
-def _add(sums: Array, labels: Array, row: int, norm: Norm, on_sphere: bool, reduced: Lanes) -> None:
-    if row < len(labels):
-        at = labels[u64(row)], 0
-        store(sums, at, load(sums, at, DOUBLE_LANES) + true_distances(norm, on_sphere, reduced))
+def _add(
+    sums: Array, clusters: Array, row: int, norm: Norm, on_sphere: bool, reduced: Lanes
+) -> None:
+    if row < len(clusters):
+        plain = norm.p == 2 and not on_sphere
+        distances = quick_sqrt(reduced) if plain else true_distances(norm, on_sphere, reduced)
+        labelling = 0
+        while True:
+            at = clusters[u64(row), u64(labelling)], 0
+            store(sums, at, load(sums, at, DOUBLE_LANES) + distances)
+            labelling += 1
+            if labelling == clusters.shape[1]:
+                break
 
 
 def _from_means(to_clusters: Array, own: Array, sizes: Array) -> Array:
@@ -102,7 +121,7 @@ def _from_means(to_clusters: Array, own: Array, sizes: Array) -> Array:
 def by_centroids(X: Rows, labels: Array, sizes: Array, queries: Array, team: Team) -> Array:
     """For squared distances, whose mean is that to the centroid plus the cluster's variance."""
     if isinstance(X, DenseRows) and not X.scales.size:
-        X = dense_rows(X.values - X.take(slice(1)))  # or the centroids would round at a far origin
+        X = dense_rows(near_origin(X.values))
     centroids = cluster_means(X, ALL_ONES, labels, len(sizes), team)
     variances = np.bincount(labels, squares_to_own(X, centroids, labels, team)) / sizes
     means, step = np.empty((2, len(queries))), max(CHUNK // len(sizes), X.shape[1])

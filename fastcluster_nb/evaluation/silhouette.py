@@ -31,29 +31,35 @@ class Estimate(NamedTuple):
     standard_error: float
 
 
-def silhouettes(X: Any, labels: Array, metric: Metric, queries: Array, team: Team) -> Array:
-    """Score some rows of a checked matrix, whose labels count from zero, against all its rows."""
-    sizes = np.bincount(labels)
-    if not 1 < len(sizes) < len(labels):
-        raise ValueError(
-            f"Number of labels is {len(sizes)}. Valid values are 2 to n_samples - 1 (inclusive)"
-        )
+def silhouettes(
+    X: Any, labellings: list[Array], metric: Metric, queries: Array, team: Team
+) -> Array:
+    """Score some rows of a checked matrix against all, under each labelling. Labels count from zero."""
+    sized = [(labels, np.bincount(labels)) for labels in labellings]
+    for _, sizes in sized:
+        if not 1 < len(sizes) < X.shape[0]:
+            raise ValueError(
+                f"Number of labels is {len(sizes)}. Valid values are 2 to n_samples - 1 (inclusive)"
+            )
     data = metric.embed(X, team)
     if metric.is_square and metric.norm:
-        inner, outer = by_centroids(data, labels, sizes, queries, team)
+        means = np.array([by_centroids(data, *pair, queries, team) for pair in sized])
     elif isinstance(data, DenseRows) and metric.norm:
-        inner, outer = by_tiles(
-            data, metric.norm, bool(metric.radius), labels, sizes, queries, team
-        )
+        means = by_tiles(data, metric.norm, bool(metric.radius), labellings, queries, team)
     else:
         blocks = metric.blocks(data, data, team, missing=0.0)
-        inner, outer = by_blocks(blocks, labels, sizes, queries)
-    larger = np.maximum(inner, outer)
-    return np.divide(
-        outer - inner,
-        larger,
-        out=np.zeros(len(queries)),
-        where=(larger > 0) & (sizes[labels[queries]] > 1),
+        means = np.array([by_blocks(blocks, *pair, queries) for pair in sized])
+    larger, in_company = (
+        means.max(axis=1),
+        np.array([sizes[labels[queries]] > 1 for labels, sizes in sized]),
+    )
+    return np.asarray(
+        np.divide(
+            means[:, 1] - means[:, 0],
+            larger,
+            out=np.zeros_like(larger),
+            where=(larger > 0) & in_company,
+        )
     )
 
 
@@ -98,7 +104,9 @@ def silhouette_samples(
     """
     team = team_for(n_jobs)
     X, labels = _check(X, labels, metric, team)
-    return silhouettes(X, labels, Metric(metric, None, kwds), np.arange(len(labels)), team)
+    return silhouettes(
+        X, [labels], Metric(metric, None, kwds), np.arange(len(labels)), team
+    ).reshape(-1)
 
 
 @validate_params(
@@ -154,5 +162,5 @@ def silhouette_estimate(
         )
     )
     return estimate_from(
-        silhouettes(X, labels, Metric(metric, None, kwds), rows, team), len(labels)
+        silhouettes(X, [labels], Metric(metric, None, kwds), rows, team)[0], len(labels)
     )

@@ -72,6 +72,23 @@ def dense_rows(values: Array) -> DenseRows:
     return DenseRows(read_only(values), ALL_ONES)
 
 
+def near_origin(points: Array) -> Array:
+    """Return a float64 copy, in which columns that lie far from zero are moved there without rounding.
+
+    Means of such columns then keep their digits. A difference is exact within a factor of two.
+    """
+    first = points[0].astype(np.float64)
+    far = np.flatnonzero(
+        (np.abs(points[:: 1 + len(points) // 16] - first) <= np.abs(first) / 2).all(axis=0)
+    )
+    far, origin = (
+        far[(np.abs(points[:, far] - first[far]) <= np.abs(first[far]) / 2).all(axis=0)],
+        np.zeros_like(first),
+    )
+    origin[far] = first[far]
+    return np.asarray(points - origin)
+
+
 def subset(X: Rows, rows: Array, team: Team) -> Any:
     """Copy some rows out, in the form that they have."""
     if isinstance(X, DenseRows):

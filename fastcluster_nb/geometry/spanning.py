@@ -50,9 +50,13 @@ def spanning_tree(
     """Return the edges' rows and weights, given each position's `neighbours` and their distances."""
     count, padded = len(tree.order), tree.columns.shape[1]
     frontier = Frontier(
-        np.arange(padded, dtype=np.int32).clip(max=count - 1), np.full(padded, np.inf), np.full(padded, np.inf),
-        np.full(padded, np.inf), np.full(padded, NO_EDGE, np.int32), np.empty(count),
-    )  # fmt: skip
+        np.arange(padded, dtype=np.int32).clip(max=count - 1),
+        np.full(padded, np.inf),
+        np.full(padded, np.inf),
+        np.full(padded, np.inf),
+        np.full(padded, NO_EDGE, np.int32),
+        np.empty(count),
+    )
     frontier.cores[:count] = cores
     np.maximum(cores, listed[:, -1], out=frontier.floors[:count])
     summaries = Summaries(np.empty(len(tree.starts), np.int32), np.empty(len(tree.starts)))

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from ..geometry.forest import new_forest, number_sets, union
+from ..geometry.rows import near_origin
 from ..metrics import Metric
 from ..neighbours.functions import find_neighbours
 from ..runtime.arrays import Array
@@ -67,8 +68,7 @@ def link_along(
     weights = weights.copy() if weights.size else np.ones(count)
     values, points = metric.paired(X, edges, team), np.empty((count, 0))
     if method in ON_SQUARES:
-        points = (X.toarray() if scipy.sparse.issparse(X) else X).astype(np.float64)
-        points -= points[0]
+        points = near_origin(X.toarray() if scipy.sparse.issparse(X) else X)
         values = values**2 * (2 / (1 / weights[edges]).sum(axis=1) if method == WARD else 1)
     graph = Graph(owners, np.empty_like(owners), np.full(count, END), values)
     merges, heap, marks = new_merges(count), heap_of(values), np.full(count, END)

@@ -14,7 +14,8 @@ def split_by_splinters(
 ) -> tuple[Array, list[tuple[int, int, int, float]]]:
     """Return an order of the rows, and each split's start, middle and stop in it, and its diameter."""
     order, offsets, sums = np.arange(count), row_offsets(count), np.empty((2, count))
-    queue, splits = [(-_sum_distances(values, offsets, order, sums[0]), 0, count)], []
+    queue = [(-_sum_distances(values, offsets, order, sums[0]), 0, count)]
+    splits: list[tuple[int, int, int, float]] = []
     while queue and len(splits) < clusters - 1:
         width, start, stop = heapq.heappop(queue)
         middle = start + _splinter(

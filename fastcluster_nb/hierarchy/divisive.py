@@ -9,7 +9,6 @@ from sklearn.utils._param_validation import StrOptions
 
 from ..base import COUNT, N_JOBS, Clusterer
 from ..geometry.rows import DenseRows, dense_rows
-from ..geometry.summaries import mean_variance
 from ..kmeans.bisect import bisect, bisect_fully
 from ..kmeans.lloyd import Lloyd
 from ..kmeans.search import Search
@@ -24,8 +23,8 @@ from .linkage import check_observations
 from .matrix import condensed_from_blocks
 from .merges import in_order_of_height, linkage_matrix
 
-#: Iterations of each 2-means, and its tolerance as a share of the mean variance of the data.
-MAX_ITER, TOLERANCE = 30, 1e-6
+#: Iterations of each 2-means. A tolerance would not do: it has no one scale for all the levels.
+MAX_ITER = 30
 
 
 class DivisiveClustering(Clusterer):
@@ -112,8 +111,7 @@ class DivisiveClustering(Clusterer):
 
     def _split_by_means(self, X: DenseRows, team: Team) -> tuple[Array, Array]:
         random = check_random_state(self.random_state)
-        tolerance = TOLERANCE * mean_variance(X, team) if self.n_clusters else 0.0
-        lloyd = Lloyd(MAX_ITER, tolerance, "farthest", False, np.dtype(np.float64), False)
+        lloyd = Lloyd(MAX_ITER, 0.0, "farthest", False, np.dtype(np.float64), False)
         if self.n_clusters is None:
             return bisect_fully(X, lloyd, random, team)
 
@@ -121,7 +119,7 @@ class DivisiveClustering(Clusterer):
             return search.X.take(choose_seeds(search, weights, 2, 2, random))
 
         order, splits = bisect(
-            X, ALL_ONES, int(self.n_clusters), lloyd, 1, start, False, random, team
+            X, ALL_ONES, int(self.n_clusters), lloyd, 1, start, random, team, recentre=True
         )
         return _as_merges(order, [(s.start, s.middle, s.stop, s.sse) for s in splits])
 

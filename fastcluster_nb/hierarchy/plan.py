@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.rows import DenseRows
+from ..geometry.rows import DenseRows, near_origin
 from ..metrics import Metric
 from ..runtime.arrays import Array
 from ..runtime.limits import available_bytes
@@ -91,7 +91,7 @@ def _clusters_for_matrix(method: int, count: int, width: int) -> int:
 
 def _distinct_points(X: DenseRows, weights: Array, merges: Merges) -> tuple[Array, Clusters]:
     """Merge copies at height zero. Return the rest, moved to the origin wherever that is exact."""
-    points, count = X.take(slice(None)), X.shape[0]
+    points, count = near_origin(X.take(slice(None)) if X.scales.size else X.values), X.shape[0]
     points += 0.0  # minus zero is a copy of zero
     first = _first_copies(points)
     copies, distinct = (
@@ -105,9 +105,6 @@ def _distinct_points(X: DenseRows, weights: Array, merges: Merges) -> tuple[Arra
     merges.made[0] = len(copies)
     totals = np.bincount(first, weights if weights.size else None)[distinct]
     points = points[distinct] if copies.size else points
-    points -= np.where(
-        (np.abs(points - points[0]) <= np.abs(points[0]) / 2).all(axis=0), points[0], 0
-    )
     return points, new_clusters(distinct, totals, np.zeros(len(distinct)))
 
 

@@ -1,6 +1,7 @@
 """Splitting clusters in two by 2-means: one at a time, worst first, or all of a level at once."""
 
 import heapq
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,11 +13,12 @@ from numpy.random import RandomState
 from ..geometry.distance import squared_distance
 from ..geometry.pairwise import squares_to_own
 from ..geometry.rows import DenseRows, Rows, dense_rows, subset
+from ..geometry.summaries import mean_variance
 from ..runtime.arrays import ALL_ONES, Array, read_only
 from ..runtime.jit import kernel
 from ..runtime.progress import progress
 from ..runtime.threads import Team
-from .lloyd import Lloyd, sum_of_squares
+from .lloyd import Lloyd, measured
 from .search import Search
 from .sums import cluster_means
 
@@ -42,26 +44,24 @@ def bisect(
     lloyd: Lloyd,
     runs: int,
     start: Start,
-    by_size: bool,
     random: RandomState,
     team: Team,
+    *,
+    by_size: bool = False,
+    recentre: bool = False,
 ) -> tuple[Array, list[Split]]:
     """Return an order of the rows in which each cluster is a range, and the splits that made them.
 
     There are fewer clusters than asked for only if no cluster has two distinct rows of any weight.
+    With `recentre`, errors are taken around each side's mean even if 2-means stopped short of it.
     """
-    order, splits = np.arange(X.shape[0]), []
-    whole = mean_of(X, weights, team)
-    queue = [
-        (
-            0.0,
-            0,
-            len(order),
-            sum_of_squares(X, weights, whole, np.zeros(len(order), np.int32), team),
-        )
-    ]
+    order = np.arange(X.shape[0])
+    splits: list[Split] = []
+    queue = [(0.0, 0, len(order), mean_variance(X, team) * math.prod(X.shape))]
+    if weights.size and np.count_nonzero(weights) < 2:
+        return order, splits
     for _ in progress(range(clusters - 1), "bisecting", lloyd.verbose):
-        if not queue or not queue[0][3]:
+        if not queue:
             break
         _, first, last, sse = heapq.heappop(queue)
         rows = order[first:last]
@@ -71,23 +71,23 @@ def bisect(
         found = replace(lloyd, verbose=False).best_of(
             runs, search, shares, partial(start, search, shares, rows), random
         )
-        squares = squares_to_own(part, found.centres, found.labels, team) * (
-            shares if shares.size else 1
-        )
+        if recentre:
+            means = cluster_means(part, shares, found.labels, 2, team)
+            found = measured(part, shares, means, found.labels, found.iterations, team)
         sides = [np.flatnonzero(found.labels == side) for side in range(2)]
         rows[:], middle = rows[np.concatenate(sides)], first + len(sides[0])
         splits.append(Split(first, middle, last, found.centres, sse))
         for side, ends in zip(sides, [(first, middle), (middle, last)], strict=True):
-            error = float(squares[side].sum())
-            if error and 1 < len(side) < len(rows):
+            error = float(found.errors[side].sum())
+            if (
+                error
+                and len(side) < len(rows)
+                and (np.count_nonzero(shares[side]) if shares.size else len(side)) > 1
+            ):
                 heapq.heappush(queue, (-(len(side) if by_size else error), *ends, error))
         if middle in (first, last):
             splits.pop()
     return order, splits
-
-
-def mean_of(X: Rows, weights: Array, team: Team) -> Array:
-    return cluster_means(X, weights, np.zeros(X.shape[0], np.int32), 1, team)
 
 
 class Halves(Search):

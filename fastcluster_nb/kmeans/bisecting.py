@@ -11,10 +11,11 @@ from ..base import COUNT
 from ..geometry.rows import subset
 from ..runtime.arrays import Array
 from ..validation import as_rows
-from .bisect import bisect, mean_of
-from .lloyd import Clustering, Lloyd, sum_of_squares
+from .bisect import bisect
+from .lloyd import Lloyd, measured
 from .model import INERT_ARGUMENTS, SHARED_ARGUMENTS, CentreModel
 from .search import Search, nearest_centres
+from .sums import cluster_means
 
 
 class BisectingKMeans(CentreModel):
@@ -104,7 +105,15 @@ class BisectingKMeans(CentreModel):
             )
 
         order, splits = bisect(
-            rows, weights, int(self.n_clusters), lloyd, self.n_init, start, by_size, random, team
+            rows,
+            weights,
+            int(self.n_clusters),
+            lloyd,
+            self.n_init,
+            start,
+            random,
+            team,
+            by_size=by_size,
         )
         firsts = np.sort([0, *(split.middle for split in splits)])
         labels = np.empty(len(order), np.int32)
@@ -115,19 +124,14 @@ class BisectingKMeans(CentreModel):
         self._forks = np.searchsorted(firsts, [(s.start, s.middle) for s in splits]).reshape(-1, 2)
         self._fork_centres = np.reshape([split.centres for split in splits], (-1, 2, X.shape[1]))
         centres = np.repeat(
-            self._fork_centres[0, :1] if splits else mean_of(rows, weights, team),
+            self._fork_centres[0, :1] if splits else cluster_means(rows, weights, labels, 1, team),
             self.n_clusters,
             axis=0,
         )
         for fork, pair in zip(self._forks, self._fork_centres, strict=True):
             centres[fork] = pair
         self._keep(
-            Clustering(
-                centres,
-                labels,
-                sum_of_squares(rows, weights, centres, labels, team),
-                max(1, len(splits)),
-            ),
+            measured(rows, weights, centres, labels, max(1, len(splits)), team),
             X.dtype,
         )
         return self

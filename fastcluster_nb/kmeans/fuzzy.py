@@ -13,7 +13,7 @@ from ..runtime.arrays import Array
 from ..runtime.progress import progress
 from ..runtime.threads import Team
 from ..validation import require_dense
-from .lloyd import Clustering, labels_and_error
+from .lloyd import around
 from .memberships import fuzzy_centres, memberships
 from .model import SHARED_ARGUMENTS, CentreModel
 from .search import Search
@@ -91,7 +91,7 @@ class FuzzyCMeans(CentreModel):
         )
         centres = centres.astype(X.dtype).astype(np.float64)
         self._keep(
-            Clustering(centres, *labels_and_error(rows, weights, centres, team), iterations),
+            around(rows, weights, centres, team, iterations),
             X.dtype,
         )
         return self

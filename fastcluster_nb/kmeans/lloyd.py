@@ -22,8 +22,11 @@ USUAL_ITERATIONS = 30
 
 
 class Clustering(NamedTuple):
+    """`errors` holds each row's weight times its squared distance, and `sse` their sum."""
+
     centres: Array
     labels: Array
+    errors: Array
     sse: float
     iterations: int
 
@@ -84,10 +87,7 @@ class Lloyd:
             seen.add(fingerprint)
         # The labels must be nearest to the centres as they are reported.
         centres = centres.astype(self.dtype).astype(np.float64)
-        labels = assign(centres)
-        return Clustering(
-            centres, labels, sum_of_squares(X, weights, centres, labels, team), iterations
-        )
+        return measured(X, weights, centres, assign(centres), iterations, team)
 
 
 def _same_clusters(one: Clustering, other: Clustering) -> bool:
@@ -96,13 +96,15 @@ def _same_clusters(one: Clustering, other: Clustering) -> bool:
     return np.array_equal(renamed[one.labels], other.labels)
 
 
-def sum_of_squares(X: Rows, weights: Array, centres: Array, labels: Array, team: Team) -> float:
-    squares = squares_to_own(X, centres, labels, team)
+def measured(
+    X: Rows, weights: Array, centres: Array, labels: Array, iterations: int, team: Team
+) -> Clustering:
+    errors = squares_to_own(X, centres, labels, team)
     if weights.size:
-        squares *= weights
-    return float(squares.sum())
+        errors *= weights
+    return Clustering(centres, labels, errors, float(errors.sum()), iterations)
 
 
-def labels_and_error(X: Rows, weights: Array, centres: Array, team: Team) -> tuple[Array, float]:
-    labels = nearest_centres(X, centres, team)
-    return labels, sum_of_squares(X, weights, centres, labels, team)
+def around(X: Rows, weights: Array, centres: Array, team: Team, iterations: int = 0) -> Clustering:
+    """Give each row to its nearest centre."""
+    return measured(X, weights, centres, nearest_centres(X, centres, team), iterations, team)

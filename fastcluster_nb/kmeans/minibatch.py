@@ -17,7 +17,7 @@ from ..runtime.arrays import ALL_ONES, Array, ceil_div, read_only
 from ..runtime.progress import progress
 from ..runtime.threads import Team
 from ..validation import as_rows, check_weights
-from .lloyd import labels_and_error
+from .lloyd import around
 from .model import RUNS, SHARED_ARGUMENTS, CentreModel
 from .search import Search
 from .seeding import default_trials
@@ -117,9 +117,7 @@ class MiniBatchKMeans(CentreModel):
         )
         self._centres = min(
             starts,
-            key=lambda centres: (
-                len(starts) > 1 and labels_and_error(held_out, shares, centres, team)[1]
-            ),
+            key=lambda centres: len(starts) > 1 and around(held_out, shares, centres, team).sse,
         )
         running, size = weights.cumsum(), self._batch_size
         smoothing, smoothed, least, stalled = min(1, 2 * size / (count + 1)), 0.0, math.inf, 0
@@ -199,7 +197,7 @@ class MiniBatchKMeans(CentreModel):
         old, masses, count = self._centres, self._masses, batch.shape[0]
         self._unchecked += self._batch_size
         check = not masses.all() or self._unchecked >= ROWS_BETWEEN_CHECKS * len(old)
-        labels, error = labels_and_error(batch, weights, old, team)
+        _, labels, _, error, _ = around(batch, weights, old, team)
         gains = np.bincount(labels, weights if weights.size else None, len(old))
         masses += gains
         rates = np.divide(gains, masses, out=np.zeros(len(old)), where=gains > 0)
@@ -218,7 +216,6 @@ class MiniBatchKMeans(CentreModel):
     def _publish(self, rows: Rows, weights: Array, dtype: np.dtype, team: Team) -> Self:
         self.cluster_centers_ = self._centres.astype(dtype)
         if self.compute_labels:
-            self.labels_, self.inertia_ = labels_and_error(
-                rows, weights, self.cluster_centers_.astype(np.float64), team
-            )
+            found = around(rows, weights, self.cluster_centers_.astype(np.float64), team)
+            self.labels_, self.inertia_ = found.labels, found.sse
         return self

@@ -18,7 +18,7 @@ from ..geometry.summaries import largest_magnitude, mean_variance
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 from ..validation import as_rows, check_matrix, check_weights, team_for, unit_rows
-from .lloyd import Clustering, labels_and_error
+from .lloyd import Clustering, around
 from .search import Search, nearest_centres
 from .seeding import choose_seeds, default_trials, random_rows
 
@@ -80,7 +80,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         """Return minus the inertia of `X` around the fitted centres."""
         X, centres, team = self._check_new(X)
         weights, rows = check_weights(sample_weight, X), self._rows(X, team)
-        return -self._inertia(labels_and_error(rows, weights, centres, team)[1])
+        return -self._inertia(around(rows, weights, centres, team).sse)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

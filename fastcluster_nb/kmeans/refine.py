@@ -9,15 +9,16 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import RandomState
 
-from ..geometry.pairwise import all_distances, squares_to_own
+from ..geometry.pairwise import all_distances
 from ..geometry.rows import dense_rows
 from ..runtime.arrays import Array
 from .lloyd import Clustering, Lloyd
 from .search import Search
 
-#: Centres in the first breath, at least and as a share of all. A breath that fails is followed by a
-#: shallower one.
+#: The most centres in a breath, at least and as a share of all. After a failure the next is shallower.
 DEPTH, DEPTH_SHARE = 5, 0.08
+#: The failures in a row that end the search. Small data are more rugged, and can afford more.
+PATIENCE, SMALL_PATIENCE, SMALL_ROWS = 6, 40, 20_000
 #: A breath must lower the error by this share to count as a success.
 PROGRESS = 2e-4
 #: Iterations for the centres to settle after each half of a breath.
@@ -30,16 +31,20 @@ def refined(
     best: Clustering, lloyd: Lloyd, search: Search, weights: Array, random: RandomState
 ) -> Clustering:
     clusters, first, iterations = len(best.centres), best, best.iterations
-    depth = min(max(DEPTH, int(DEPTH_SHARE * clusters)), clusters, search.X.shape[0] - clusters)
+    failures, patience = 0, SMALL_PATIENCE if search.X.shape[0] <= SMALL_ROWS else PATIENCE
+    depth = deepest = min(
+        max(DEPTH, int(DEPTH_SHARE * clusters)), clusters, search.X.shape[0] - clusters
+    )
     quick = replace(lloyd, max_iter=min(SETTLING, lloyd.max_iter), verbose=False)
-    while depth and best.sse and clusters > 1:
-        grown = quick.run(search, weights, _with_more(best, depth, search, weights, random), random)
+    while failures < patience and deepest and best.sse and clusters > 1:
+        grown = quick.run(search, weights, _with_more(best, depth, search, random), random)
         found = quick.run(
             search, weights, _with_fewer(grown, depth, search, weights, lloyd.spherical), random
         )
         iterations += grown.iterations + found.iterations
-        if found.sse > best.sse * (1 - PROGRESS):
-            depth -= 1 + depth // 6
+        failures = failures + 1 if found.sse > best.sse * (1 - PROGRESS) else 0
+        if failures:
+            depth = depth * 2 // 3 or deepest
         best = found if found.sse < best.sse else best
     if best is not first:
         polished = lloyd.run(search, weights, best.centres, random)
@@ -50,16 +55,14 @@ def refined(
     return best._replace(iterations=iterations)
 
 
-def _with_more(
-    found: Clustering, count: int, search: Search, weights: Array, random: RandomState
-) -> Array:
-    """Add, from each of the clusters of highest error, a row drawn in proportion to its error."""
-    errors = squares_to_own(search.X, found.centres, found.labels, search.team) * (
-        weights if weights.size else 1
-    )
+def _with_more(found: Clustering, count: int, search: Search, random: RandomState) -> Array:
+    """Add, from clusters of high error, a row each, drawn in proportion to its error."""
+    errors = found.errors
     totals = np.bincount(found.labels, errors, len(found.centres))
     rows = []
-    for cluster in totals.argsort(stable=True)[::-1][:count]:
+    for cluster in (totals * random.uniform(0.5, 1, len(totals))).argsort(stable=True)[::-1][
+        :count
+    ]:
         members = np.flatnonzero(found.labels == (cluster if totals[cluster] else totals.argmax()))
         running = errors[members].cumsum()
         rows.append(members[running.searchsorted(random.random_sample() * running[-1])])

@@ -138,12 +138,55 @@ def store_first(code: Code, array: Any, at: Any, vector: Any, count: Any) -> Non
 
 @instruction(lambda *kinds: _stored(*kinds) and types.int64)
 def append(code: Code, array: Any, at: Any, vector: Any, mask: Any) -> Any:
-    """Write the masked lanes side by side and return their number. Zeros fill out the vector."""
-    builder = code.builder
-    args = [vector, mask, vector.type(None)]
-    packed = call_llvm(builder, "llvm.experimental.vector.compress.{}", vector.type, args)
-    builder.store(packed, _pointer(code, *_offset(code, array, at), vector.type), align=1)
-    return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), INT64))
+    """Write the masked lanes side by side and return their number.
+
+    Up to a whole vector is overwritten, with zeros or with other lanes.
+    """
+    builder, lanes, count = code.builder, vector.type.count, INT64(0)
+    start = _pointer(code, *_offset(code, array, at), vector.type)
+    start = builder.bitcast(start, vector.type.element.as_pointer())
+    step = {16: lanes, 8: 256 // code.kinds[2].dtype.bitwidth}.get(REGISTER_LANES, 1)
+    for first in range(0, lanes, step):
+        part, wanted = (shuffle(builder, v, v, range(first, first + step)) for v in (vector, mask))
+        marks = builder.zext(builder.bitcast(wanted, ir.IntType(step)), INT64)
+        if REGISTER_LANES == 16:
+            part = call_llvm(
+                builder,
+                "llvm.experimental.vector.compress.{}",
+                part.type,
+                [part, wanted, part.type(None)],
+            )
+        elif REGISTER_LANES == 8:
+            part = _compress_by_table(builder, part, marks)
+        builder.store(
+            part, builder.bitcast(builder.gep(start, [count]), part.type.as_pointer()), align=1
+        )
+        count = builder.add(count, builder.ctpop(marks))
+    return count
+
+
+def _compress_by_table(builder: Any, register: Any, marks: Any) -> Any:
+    """AVX2 cannot compress, but it can permute 32-bit words by an order that is looked up."""
+    lanes, words, octets = (
+        register.type.count,
+        ir.VectorType(INT32, 8),
+        ir.VectorType(ir.IntType(8), 8),
+    )
+    orders = [
+        sorted(range(8), key=lambda word: not mask >> word * lanes // 8 & 1)
+        for mask in range(2**lanes)
+    ]
+    flat = ir.ArrayType(ir.IntType(8), 8 * len(orders))(
+        bytearray(word for order in orders for word in order)
+    )
+    entry = builder.gep(
+        cgutils.global_constant(builder, "orders", flat), [INT64(0), builder.mul(marks, INT64(8))]
+    )
+    order = builder.zext(builder.load(builder.bitcast(entry, octets.as_pointer()), align=1), words)
+    permuted = call_llvm(
+        builder, "llvm.x86.avx2.permd", words, [builder.bitcast(register, words), order]
+    )
+    return builder.bitcast(permuted, register.type)
 
 
 @instruction(lambda array, at, steps: Vector(array.dtype, steps.lanes))

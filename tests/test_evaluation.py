@@ -1,0 +1,181 @@
+"""Silhouettes, `choose_k`, `describe_clusters` and `Scaler`."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+import sklearn.metrics
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+
+import fastcluster_nb as fc
+from fastcluster_nb.evaluation import choose
+
+from . import naive
+from .samples import KINDS, sample
+from .test_hard_inputs import blobs, brute_silhouette, great_circle
+
+LABELS = np.append(np.random.default_rng(0).integers(-1, 5, 130), 9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("width", [2, 19])
+@pytest.mark.parametrize(
+    "metric, params",
+    [
+        ("euclidean", {}),
+        ("sqeuclidean", {}),
+        ("cityblock", {}),
+        ("chebyshev", {}),
+        ("minkowski", {"p": 3}),
+        ("canberra", {}),
+    ],
+)
+def test_silhouettes(kind, width, metric, params):
+    X = sample(kind, 131, width)
+    expected = brute_silhouette(cdist(X, X, metric, **params), LABELS)
+    assert_allclose(fc.silhouette_samples(X, LABELS, metric=metric, **params), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "sqeuclidean", "cosine", "correlation", "cityblock"]
+)
+def test_silhouettes_of_every_form(metric):
+    X = np.c_[sample("blobs", 131, 3), np.zeros((131, 200))]
+    D = cdist(X, X, metric) * (1 - np.eye(131))
+    for given, name in (
+        (X, metric),
+        (scipy.sparse.csr_array(X), metric),
+        (D, "precomputed"),
+        (scipy.sparse.csr_array(D), "precomputed"),
+    ):
+        assert_allclose(
+            fc.silhouette_samples(given, LABELS, metric=name),
+            brute_silhouette(D, LABELS),
+            atol=1e-10,
+        )
+
+
+def test_haversine_and_sampled_scores():
+    X = sample("blobs", 131, 2) * 5
+    assert_allclose(
+        fc.silhouette_score(X, LABELS, metric="haversine_km"),
+        brute_silhouette(great_circle(np.radians(X)), LABELS).mean(),
+    )
+    assert_allclose(
+        *(
+            library.silhouette_score(X, LABELS, sample_size=50, random_state=0)
+            for library in (fc, sklearn.metrics)
+        )
+    )
+
+
+def test_estimates_scatter_by_their_standard_error():
+    X = sample("blobs", 1000, 3)
+    labels = fc.KMeans(4, random_state=0).fit_predict(X)
+    truth = fc.silhouette_score(X, labels)
+    scores, errors = np.transpose(
+        [
+            fc.silhouette_estimate(X, labels, sample_size=400, random_state=seed)
+            for seed in range(200)
+        ]
+    )
+    assert (
+        abs(scores.mean() - truth) < errors.mean() / 4
+        and 0.85 < scores.std() / errors.mean() < 1.15
+    )
+    assert fc.silhouette_estimate(X, labels) == pytest.approx((truth, 0))
+
+
+FIVE, _ = blobs([[0, 0], [9, 1], [2, 8], [12, 10], [20, 3]], 60, 1.5, seed=0)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array, pd.DataFrame])
+def test_choose_k(form, monkeypatch):
+    monkeypatch.setattr(choose, "BATCH", 3)
+    choice = fc.choose_k(form(FIVE), range(1, 9), random_state=0)
+    assert choice.k == 5 and set(choice.picks.values()) == {5} and not choice.notes
+    labels, squares = (
+        choice.model.labels_,
+        naive.squared_distances(FIVE, choice.model.cluster_centers_).min(axis=1),
+    )
+    assert {name: column[4] for name, column in choice.table.items()} == pytest.approx(
+        {
+            "k": 5,
+            "sse": squares.sum(),
+            "distortion": np.sqrt(squares).sum(),
+            "silhouette": sklearn.metrics.silhouette_score(FIVE, labels),
+            "calinski_harabasz": sklearn.metrics.calinski_harabasz_score(FIVE, labels),
+            "smallest_cluster": 60,
+        }
+    )
+    assert str(choice).splitlines()[6].endswith("<- silhouette, calinski_harabasz, elbow")
+
+
+def test_choose_k_names_its_estimate_and_its_doubts(monkeypatch):
+    assert "edge" in str(fc.choose_k(FIVE, [2, 3, 4, 5], rule="silhouette", random_state=0))
+    for X in (
+        np.random.default_rng(0).random((500, 2)),
+        np.random.default_rng(0).normal(size=(500, 6)),
+    ):
+        assert "no clusters" in str(fc.choose_k(X, random_state=0))
+    monkeypatch.setattr(choose, "EXACT_ROWS", 100)
+    monkeypatch.setattr(choose, "SCORED_ROWS", 50)
+    choice = fc.choose_k(FIVE, random_state=0)
+    assert (
+        choice.k == 5
+        and "silhouette" not in choice.table
+        and (choice.table["silhouette_error"] > 0).all()
+    )
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_describe_clusters(library):
+    frame = library.DataFrame({"age": [20, 30, 60, 70], "size": [1.0, 3, 3, 1], "year": [2020] * 4})
+    found = fc.describe_clusters(frame, ["b", "b", "a", "a"])
+    assert isinstance(found, library.DataFrame)
+    assert {name: list(found[name]) for name in found.columns} == {
+        "cluster": ["a", "b"],
+        "size": [2, 2],
+        "share": [0.5, 0.5],
+        "age": [65, 25],
+        "size_mean": [2, 2],
+        "year": [2020, 2020],
+        "distinctive": ["age +1.0 sd", "age -1.0 sd"],
+    }
+
+
+@pytest.mark.parametrize("method", ["zscore", "minmax", "mean"])
+def test_scaler(method):
+    X = sample("blobs", 50_000, 2)
+    offset, scale = (
+        X.min(0) if method == "minmax" else X.mean(0),
+        X.std(0) if method == "zscore" else np.ptp(X, axis=0),
+    )
+    given = np.c_[X + [0, 1.7e9], np.full(len(X), 0.1)]
+    scaler = fc.Scaler(method).fit(given)
+    scaled = scaler.transform(given)
+    assert_allclose(scaled[:, :2], (X - offset) / scale, atol=1e-6)
+    assert not scaled[:, 2].any()
+    assert_allclose(fc.Scaler(method, with_mean=False).fit_transform(X), X / scale)
+    assert_allclose(scaler.inverse_transform(scaled), given, rtol=1e-14, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "call, cause",
+    [
+        (lambda: fc.silhouette_score(np.eye(3), [0, 1]), "inconsistent"),
+        (lambda: fc.silhouette_score(np.eye(3), [0, 1, 2]), "Number of labels is 3"),
+        (lambda: fc.silhouette_score(np.eye(3), [0, 0, np.nan]), "NaN"),
+        (lambda: fc.silhouette_score(np.ones((3, 3)), [0, 0, 1], metric="precomputed"), "diagonal"),
+        (lambda: fc.choose_k(np.eye(5)), "n_samples - 1 = 4"),
+        (lambda: fc.choose_k(FIVE, [2.5]), "whole"),
+        (lambda: fc.choose_k(np.ones((20, 2))), "the same"),
+        (lambda: fc.Scaler().fit(np.eye(2)).inverse_transform(np.eye(3)), "3 features"),
+        (lambda: fc.DivisiveClustering(metric="cosine").fit(np.eye(3)), "diana"),
+    ],
+)
+def test_bad_input_names_its_cause(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
