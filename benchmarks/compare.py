@@ -1,6 +1,7 @@
 """Time fastcluster_nb beside scikit-learn and every installed peer, and check its answers.
 
-Each library runs in a process of its own: a warm-up, then the best of up to five timed runs.
+Each library runs in a process of its own: a warm-up, then the best of up to five timed runs,
+stopping once they add up to a second.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from fastcluster_nb.runtime.processor import REGISTER_LANES
 from .jobs import JOBS, OURS
 from .workloads import WORKLOADS
 
-MOST_RUNS, ENOUGH_SECONDS, WARM_UP_ROWS = 5, 3, 5000
+MOST_RUNS, ENOUGH_SECONDS, WARM_UP_ROWS = 5, 1, 5000
 
 
 def timed(workload, X, package):

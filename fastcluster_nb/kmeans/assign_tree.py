@@ -139,7 +139,6 @@ def _fetch_leaf(tree: KDTree, start: int, memory: Memory) -> None:
     """Leaves are too short for the processor to see them coming."""
     for at in range(start, start + min(tree.leaf_size, IN_FLIGHT // 16), LANES):
         prefetch(memory.placed, at, 0)
-        prefetch(tree.order, at, 0)
         for column in range(len(tree.columns)):
             prefetch(tree.columns, (column, at), 0)
 

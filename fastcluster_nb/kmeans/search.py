@@ -34,6 +34,8 @@ SKETCH_ROW_NS = 4
 SET_UP_NS = 10_000
 #: Making a sketch costs this for each row and for each value.
 QUANTISE_ROW_NS, QUANTISE_VALUE_NS = 12, 0.7
+#: Data larger than this come from memory on every pass, at this cost for each byte.
+CACHED_BYTES, BYTE_NS = 2**24, 0.015
 #: Values that one slab of `nearest_centres` sketches at a time, so that they stay in the cache.
 SLAB_VALUES = 2**22
 
@@ -60,7 +62,10 @@ class Search:
         count, width = X.shape
         setting_up = (count + self._clusters) * (QUANTISE_ROW_NS + QUANTISE_VALUE_NS * width)
         sketched = SET_UP_NS + count * SKETCH_ROW_NS + (setting_up + 4 * SET_UP_NS) / self._passes
-        return direct_ns(X, self._clusters) < sketched
+        rereading = (
+            X.values.nbytes * BYTE_NS if self._passes > 1 and X.values.nbytes > CACHED_BYTES else 0
+        )
+        return direct_ns(X, self._clusters) + rereading < sketched
 
     def assigner(self, centres: Array) -> Callable[[Array], Array]:
         """Return a function from centres to labels, which reuses its array on each call."""
