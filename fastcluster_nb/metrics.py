@@ -51,7 +51,7 @@ class Metric:
     def __init__(
         self, name: Any, p: float | None = None, params: dict[str, Any] | None = None
     ) -> None:
-        self.name, self._params = (
+        self.name, self.params = (
             name,
             {key: value for key, value in (params or {}).items() if value is not None},
         )
@@ -61,7 +61,7 @@ class Metric:
             )
         power = None
         if name == "minkowski":
-            power = self._params.setdefault("p", 2 if p is None else p)
+            power = self.params.setdefault("p", 2 if p is None else p)
             if not power > 0:
                 raise ValueError(f"p must be greater than 0 for the Minkowski metric, not {power}.")
         elif isinstance(name, str):
@@ -70,7 +70,7 @@ class Metric:
         self.radius = _ANGLES.get(name) if isinstance(name, str) else None
         self.is_square = name in ("sqeuclidean", *_DIRECTIONS)
         #: What kernels measure, or None where only the fallback can.
-        self.norm = norm_of(power) if power and self._params.keys() <= {"p"} else None
+        self.norm = norm_of(power) if power and self.params.keys() <= {"p"} else None
 
     def embed(self, X: Any, team: Team, name: str = "X", like: Any = None) -> Any:
         """Return a checked matrix as `Rows` under `norm`, or as a matrix for the fallback.
@@ -137,6 +137,13 @@ class Metric:
             return values / 2
         return values if self.name == "sqeuclidean" else expanded(self.norm, values)
 
+    def learn_scales(self, X: Any) -> None:
+        """Fill in the parameters that come from the data, once: no later subset may change them."""
+        if self.name == "seuclidean" and "V" not in self.params:
+            self.params["V"] = np.var(_plain(X, self.name), axis=0, ddof=1)
+        if self.name == "mahalanobis" and "VI" not in self.params:
+            self.params["VI"] = np.linalg.inv(np.atleast_2d(np.cov(_plain(X, self.name).T))).T
+
     def paired(self, X: Any, pairs: Array, team: Team) -> Array:
         """Return the distance within each pair of rows of a checked matrix."""
         if self.name == "precomputed":
@@ -155,14 +162,20 @@ class Metric:
             distances[group] = next(blocks(pairs[group[:1], 0], pairs[group, 1]))[1][0]
         return distances
 
-    def blocks(self, queries: Any, data: Any, team: Team, missing: float = math.inf) -> Blocks:
-        """Return the one fallback: true distances between embedded rows, a block at a time."""
-        params, name = dict(self._params), self.name
-        if name == "seuclidean" and "V" not in params:  # from all the data, not from each block
-            params["V"] = np.var(_plain(data, name), axis=0, ddof=1)
-        if name == "mahalanobis" and "VI" not in params:
-            params["VI"] = np.linalg.inv(np.atleast_2d(np.cov(_plain(data, name).T))).T
+    def blocks(
+        self,
+        queries: Any,
+        data: Any,
+        team: Team,
+        missing: float = math.inf,
+        reduce_sparse: bool = False,
+    ) -> Blocks:
+        """Return the one fallback: true distances between embedded rows, a block at a time.
 
+        With `reduce_sparse`, `SparseRows` give reduced ones, so that ties fall as for dense rows.
+        """
+        self.learn_scales(data)
+        params, name = self.params, self.name
         pairwise = partial(
             cdist if name == "jensenshannon" else pairwise_distances, metric=name, **params
         )
@@ -179,9 +192,8 @@ class Metric:
                     )
                 )
             if isinstance(data, SparseRows):
-                return self.expand(
-                    all_distances(data, queries.take(rows), team, times=1.0)[columns].T
-                )
+                squares = all_distances(data, queries.take(rows), team, times=1.0)[columns].T
+                return squares if reduce_sparse else self.expand(squares)
             step = max(1, BLOCK_VALUES // data.shape[1])
             parts = (_matrix(data)[columns[at : at + step]] for at in range(0, len(columns), step))
             asking = _plain(_matrix(queries)[rows], name)
@@ -191,6 +203,10 @@ class Metric:
             size = max(8, BLOCK_VALUES // max(data.shape[0], queries.shape[1]))
             for start in range(0, len(rows) if len(columns) else 0, size):
                 block = measure(rows[start : start + size], columns)
+                if (
+                    queries is data and name != "precomputed"
+                ):  # some metrics make 0 / 0 of a zero row
+                    block[rows[start : start + size, None] == columns] = 0
                 if np.isnan(block).any():
                     raise ValueError(f"The metric {name!r} gave NaN for some pair of rows.")
                 yield rows[start : start + size], block

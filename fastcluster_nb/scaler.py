@@ -22,7 +22,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     method : {"zscore", "minmax", "mean"}, default="zscore"
         Mean 0 and standard deviation 1; a range from 0 to 1; or mean 0 and a range of width 1.
     with_mean : bool, default=True
-        If false, columns are only divided, so zeros stay zeros.
+        If false, columns are only divided, so zeros stay zeros and constants stay as they are.
     n_jobs : int, optional
         As for `KMeans`.
 

@@ -207,3 +207,57 @@ def test_outliers(kind):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("weights", [[1 / 3] * 3, [0.7, 0.3], [0.1] * 10])
+def test_fractions_that_make_a_whole_make_a_core(weights):
+    X = np.zeros((len(weights), 1))
+    assert not fc.DBSCAN(min_samples=1).fit_predict(X, sample_weight=weights).any()
+    assert (
+        fc.DBSCAN(min_samples=1).fit_predict(X, sample_weight=np.multiply(weights, 1 - 1e-12)).all()
+    )
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+def test_scales_come_from_all_the_fitted_data(metric):
+    X = np.array([[0.0], [1], [2], [100]])
+    assert list(fc.DBSCAN(0.1, min_samples=2, metric=metric).fit(X).predict([[3], [9]])) == [0, -1]
+    with pytest.warns(UserWarning, match="connected components"):
+        model = fc.AgglomerativeClustering(
+            metric=metric, linkage="single", connectivity=np.eye(4)
+        ).fit(X)
+    assert_allclose(model.linkage_matrix_[:, 2] * X.std(ddof=1), [1, 1, 98])
+
+
+@pytest.mark.parametrize(
+    "metric, shared, eps, label",
+    [("cosine", 3, 0.5, 0), ("euclidean", 3, 6**0.5, -1), ("euclidean", 4, 2, 0)],
+)
+def test_sparse_and_dense_agree_on_the_edge(metric, shared, eps, label):
+    X = np.zeros((2, 100))
+    X[0, :6] = X[1, 6 - shared : 12 - shared] = 1
+    for form in np.asarray, scipy.sparse.csr_array:
+        assert (
+            list(fc.DBSCAN(eps, min_samples=2, metric=metric).fit_predict(form(X))) == [label] * 2
+        )
+
+
+def test_a_row_is_at_distance_zero_from_itself():
+    distances, _ = fc.nearest_neighbors([[0, 0], [1, 2], [3, 1]], 2, metric="braycurtis")
+    assert_allclose(distances, [[0, 1], [0, 3 / 7], [0, 3 / 7]])
+
+
+@pytest.mark.parametrize("second", [0, 1])
+def test_outliers_among_copies(second):
+    X = np.array([[0.0]] * 10 + [[second]] * 10 + [[100]])
+    wide = scipy.sparse.hstack([X, scipy.sparse.csr_array((21, 99))], format="csr")
+    for given, metric in (
+        (X, "euclidean"),
+        (wide, "euclidean"),
+        (pairwise_distances(X), "precomputed"),
+    ):
+        assert list(np.flatnonzero(fc.find_outliers(given, metric=metric))) == [20]
+
+
+def test_a_share_of_outliers_is_not_rounded_down():
+    assert fc.find_outliers(np.arange(100.0)[:, None] ** 2, 2, share=0.29).sum() == 29

@@ -176,3 +176,11 @@ def test_a_far_first_row_blurs_no_other_merge():
     X = np.vstack([[1e18, 1e18], sample("blobs", 40, 2)])
     model = fc.AgglomerativeClustering(connectivity=np.ones((41, 41))).fit(X)
     assert_allclose(model.linkage_matrix_, hierarchy.linkage(X, "ward"))
+
+
+@pytest.mark.parametrize("threshold, clusters", [(0.95, 3), (1.0, 3), (1.05, 1)])
+def test_no_merge_reaches_the_threshold_where_heights_fall(threshold, clusters):
+    model = fc.AgglomerativeClustering(None, linkage="centroid", distance_threshold=threshold)
+    assert (
+        len(set(model.fit_predict([[0, 0], [1, 0], [0.5, 0.9]]))) == model.n_clusters_ == clusters
+    )

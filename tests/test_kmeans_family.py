@@ -185,3 +185,38 @@ def test_two_means_splits_find_nested_groups(clusters):
         fc.cut_tree(fc.DivisiveClustering(clusters, random_state=0).fit(X).linkage_matrix_, 4),
         group,
     )
+
+
+def test_a_failed_split_is_not_counted():
+    model = fc.BisectingKMeans(3, bisecting_strategy="largest_cluster", random_state=0)
+    assert len(set(model.fit_predict([[0.1]] * 3 + [[5], [6]], sample_weight=[3] * 5))) == 3
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rows_of_no_weight_never_become_centres(seed):
+    assert (
+        0
+        not in fc.kmeans_plusplus([[9], [0], [0]], 2, sample_weight=[0, 1, 1], random_state=seed)[1]
+    )
+    model = fc.MiniBatchKMeans(2, init=[[0], [100]], random_state=seed)
+    model.partial_fit([[0], [1], [40], [40], [40]], sample_weight=[1, 1, 0, 0, 0])
+    assert model.cluster_centers_.max() <= 1
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        fc.KMeans,
+        fc.BisectingKMeans,
+        fc.MiniBatchKMeans,
+        fc.FuzzyCMeans,
+        fc.AgglomerativeClustering,
+        fc.DivisiveClustering,
+    ],
+)
+def test_small_numpy_integers_as_parameters(make):
+    small = {"n_clusters": 3, "max_iter": 127, "batch_size": 100, "n_init": 5, "n_jobs": 2}
+    model = make().set_params(
+        **{name: np.int8(value) for name, value in small.items() if name in make().get_params()}
+    )
+    assert len(set(model.fit_predict(sample("blobs", 1000, 2)))) == 3

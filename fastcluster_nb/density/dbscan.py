@@ -40,7 +40,7 @@ def quorum_of(weights: Array, min_samples: int) -> Quorum:
     signed = weights.min() < 0
     weights = weights if signed else np.minimum(weights, min_samples)  # more changes nothing
     unit = 2.0 ** (math.frexp(np.abs(weights).sum() + min_samples)[1] - 62)
-    needed = math.ceil(min_samples / unit)
+    needed = math.ceil(min_samples * (1 - 2.0**-50) / unit)  # three weights of 1/3 make one
     return Quorum(np.ceil(weights / unit).astype(np.int64), needed, 2**63 - 1 if signed else needed)
 
 

@@ -107,6 +107,7 @@ class DBSCAN(Clusterer):
         self.labels_, core = cluster_by_density(
             X, metric, self.eps, self.min_samples, weights, team
         )
+        self._metric_params = metric.params
         rows = self.core_sample_indices_ = np.flatnonzero(core)
         self.components_ = X[rows] if scipy.sparse.issparse(X) else take_rows(X, rows, team)
         return self
@@ -121,7 +122,7 @@ class DBSCAN(Clusterer):
         For "precomputed", `X` holds the distances to all the rows that were fitted.
         """
         check_is_fitted(self, "labels_")
-        team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self.metric_params)
+        team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self._metric_params)
         X = check_matrix(X, team, estimator=self, reset=False)
         cores, labels = self.components_, np.full(X.shape[0], NOISE, np.intp)
         if self.metric == "precomputed":

@@ -87,7 +87,6 @@ class BlockNeighbourhoods:
         core, weights = np.empty(len(self.order), np.bool_), quorum.weights[: len(self.order)]
         for rows, block in self._blocks(self.order, self.order):
             near = block <= self._radius
-            near[np.arange(len(rows)), rows] = True
             core[rows] = (
                 near @ weights if weights.size else np.count_nonzero(near, axis=1)
             ) >= quorum.needed

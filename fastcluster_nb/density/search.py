@@ -7,7 +7,7 @@ import numpy as np
 from ..geometry.grid import GRID_WIDTH, build_grid
 from ..geometry.packets import search_tree
 from ..geometry.pairwise import row_norms
-from ..geometry.rows import DenseRows
+from ..geometry.rows import DenseRows, SparseRows
 from ..metrics import Metric
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
@@ -24,7 +24,10 @@ def neighbourhoods_of(data: Any, metric: Metric, eps: float, team: Team) -> Neig
     if metric.name == "precomputed":
         return GraphNeighbourhoods(as_rows(data), eps, team)
     if not isinstance(data, DenseRows):
-        return BlockNeighbourhoods(metric.blocks(data, data, team), data.shape[0], eps)
+        limit = float(metric.reduce(eps)) if isinstance(data, SparseRows) else eps
+        return BlockNeighbourhoods(
+            metric.blocks(data, data, team, reduce_sparse=True), data.shape[0], limit
+        )
     assert metric.norm is not None
     norm, radius = metric.norm, float(metric.reduce(eps))
     if data.shape[1] <= GRID_WIDTH and (grid := build_grid(data, norm, radius, team)) is not None:

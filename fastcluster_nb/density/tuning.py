@@ -1,10 +1,10 @@
 """Choosing `eps`, and finding outliers, from k-distances and trial clusterings."""
 
+import math
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 from sklearn.utils._param_validation import Interval, validate_params
 
 from ..base import COUNT, RADIUS
@@ -116,7 +116,7 @@ def suggest_eps(
     """
     team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
     X = check_points(X, measure, max(min_samples, 2), "min_samples", team)
-    eps, growth = _first_radius_and_growth(X, measure, max(min_samples, 2), team)
+    eps, growth = _first_radius_and_growth(X, measure, max(int(min_samples), 2), team)
     radii: list[float] = []
     joined, agreements = [], []
     while len(radii) < MOST_STEPS:
@@ -206,19 +206,24 @@ def find_outliers(
     X = check_points(X, measure, min_samples, "min_samples", team)
     distances = core_distances(X, min_samples, measure, team)
     if share is not None:
-        kept = len(distances) - int(share * len(distances))
+        kept = len(distances) - min(int(share * len(distances) + 1e-9), len(distances) - 1)
         return np.asarray(distances > np.partition(distances, kept - 1)[kept - 1])
     # A row with `min_samples` copies shows no scale, so the gap to the next such crowd stands in.
     usual = np.concatenate([distances, _gaps_between_crowds(X, distances == 0, measure, team)])
     usual = usual[(usual > 0) & np.isfinite(usual)]
-    if not usual.size:
-        return np.isinf(distances)
+    if 4 * len(usual) < len(distances):  # nearly all rows are one and the same
+        return np.asarray(distances > 0)
     lower, upper = np.quantile(usual, [0.25, 0.75])
     return np.asarray(distances > upper * max(upper / lower, LEAST_SPREAD) ** factor)
 
 
 def _gaps_between_crowds(X: Any, crowded: Array, metric: Metric, team: Team) -> Array:
-    if metric.name == "precomputed" or scipy.sparse.issparse(X) or not crowded.any():
+    def among(rows: Array) -> Any:
+        return X[rows][:, rows] if metric.name == "precomputed" else X[rows]
+
+    rows = np.flatnonzero(crowded)
+    if not rows.size:
         return np.empty(0)
-    places, copies = np.unique(X[crowded], axis=0, return_counts=True)
-    return np.repeat(core_distances(places, min(2, len(places)), metric, team), copies)
+    crowds, _ = cluster_by_density(among(rows), metric, math.ulp(0), 1, ALL_ONES, team)
+    _, firsts, copies = np.unique(crowds, return_index=True, return_counts=True)
+    return np.repeat(core_distances(among(rows[firsts]), min(2, len(firsts)), metric, team), copies)

@@ -138,9 +138,7 @@ def by_centroids(X: Rows, labels: Array, sizes: Array, queries: Array, team: Tea
 
 def by_blocks(blocks: Blocks, labels: Array, sizes: Array, queries: Array) -> Array:
     order, parts = labels.argsort(stable=True), []
-    places = order.argsort()
     for rows, block in blocks(queries, order):
-        block[np.arange(len(rows)), places[rows]] = 0
         totals = np.add.reduceat(block, sizes.cumsum() - sizes, axis=1, dtype=np.float64)
         parts.append(_from_means(totals / sizes, labels[rows], sizes))
     return np.hstack(parts)

@@ -17,7 +17,7 @@ from ..runtime.arrays import ALL_ONES, Array
 from ..runtime.threads import Team
 from ..validation import team_for
 from .connected import graph_edges, link_along
-from .cut import branch_of_rows, children_of
+from .cut import branch_of_rows, children_of, highest_below
 from .linkage import check_observations, method_number
 from .methods import METHODS, SINGLE
 from .plan import link_rows
@@ -141,18 +141,18 @@ class AgglomerativeClustering(Clusterer):
 
     def _cut(self, children: Array, heights: Array) -> None:
         rows = self.n_leaves_ = len(children) + 1
-        count = self.n_clusters_ = self.n_clusters or 1 + int(
-            np.count_nonzero(heights >= self.distance_threshold)
-        )
-        whole = (
-            self.compute_full_tree
-            if self.compute_full_tree != "auto"
-            else self.n_clusters is None or count < max(100, 0.02 * rows)
-        )
+        if self.n_clusters is None:  # where heights fall, a low merge may rest on a high one
+            made = highest_below(children, heights) < self.distance_threshold
+        else:
+            made = np.arange(rows - 1) < rows - int(self.n_clusters)
+        count = self.n_clusters_ = rows - int(np.count_nonzero(made))
+        whole = self.compute_full_tree
+        if whole == "auto":
+            whole = self.n_clusters is None or count < max(100, 0.02 * rows)
         whole = whole or self.connectivity is None
-        tops = branch_of_rows(children, np.arange(rows - 1) < rows - count)
-        numbers = np.empty(2 * rows, np.intp)
-        numbers[_branches_as_numbered(children, count) if whole else np.unique(tops)] = np.arange(
+        tops, numbers = branch_of_rows(children, made), np.empty(2 * rows, np.intp)
+        as_heap = whole and made[: rows - count].all()
+        numbers[_branches_as_numbered(children, count) if as_heap else np.unique(tops)] = np.arange(
             count
         )
         shown = slice(None if whole else rows - count)
@@ -175,6 +175,7 @@ def _build_tree(X: Any, method: int, name: Any, connectivity: Any, team: Team) -
         return reachability_tree(X, metric, 1, 1.0, 0.0, team), 1  # its sides are scikit-learn's
     if connectivity is None:
         return link_rows(method, X, metric, ALL_ONES, team), 1
+    metric.learn_scales(X)
     edges, components = graph_edges(check_array(connectivity, accept_sparse=True), X, metric, team)
     return link_along(edges, method, X, metric, ALL_ONES, team), components
 

@@ -38,6 +38,13 @@ def _hand_down(children: Array, made: Array, tops: Array) -> None:
             tops[children[merge, 0]] = tops[children[merge, 1]] = tops[len(children) + 1 + merge]
 
 
+def highest_below(children: Array, heights: Array) -> Array:
+    """Return the greatest height in each merge's branch."""
+    highest = np.empty_like(heights)
+    _highest_below(children, heights, highest)
+    return highest
+
+
 @kernel
 def _highest_below(children: Array, heights: Array, highest: Array) -> None:
     rows = len(children) + 1
@@ -86,8 +93,7 @@ def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> Array:
     if n_clusters is None:
         if cuts.ndim > 1 or cuts.dtype.kind not in "iuf" or np.isnan(cuts).any():
             raise ValueError(f"height must be a number or a list of numbers, not {height!r}.")
-        levels, limits = np.empty_like(heights), cuts
-        _highest_below(children, heights, levels)
+        levels, limits = highest_below(children, heights), cuts
     else:
         if cuts.ndim > 1 or cuts.dtype.kind not in "iu" or ((cuts < 1) | (cuts > rows)).any():
             raise ValueError(

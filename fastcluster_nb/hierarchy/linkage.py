@@ -28,6 +28,11 @@ _ALIASES = {
         "sqeuclidean": "sqe sqeuclid",
         "cosine": "cos",
         "correlation": "co",
+        "seuclidean": "s se",
+        "mahalanobis": "mah mahal",
+        "hamming": "h ha hamm",
+        "jaccard": "j ja jacc",
+        "jensenshannon": "js",
     }.items()
     for alias in aliases.split()
 }

@@ -60,9 +60,9 @@ def bisect(
     queue = [(0.0, 0, len(order), mean_variance(X, team) * math.prod(X.shape))]
     if weights.size and np.count_nonzero(weights) < 2:
         return order, splits
-    for _ in progress(range(clusters - 1), "bisecting", lloyd.verbose):
-        if not queue:
-            break
+    steps = iter(progress(range(clusters - 1), "bisecting", lloyd.verbose))
+    more = next(steps, None) is not None
+    while queue and more:
         _, first, last, sse = heapq.heappop(queue)
         rows = order[first:last]
         part = X if len(rows) == len(order) else subset(X, rows, team)
@@ -76,17 +76,14 @@ def bisect(
             found = measured(part, shares, means, found.labels, found.iterations, team)
         sides = [np.flatnonzero(found.labels == side) for side in range(2)]
         rows[:], middle = rows[np.concatenate(sides)], first + len(sides[0])
+        if middle in (first, last):  # copies, whose error was only rounding
+            continue
         splits.append(Split(first, middle, last, found.centres, sse))
+        more = next(steps, None) is not None
         for side, ends in zip(sides, [(first, middle), (middle, last)], strict=True):
             error = float(found.errors[side].sum())
-            if (
-                error
-                and len(side) < len(rows)
-                and (np.count_nonzero(shares[side]) if shares.size else len(side)) > 1
-            ):
+            if error and (np.count_nonzero(shares[side]) if shares.size else len(side)) > 1:
                 heapq.heappush(queue, (-(len(side) if by_size else error), *ends, error))
-        if middle in (first, last):
-            splits.pop()
     return order, splits
 
 

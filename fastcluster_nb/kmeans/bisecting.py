@@ -109,7 +109,7 @@ class BisectingKMeans(CentreModel):
             weights,
             int(self.n_clusters),
             lloyd,
-            self.n_init,
+            int(self.n_init),
             start,
             random,
             team,

@@ -50,6 +50,8 @@ class FuzzyCMeans(CentreModel):
         "m": [Interval(Real, 1, None, closed="neither")],
     }
 
+    _why_too_few = "Some centres have merged: lower m towards 1, or ask for fewer clusters."
+
     def __init__(
         self,
         n_clusters: int = 8,

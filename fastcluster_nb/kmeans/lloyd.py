@@ -44,7 +44,7 @@ class Lloyd:
 
     @property
     def usual_passes(self) -> int:
-        return min(self.max_iter + 1, USUAL_ITERATIONS)
+        return min(int(self.max_iter) + 1, USUAL_ITERATIONS)
 
     def best_of(
         self,

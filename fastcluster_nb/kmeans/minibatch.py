@@ -38,7 +38,7 @@ class MiniBatchKMeans(CentreModel):
         The most passes' worth of batches.
     batch_size : int, default=1024
     compute_labels : bool, default=True
-        If not, there is no `labels_`, and `inertia_` is an estimate from the batches.
+        If not, there is no `labels_`, and only `fit` sets `inertia_`, to an estimate from its batches.
     tol : float, default=0.0
         Stop when a batch moves the centres this little, as for `KMeans`.
     max_no_improvement : int or None, default=10
@@ -122,7 +122,7 @@ class MiniBatchKMeans(CentreModel):
         running, size = weights.cumsum(), self._batch_size
         smoothing, smoothed, least, stalled = min(1, 2 * size / (count + 1)), 0.0, math.inf, 0
         for step in progress(
-            range(self.max_iter * count // size), "mini-batches", bool(self.verbose)
+            range(int(self.max_iter) * count // size), "mini-batches", bool(self.verbose)
         ):
             draws = random.random_sample(size)
             batch = (
@@ -163,8 +163,8 @@ class MiniBatchKMeans(CentreModel):
         return self._publish(rows, weights, X.dtype, team)
 
     def _begin(self, count: int) -> None:
-        self._batch_size = min(self.batch_size, count)
-        size = self.init_size or 3 * self._batch_size
+        self._batch_size = min(int(self.batch_size), count)
+        size = int(self.init_size or 3 * self._batch_size)
         if self.init_size and size < self.n_clusters:
             warnings.warn(
                 f"init_size={size} should be larger than n_clusters={self.n_clusters}. Setting it to "
@@ -172,7 +172,7 @@ class MiniBatchKMeans(CentreModel):
                 RuntimeWarning,
                 stacklevel=4,
             )
-        self._init_size = min(size if size >= self.n_clusters else 3 * self.n_clusters, count)
+        self._init_size = min(size if size >= self.n_clusters else 3 * int(self.n_clusters), count)
         self._masses, self._unchecked, self.n_steps_ = np.zeros(self.n_clusters), 0, 0
 
     def _start_on_sample(self, X: Any, weights: Array, random: RandomState, team: Team) -> Array:
@@ -194,7 +194,7 @@ class MiniBatchKMeans(CentreModel):
         self, batch: Rows, weights: Array, random: RandomState, team: Team
     ) -> tuple[float, float]:
         """Move each centre to the mean of all the rows it has had. Return the error and the shift."""
-        old, masses, count = self._centres, self._masses, batch.shape[0]
+        old, masses = self._centres, self._masses
         self._unchecked += self._batch_size
         check = not masses.all() or self._unchecked >= ROWS_BETWEEN_CHECKS * len(old)
         _, labels, _, error, _ = around(batch, weights, old, team)
@@ -206,10 +206,11 @@ class MiniBatchKMeans(CentreModel):
         )
         if check:
             self._unchecked, starving = 0, masses < min(self.reassignment_ratio, 1) * masses.max()
-            if starving.sum() > count / 2:
-                starving[masses.argsort()[count // 2 :]] = False
+            able = np.flatnonzero(weights) if weights.size else np.arange(batch.shape[0])
+            if starving.sum() > len(able) / 2:
+                starving[masses.argsort()[len(able) // 2 :]] = False
             if starving.any():
-                new[starving] = batch.take(random.choice(count, starving.sum(), replace=False))
+                new[starving] = batch.take(random.choice(able, starving.sum(), replace=False))
                 masses[starving] = masses[~starving].min()
         return error, float(((new - old) ** 2).sum()) if self.tol else 0.0
 

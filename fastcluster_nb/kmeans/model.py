@@ -46,6 +46,8 @@ def check_enough_rows(X: Any, n_clusters: int) -> None:
 
 
 class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
+    _why_too_few = "Possibly due to duplicate points in X."
+
     def _prepare(self, X: Any, sample_weight: Any) -> tuple[Any, Rows, Array, Team]:
         """Check what is to be fitted."""
         team = team_for(self.n_jobs)
@@ -171,14 +173,17 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         return self._rows(centres, team, "init").take(np.arange(shape[0]))
 
     def _keep(self, best: Clustering, dtype: np.dtype) -> None:
-        for step in 1 + len(best.labels) // (64 * self.n_clusters), 1:  # a sample usually shows all
+        for step in (
+            1 + len(best.labels) // (64 * len(best.centres)),
+            1,
+        ):  # a sample usually shows all
             distinct = np.count_nonzero(np.bincount(best.labels[::step]))
             if distinct == self.n_clusters:
                 break
         if distinct < self.n_clusters:
             warnings.warn(
                 f"Number of distinct clusters ({distinct}) found smaller than n_clusters "
-                f"({self.n_clusters}). Possibly due to duplicate points in X.",
+                f"({self.n_clusters}). {self._why_too_few}",
                 ConvergenceWarning,
                 stacklevel=4,
             )

@@ -38,6 +38,8 @@ def choose_seeds(
         if counted == math.inf or draw(potential, shares, candidates, running) < STALE * counted:
             search.team.run(recount, stretches, 2 * potential.rows, potential)
             counted = draw(potential, shares, candidates, running)
+        if not counted and weights.size:  # every row that counts is a seed already
+            candidates[:] = np.flatnonzero(weights)[0]
         return candidates[:count]
 
     potential.closest[: potential.rows] = 1  # the first seed is drawn by weight alone

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils._param_validation import validate_params
 
 from ..base import COUNT, N_JOBS
-from ..geometry.rows import DenseRows
+from ..geometry.rows import DenseRows, SparseRows
 from ..metrics import METRIC, POWER, Metric, check_precomputed
 from ..runtime.arrays import Array
 from ..runtime.sorting import sort_in_place
@@ -45,12 +45,15 @@ def find_neighbours(
     asking = data if queries is X else metric.embed(queries, team, "queries", like=data)
     count = queries.shape[0]
     found = new_neighbours(count, 0 if last_only else k)
-    if not isinstance(data, DenseRows):
-        blocks = metric.blocks(asking, data, team)(np.arange(count), np.arange(X.shape[0]))
-        nearest_in_blocks(blocks, k, within, found)
+    reduces = isinstance(data, DenseRows | SparseRows)
+    limit = float(metric.reduce(within)) if reduces else within
+    if isinstance(data, DenseRows) and metric.norm:
+        nearest_in_space(data, asking, metric.norm, k, limit, found, team)
+    else:
+        blocks = metric.blocks(asking, data, team, reduce_sparse=True)
+        nearest_in_blocks(blocks(np.arange(count), np.arange(X.shape[0])), k, limit, found)
+    if not reduces:
         return found
-    assert metric.norm is not None
-    nearest_in_space(data, asking, metric.norm, k, float(metric.reduce(within)), found, team)
     results, unreduce = (
         (found.last, partial(_least_radius, metric))
         if last_only
