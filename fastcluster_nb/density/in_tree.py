@@ -33,8 +33,7 @@ class TreeNeighbourhoods:
 
     def _walk(self, task: Callable[..., None], *args: Any) -> None:
         tree, packets = self._tree, ceil_div(len(self.order), RUN)
-        leaves = min(packets, 2 ** min(len(tree.columns), 30))  # at worst, which keeps pieces short
-        cost = 2.0 * tree.columns.size * leaves
+        cost = 2.0 * tree.columns.size * tree.most_visits()
         scratch = PerThread(lambda: (new_stack(), np.empty(RUN, np.int64)))
         self._team.run(task, packets, cost, tree, self._norm, self._radius, *args, scratch=scratch)
 

@@ -48,6 +48,10 @@ class KDTree(NamedTuple):
         nodes = np.flatnonzero((sizes > 0) & (sizes <= self.leaf_size))
         return nodes[np.argsort(self.starts[nodes])]
 
+    def most_visits(self) -> int:
+        """Guess high at the leaves that one search enters, which keeps pieces of work short."""
+        return int(min(ceil_div(len(self.order), self.leaf_size), 2 ** len(self.columns)))
+
     def branches(self, size: int) -> Array:
         """Return the nodes of one level that cover all points, about `size` in each."""
         count = min(ceil_div(len(self.order), self.leaf_size), ceil_div(len(self.order), size))

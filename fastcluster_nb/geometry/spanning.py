@@ -64,7 +64,7 @@ def spanning_tree(
     has_list, exits = np.ones(count, np.bool_), np.empty(count, np.int32)
     scratch = PerThread(lambda: (new_stack(), np.empty((2, MEMORY)), np.empty(RUN)))
     parts, components = ceil_div(count, PART * RUN), count
-    search_ns = 2.0 * tree.columns.size * min(count / RUN, 2 ** min(len(tree.columns), 30))
+    search_ns = 2.0 * tree.columns.size * tree.most_visits()
     renamed = np.arange(count + PADDING, dtype=np.int32)
     while components > 1:
         team.run(_offer_listed, count, 8 * count, listed, neighbours, has_list, frontier)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..geometry.kdtree import RUN, KDTree
+from ..geometry.kdtree import KDTree
 from ..geometry.norms import Euclidean, Norm
 from ..geometry.packets import kth_squares, tree_prunes
 from ..geometry.rows import dense_rows
@@ -111,8 +111,7 @@ def merge_by_matrix(
 
 
 def _search_ns(tree: KDTree) -> float:
-    width, count = tree.columns.shape
-    return 100.0 + 2 * width * min(count / RUN, 2 ** min(width, 30))
+    return 100.0 + 2 * len(tree.columns) * tree.most_visits()
 
 
 def _halfway(clusters: Clusters, merges: Merges, fewest: int = 1) -> int:

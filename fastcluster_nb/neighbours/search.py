@@ -102,7 +102,7 @@ def nearest_in_space(
 def nearest_in_tree(
     tree: KDTree, queries: KDTree, norm: Norm, k: int, limit: float, found: Neighbours, team: Team
 ) -> None:
-    leaves = min(len(tree.starts), 2 ** min(len(tree.columns), 30)) + k
+    leaves = tree.most_visits() + k
     scratch = PerThread(lambda: (new_stack(), _new_lists(RUN, k), np.empty(RUN)))
     args = tree, queries, norm, k, np.nextafter(limit, np.inf), found
     packets, cost = ceil_div(len(queries.order), RUN), 4.0 * queries.columns.size * leaves
