@@ -4,13 +4,16 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from fastcluster_nb.runtime import cache
+import fastcluster_nb
 from fastcluster_nb.runtime.threads import Team
 from fastcluster_nb.validation import team_for
+
+PACKAGE = Path(fastcluster_nb.__file__).parent
 
 
 @pytest.mark.parametrize(
@@ -67,7 +70,7 @@ def run_python(code, folder, **env):
 def toy_package(tmp_path):
     """The runtime, under a kernel whose helper is in another file."""
     shutil.copytree(
-        cache.PACKAGE / "runtime",
+        PACKAGE / "runtime",
         tmp_path / "toy/runtime",
         ignore=shutil.ignore_patterns("__pycache__"),
     )
@@ -108,4 +111,4 @@ def test_importing_compiles_nothing():
         "    import fastcluster_nb\n"
         "print(len(seen.buffer))"
     )
-    assert run_python(code, cache.PACKAGE.parent) == ["0"]
+    assert run_python(code, PACKAGE.parent) == ["0"]

@@ -7,15 +7,13 @@ import numpy as np
 from ..geometry.pairwise import Blocks
 from ..runtime.arrays import Array, u64
 from ..runtime.jit import helper
-from ..runtime.limits import available_bytes
+from ..runtime.limits import available_bytes, fits
 from ..runtime.memory import prefetch
 from .clusters import NOBODY, Clusters
 from .methods import lance_williams
 
 #: Entries of a column that are fetched ahead; each lies in a cache line of its own.
 LOOKAHEAD = 24
-#: Bytes for which the system is not asked.
-ALWAYS_FITS = 2**24
 
 
 class Matrix(NamedTuple):
@@ -44,11 +42,11 @@ def matrix_bytes(count: int) -> int:
 
 
 def check_matrix_fits(count: int) -> None:
-    if matrix_bytes(count) > ALWAYS_FITS and matrix_bytes(count) > (free := available_bytes()):
+    if not fits(matrix_bytes(count)):
         raise MemoryError(
             f"The distance matrix of {count:,} rows needs {matrix_bytes(count) / 1e9:,.1f} GB, and "
-            f"{free / 1e9:,.1f} GB is available. Ward, centroid, median, single and average linkage of "
-            "observations need no such matrix with metric='euclidean'."
+            f"{available_bytes() / 1e9:,.1f} GB is available. Ward, centroid, median, single and average "
+            "linkage of observations need no such matrix with metric='euclidean'."
         )
 
 

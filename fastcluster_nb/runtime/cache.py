@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import pickle
+import re
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -12,23 +13,33 @@ from typing import Any
 import numba
 from numba.core import caching, config, serialize
 
-PACKAGE = Path(__file__).parent.parent
+
+@functools.cache
+def _read(path: Path) -> tuple[bytes, list[Path]]:
+    """Return a module's hash, and the modules that it imports from the package."""
+    source = path.read_bytes()
+    imports = re.findall(r"^from (\.+)([\w.]+) import", source.decode(), re.MULTILINE)
+    return hashlib.sha256(source).digest(), [
+        path.parents[len(dots) - 1].joinpath(*name.split(".")).with_suffix(".py")
+        for dots, name in imports
+    ]
 
 
 @functools.cache
-def source_stamp() -> str:
-    """Hash all that shapes compiled code. Numba's own stamp covers the kernel's file alone."""
-    digest = hashlib.sha256(numba.__version__.encode())
-    for path in sorted(PACKAGE.rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+def _source_stamp(module: Path) -> bytes:
+    """Hash all that shapes a module's compiled code. Numba's own stamp covers its file alone."""
+    modules = [module]
+    for path in modules:
+        modules += [imported for imported in _read(path)[1] if imported not in modules]
+    digests = b"".join(_read(path)[0] for path in modules)
+    return hashlib.sha256(numba.__version__.encode() + digests).hexdigest().encode()
 
 
 class _SignatureFiles:
     """One file a signature, replaced atomically: there is no index for processes to race on."""
 
-    def __init__(self, stem: Path) -> None:
-        self._stem = stem
+    def __init__(self, stem: Path, module: Path) -> None:
+        self._stem, self._module = stem, module
 
     def _path(self, key: object) -> Path:
         variant = hashlib.sha256(repr((key, config.BOUNDSCHECK)).encode()).hexdigest()[:16]
@@ -37,14 +48,14 @@ class _SignatureFiles:
     def load(self, key: object) -> object:
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
             stamp, _, payload = self._path(key).read_bytes().partition(b"\n")
-            if stamp == source_stamp().encode():
+            if stamp == _source_stamp(self._module):
                 return pickle.loads(payload)
         return None
 
     def save(self, key: object, compiled: object) -> None:
         draft = Path(f"{self._stem}.{uuid.uuid4().hex}.tmp")
         with contextlib.suppress(OSError):  # a full disk only costs the next process a compile
-            draft.write_bytes(source_stamp().encode() + b"\n" + serialize.dumps(compiled))
+            draft.write_bytes(_source_stamp(self._module) + b"\n" + serialize.dumps(compiled))
             draft.replace(self._path(key))
 
 
@@ -54,5 +65,6 @@ def cache_for(function: Callable[..., Any]) -> Any:
         cache: Any = caching.FunctionCache(function)
     except RuntimeError:
         return caching.NullCache()
-    cache._cache_file = _SignatureFiles(Path(cache.cache_path, cache._impl.filename_base))
+    stem = Path(cache.cache_path, cache._impl.filename_base)
+    cache._cache_file = _SignatureFiles(stem, Path(function.__code__.co_filename))
     return cache
