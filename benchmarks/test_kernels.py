@@ -37,7 +37,7 @@ def test_sketch(benchmark, name):
 
 def test_first_assignment(benchmark, name):
     X = rows_of(name)
-    search, centres = Search(X, CLUSTERS, 20, TEAM), X.take(slice(CLUSTERS))
+    search, centres = Search(X, ALL_ONES, CLUSTERS, 20, TEAM), X.take(slice(CLUSTERS))
     labels = benchmark(lambda: search.assigner(centres)(centres))
     assert list(labels[:CLUSTERS]) == list(range(CLUSTERS))
 
@@ -48,7 +48,7 @@ def test_update_when_every_row_moves(benchmark, name):
         np.random.default_rng(0).integers(CLUSTERS, size=(2, ROWS), dtype=np.int32)
     )
     benchmark(lambda: sums.update(next(labels)))
-    assert not sums.empty_clusters().size
+    assert sums.means(np.zeros((CLUSTERS, WORKLOADS[name].columns)))[1] < np.inf
 
 
 def test_all_distances(benchmark, name):

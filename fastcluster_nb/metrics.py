@@ -12,10 +12,10 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import _VALID_METRICS, PAIRWISE_BOOLEAN_FUNCTIONS, pairwise_distances
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from .geometry.magnitude import largest_magnitude
 from .geometry.norms import Euclidean, Minkowski, expanded, norm_of, reduced
 from .geometry.pairwise import Blocks, all_distances
 from .geometry.rows import DenseRows, SparseRows, dense_rows
-from .geometry.summaries import largest_magnitude
 from .runtime.arrays import Array
 from .runtime.threads import Team
 from .validation import as_rows, unit_rows

@@ -1,6 +1,5 @@
 """`Scaler`."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,8 +8,11 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from .base import N_JOBS
-from .geometry.summaries import BLOCK, column_moments
-from .runtime.arrays import Array, ceil_div
+from .chunking import chunks_to_fit, is_chunked, row_by_row
+from .geometry.moments import column_moments
+from .geometry.rows import dense_rows
+from .geometry.scaling import rescaled
+from .runtime.arrays import Array
 from .validation import check_matrix, require_dense, team_for
 
 
@@ -54,40 +56,40 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     @_fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Measure each column of a dense `X`. `y` is ignored."""
-        X = check_matrix(X, team_for(self.n_jobs), estimator=self)
-        require_dense(X, self)
-        offsets, scales = column_moments(X)
-        if self.method != "zscore":
-            lows = X.min(axis=0).astype(np.float64)
-            offsets, scales = lows if self.method == "minmax" else offsets, X.max(axis=0) - lows
+        """Measure each column of a dense `X`, a memmap or a Dask array. `y` is ignored."""
+        team = team_for(self.n_jobs)
+        if is_chunked(X):
+            moments = column_moments(chunks_to_fit(X, self), team)
+        else:
+            X = check_matrix(X, team, estimator=self)
+            require_dense(X, self)
+            moments = column_moments(dense_rows(X), team)
+        offsets = moments.lows if self.method == "minmax" else moments.means
+        scales = (
+            np.sqrt(moments.variances) if self.method == "zscore" else moments.highs - moments.lows
+        )
         self.offset_, self.scale_ = offsets * self.with_mean, np.where(scales > 0, scales, 1)
         return self
 
+    @row_by_row
     def transform(self, X: Any) -> Any:
-        return self._apply(X, self, lambda rows: (rows - self.offset_) / self.scale_)
+        return self._apply(X, inverse=False)
 
+    @row_by_row
     def inverse_transform(self, X: Any) -> Any:
         """Return scaled rows, such as `cluster_centers_`, in the original units."""
-        return self._apply(X, None, lambda rows: rows * self.scale_ + self.offset_)
+        return self._apply(X, inverse=True)
 
-    def _apply(self, X: Any, estimator: Any, change: Callable[[Array], Array]) -> Array:
+    def _apply(self, X: Any, inverse: bool) -> Array:
         check_is_fitted(self, "scale_")
         team = team_for(self.n_jobs)
-        X = check_matrix(X, team, estimator=estimator, reset=False)
+        X = check_matrix(X, team, estimator=None if inverse else self, reset=False)
         require_dense(X, self)
         if X.shape[1] != len(self.scale_):
             raise ValueError(
                 f"X has {X.shape[1]} features, but Scaler is expecting {len(self.scale_)}."
             )
-        out, step = np.empty(X.shape, X.dtype), 1 + BLOCK // X.shape[1]
-
-        def convert(first: int, last: int) -> None:
-            for at in range(first * step, last * step, step):
-                out[at : at + step] = change(X[at : at + step])
-
-        team.run(convert, ceil_div(len(X), step), 2 * X.size)
-        return out
+        return rescaled(X, self.offset_, self.scale_, inverse, team)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,9 +10,9 @@ import scipy.sparse
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import _check_n_features, _check_sample_weight, validate_data
 
+from .geometry.magnitude import largest_magnitude
 from .geometry.pairwise import row_norms
 from .geometry.rows import DenseRows, Rows, SparseRows, dense_rows
-from .geometry.summaries import largest_magnitude
 from .runtime.arrays import ALL_ONES, Array, read_only
 from .runtime.threads import Team
 
@@ -47,6 +47,7 @@ def as_float_matrix(X: Any, *, estimator: Any = None, reset: bool = True, name: 
         _check_structure(X)
     given = X
     if not _is_ready(X):
+        refuse_dask(X, name, estimator)
         X = check_array(
             X, accept_sparse="csr", dtype=[np.float64, np.float32], order="C", ensure_all_finite=False,
             estimator=estimator, input_name=name,
@@ -84,12 +85,29 @@ def check_matrix(
         assert_all_finite(
             values, estimator_name=estimator and type(estimator).__name__, input_name=name
         )
-    if largest > LARGEST or (reset and 0 < largest < SMALLEST):
+    check_magnitude(largest, name, too_small=reset)
+    return X
+
+
+def check_magnitude(largest: float, name: str, too_small: bool) -> None:
+    if largest > LARGEST or (too_small and 0 < largest < SMALLEST):
         raise ValueError(
             f"The largest value in {name} has magnitude {largest:.3g}, so squared distances would leave "
             f"the range of float64. Rescale the data to between {SMALLEST:g} and {LARGEST:g}."
         )
-    return X
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def refuse_dask(X: Any, name: str, estimator: Any = None) -> None:
+    if is_dask(X):
+        user = "this function" if estimator is None else type(estimator).__name__
+        raise TypeError(
+            f"{name} is a Dask collection, which {user} cannot take here without gathering it. If it "
+            "fits in memory, call .compute() on it. KMeans, DBSCAN and Scaler can fit a Dask array."
+        )
 
 
 def _is_ready(X: Any) -> bool:
@@ -138,10 +156,11 @@ def check_weights(sample_weight: Any, X: Any, signed: bool = False) -> Array:
     """Return float64 weights, not all zero and none negative unless `signed`, or `ALL_ONES`."""
     if sample_weight is None:
         return ALL_ONES
+    refuse_dask(sample_weight, "sample_weight")
     weights = _check_sample_weight(
         sample_weight, X, dtype=np.float64, ensure_non_negative=not signed
     )
-    heaviest = np.abs(weights).max()
+    heaviest = max(weights.max(), -weights.min())
     if heaviest == 0:
         raise ValueError("sample_weight must contain at least one non-zero number.")
     if not np.isfinite(heaviest):
@@ -162,6 +181,7 @@ def require_dense(X: Any, user: Any) -> None:
 
 def check_labels(labels: Any, count: int) -> tuple[Array, Array]:
     """Return the distinct labels, sorted, and each row's place among them."""
+    refuse_dask(labels, "labels")
     labels = column_or_1d(labels)
     if len(labels) != count:
         raise ValueError(

@@ -5,9 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcluster_nb.geometry import sketch as sketches
 from fastcluster_nb.geometry.kdtree import build_tree
+from fastcluster_nb.geometry.magnitude import largest_magnitude
+from fastcluster_nb.geometry.moments import mean_variance
 from fastcluster_nb.geometry.pairwise import all_distances, squares_to_own
 from fastcluster_nb.geometry.rows import dense_rows
-from fastcluster_nb.geometry.summaries import largest_magnitude, mean_variance
 from fastcluster_nb.geometry.tiles import BYTE_WORDS, SHORT_WORDS, empty_tile, fill_tile
 from fastcluster_nb.runtime.jit import kernel
 from fastcluster_nb.runtime.memory import store

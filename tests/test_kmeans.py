@@ -94,8 +94,8 @@ def test_a_cycle_of_labels_stops_the_run():
             return lambda centres: np.array(next(turns), np.int32)
 
     X = np.arange(3.0)[:, None]
-    lloyd = Lloyd(50, 0.0, "farthest", False, X.dtype, False)
-    assert lloyd.run(Flickering(as_rows(X), 2, 1, Team(1)), ALL_ONES, X[:2], None).iterations == 3
+    lloyd = Lloyd(50, 0.0, X.dtype)
+    assert lloyd.run(Flickering(as_rows(X), ALL_ONES, 2, 1, Team(1)), X[:2], None).iterations == 3
 
 
 @pytest.mark.parametrize("form", FORMS)

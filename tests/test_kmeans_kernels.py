@@ -9,7 +9,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastcluster_nb.geometry import sketch
 from fastcluster_nb.geometry.kdtree import build_tree
 from fastcluster_nb.kmeans import assign_sketch
-from fastcluster_nb.kmeans.empty import refilled
+from fastcluster_nb.kmeans.clustering import Assignment, Clustering
+from fastcluster_nb.kmeans.empty import spare_rows
+from fastcluster_nb.kmeans.picks import (
+    ANY_ROW,
+    BY_ERROR,
+    BY_WEIGHT,
+    FARTHEST,
+    Request,
+    merge_picks,
+    picks_of,
+)
 from fastcluster_nb.kmeans.search import Search
 from fastcluster_nb.kmeans.seeding import choose_seeds
 from fastcluster_nb.kmeans.sums import ClusterSums
@@ -37,9 +47,9 @@ def search_by(monkeypatch):
     monkeypatch.setattr(sketch, "_bytes_suffice", lambda sample: True)
     monkeypatch.setattr(assign_sketch, "direct_ns", lambda X, clusters: np.inf)
 
-    def build(way, X):
+    def build(way, X, weights=ALL_ONES):
         rows = as_rows(scipy.sparse.csr_array(X) if way == "sparse" else X)
-        search = Search(rows, 1, 2, TEAM)
+        search = Search(rows, weights, 1, 2, TEAM)
         search._suits_direct = lambda X: way == "direct"
         if way == "tree":
             search.index = build_tree(rows, 32, TEAM)
@@ -76,17 +86,15 @@ def test_labels_follow_the_centres_wherever_they_go(search_by, way, width, kind,
 def test_seeds(search_by, way, width, kind, weighted, trials):
     X = sample(kind, 2500, width)
     weights = np.random.default_rng(2).integers(0, 4, len(X)) * 1.0 if weighted else np.ones(len(X))
-    search = search_by(way, X)
-    found = choose_seeds(
-        search, read_only(weights) if weighted else ALL_ONES, 12, trials, RandomState(3)
-    )
+    search = search_by(way, X, read_only(weights) if weighted else ALL_ONES)
+    found = choose_seeds(search, 12, trials, RandomState(3))
     assert_array_equal(X[found], X[naive.seeds(X, weights, 12, trials, RandomState(3))])
     assert_array_equal(search.assigner(X[found])(X[found]), naive.nearest(X, X[found]))
 
 
 def test_sketches_give_way_when_they_cannot_tell_centres_apart():
     X = sample("blobs", 30_000, 20) + 1e5 * (np.arange(30_000) % 2)[:, None]
-    assign = Search(as_rows(X), 40, 30, TEAM).assigner(X[:40])
+    assign = Search(as_rows(X), ALL_ONES, 40, 30, TEAM).assigner(X[:40])
     for centres in X[:40], X[40:80]:
         assert_array_equal(assign(centres)[::9], naive.nearest(X[::9], centres))
     assert assign.successor is not None
@@ -116,10 +124,47 @@ def test_means_do_not_drift(form, kind, width):
 )
 def test_rows_that_restart_an_empty_cluster(strategy, expected):
     labels, squares = np.array([0, 0, 0, 0, 1, 1], np.int32), np.array([0, 3, 3, 3, 5, 99.0])
-    weights, empty = np.array([1, 1, 1, 1, 1, 0.0]), np.array([2])
-    found = (
-        refilled(labels, empty, squares, weights, strategy, RandomState(seed)) for seed in range(40)
+    X, weights = np.zeros((6, 1)), read_only(np.array([1, 1, 1, 1, 1, 0.0]))
+    space, found = Search(as_rows(X), weights, 8, 1, TEAM), Clustering(X, labels, squares, 0, 0)
+    chosen = {spare_rows(space, found, 1, strategy, RandomState(seed)).item() for seed in range(40)}
+    assert chosen == expected
+    assert sorted(spare_rows(space, found, 6, strategy, RandomState(0))) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("rule", [FARTHEST, BY_ERROR, BY_WEIGHT, ANY_ROW])
+@pytest.mark.parametrize("quotas", [[17], [0, 3, 400, 1]])
+def test_picks_do_not_depend_on_the_chunks(rule, quotas):
+    rng, request = np.random.default_rng(0), Request(rule, np.array(quotas), 5)
+    labels, (squares, weights) = (
+        rng.integers(4, size=500, dtype=np.int32),
+        rng.integers(4, size=(2, 500)) * 1.0,
     )
-    assert {np.flatnonzero(new == 2).item() for new in found} == expected
-    crowded = refilled(labels, np.arange(2, 8), squares, weights, strategy, RandomState(0))
-    assert sorted(crowded[1:5]) == [2, 3, 4, 5] and list(crowded[[0, 5]]) == [0, 1]
+
+    def picks(first, last):
+        found = Clustering(None, labels[first:last], squares[first:last], 0, 0)
+        return picks_of(Assignment(first, read_only(weights[first:last]), found), request)
+
+    rows = picks(0, 500).found()
+    assert_array_equal(merge_picks([picks(0, 7), picks(7, 300), picks(300, 500)]).found(), rows)
+    able = np.flatnonzero(weights * (squares + (rule == ANY_ROW)))
+    owners = labels if len(quotas) > 1 else 0 * labels
+    assert set(rows) <= set(able) and len(set(rows)) == len(rows)
+    assert_array_equal(np.bincount(owners[rows]), np.minimum(quotas, np.bincount(owners[able])))
+    if rule == FARTHEST:
+        ranked = sorted(able, key=lambda row: -squares[row])
+        best = [
+            [row for row in ranked if owners[row] == at][:most] for at, most in enumerate(quotas)
+        ]
+        assert list(rows) == [row for some in best for row in some]
+
+
+def test_picks_are_in_proportion_to_the_error():
+    found = Clustering(None, np.zeros(3, np.int32), np.array([1, 2, 1.0]), 0, 0)
+    part, seeds = (
+        Assignment(0, read_only(np.array([1, 1, 5.0])), found),
+        RandomState(0).randint(2**40, size=4000),
+    )
+    rows = [
+        picks_of(part, Request(BY_ERROR, np.array([1]), seed)).rows[0] for seed in seeds.tolist()
+    ]
+    assert_allclose(np.bincount(rows) / len(rows), [1 / 8, 2 / 8, 5 / 8], atol=0.025)

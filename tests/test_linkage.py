@@ -10,7 +10,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import fastcluster_nb as fc
-from fastcluster_nb.hierarchy import agglomerate, matrix, plan
+from fastcluster_nb.hierarchy import agglomerate, plan
+from fastcluster_nb.runtime import limits
 
 from .samples import sample
 from .test_hard_inputs import METHODS, assert_same_partition, assert_valid_tree, great_circle
@@ -124,9 +125,9 @@ def test_single_linkage_of_many_far_groups():
 
 
 def test_average_makes_do_with_the_memory_there_is(monkeypatch):
-    for module in plan, matrix:
+    for module in plan, limits:
         monkeypatch.setattr(module, "available_bytes", lambda: 500_000)
-    monkeypatch.setattr(matrix, "ALWAYS_FITS", 0)
+    monkeypatch.setattr(limits, "ALWAYS_FITS", 0)
     X = sample("blobs", 900, 20)
     assert_same_tree(fc.linkage(X, "average"), hierarchy.linkage(X, "average"))
 

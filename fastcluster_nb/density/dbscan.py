@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..geometry.forest import PADDING, number_sets
+from ..geometry.forest import ABSENT, PADDING, number_sets
 from ..runtime.arrays import Array, i64, u32, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import prefetch
@@ -73,11 +73,18 @@ class Neighbourhoods(Protocol):
         """Given each member's cluster, return each position's: the least in reach, or `NOISE`."""
 
 
-def dbscan(neighbourhoods: Neighbourhoods, quorum: Quorum, team: Team) -> tuple[Array, Array]:
-    """Return each row's cluster and whether it is core. Clusters are counted by first core row."""
+def dbscan(
+    neighbourhoods: Neighbourhoods, quorum: Quorum, team: Team, numbers: Array | None = None
+) -> tuple[Array, Array]:
+    """Return each row's cluster and whether it is core.
+
+    Clusters are counted by first core row. They take other `numbers` before border points choose.
+    """
     order = neighbourhoods.order
     core = neighbourhoods.find_cores(quorum.reordered(order))
     clusters = number_sets(*neighbourhoods.join_cores(core))
+    if numbers is not None:
+        clusters[clusters != ABSENT] = numbers[clusters[clusters != ABSENT]]
     placed = neighbourhoods.label(core, clusters)
     del neighbourhoods, clusters
     labels, is_core = np.empty(len(order), np.intp), np.empty(len(order), np.bool_)

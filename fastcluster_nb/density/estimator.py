@@ -9,14 +9,13 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..base import COUNT, N_JOBS, RADIUS, Clusterer
+from ..chunking import chunks_of, chunks_to_fit, row_by_row
 from ..metrics import METRIC, POWER, Metric, check_precomputed
-from ..neighbours.functions import find_neighbours
-from ..neighbours.search import MISSING
 from ..runtime.arrays import Array
 from ..runtime.sorting import take_rows
-from ..validation import check_matrix, check_weights, team_for
+from ..validation import as_float_matrix, check_matrix, check_weights, is_dask, team_for
 from .dbscan import NOISE
-from .search import cluster_by_density, rows_with_direction
+from .search import cluster_by_density, nearest_cores
 
 
 class DBSCAN(Clusterer):
@@ -98,8 +97,10 @@ class DBSCAN(Clusterer):
 
     @_fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of `X`. Weights may be negative. `y` is ignored."""
+        """Cluster the rows of `X`. Weights may be negative, except with a Dask array. `y` is ignored."""
         team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self.metric_params)
+        if is_dask(X):
+            return self._fit_on_dask(X, sample_weight, metric)
         X = check_matrix(X, team, estimator=self)
         if self.metric == "precomputed":
             check_precomputed(X, square=True)
@@ -112,36 +113,60 @@ class DBSCAN(Clusterer):
         self.components_ = X[rows] if scipy.sparse.issparse(X) else take_rows(X, rows, team)
         return self
 
+    def _fit_on_dask(self, X: Any, sample_weight: Any, metric: Metric) -> Self:
+        from ..on_dask.density import cluster_chunks, core_rows
+
+        chunks: Any = chunks_to_fit(X, self, sample_weight)
+        self.labels_, core = cluster_chunks(chunks, metric, self.eps, self.min_samples)
+        self._metric_params, self._core = metric.params, core
+        self.core_sample_indices_, self.components_ = core_rows(chunks, core)
+        return self
+
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Cluster the rows of `X` and return their labels."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Any:
         """Return the cluster of each row's nearest core point within `eps`, or -1.
 
         For "precomputed", `X` holds the distances to all the rows that were fitted.
         """
         check_is_fitted(self, "labels_")
+        if not is_dask(self.labels_):
+            return self._predict(X)
+        from ..on_dask.density import Settings, predict_from_chunks
+
+        metric = Metric(self.metric, self.p, self._metric_params)
+        settings = Settings(metric, self.eps, self.min_samples, team_for(self.n_jobs or 1))
+        X = chunks_of(X, self.n_jobs) if is_dask(X) else check_matrix(X, settings.team, reset=False)
+        as_float_matrix(np.ones((1, X.shape[1])), estimator=self, reset=False)
+        return predict_from_chunks(X, self.components_, self.labels_[self._core], settings)
+
+    @row_by_row
+    def _predict(self, X: Any) -> Array:
         team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self._metric_params)
         X = check_matrix(X, team, estimator=self, reset=False)
-        cores, labels = self.components_, np.full(X.shape[0], NOISE, np.intp)
         if self.metric == "precomputed":
             check_precomputed(X, square=False)
             X = X[:, self.core_sample_indices_]
-        kept = rows_with_direction(X, metric, self.eps, team)
-        if cores.shape[0] and (kept is None or kept.size):
-            asked = slice(None) if kept is None else kept
-            nearest = find_neighbours(cores, X[asked], metric, 1, team, within=self.eps).rows[:, 0]
-            labels[asked] = np.where(
-                nearest == MISSING, NOISE, self.labels_[self.core_sample_indices_[nearest]]
-            )
-        return labels
+        clusters = self.labels_[self.core_sample_indices_]
+        return nearest_cores(X, self.components_, clusters, metric, self.eps, team)[0]
 
     @property
-    def point_types_(self) -> Array:
+    def point_types_(self) -> Any:
         types = np.where(self.labels_ == NOISE, "noise", "border")
+        if is_dask(types):
+            return np.where(self._core, "core", types)
         types[self.core_sample_indices_] = "core"
         return types
+
+    def __getstate__(self) -> Any:
+        if is_dask(getattr(self, "labels_", None)):
+            raise TypeError(
+                "A DBSCAN that was fitted on a Dask array cannot be pickled or copied, since its results "
+                "are on the workers. Store labels_ with Dask, for example by dask.array.to_zarr."
+            )
+        return super().__getstate__()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

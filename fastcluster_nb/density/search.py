@@ -9,6 +9,8 @@ from ..geometry.packets import search_tree
 from ..geometry.pairwise import row_norms
 from ..geometry.rows import DenseRows, SparseRows
 from ..metrics import Metric
+from ..neighbours.functions import find_neighbours
+from ..neighbours.search import MISSING
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 from ..validation import as_rows
@@ -38,22 +40,46 @@ def neighbourhoods_of(data: Any, metric: Metric, eps: float, team: Team) -> Neig
 
 
 def cluster_by_density(
-    X: Any, metric: Metric, eps: float, min_samples: int, weights: Array, team: Team
+    X: Any,
+    metric: Metric,
+    eps: float,
+    min_samples: int,
+    weights: Array,
+    team: Team,
+    numbers: Array | None = None,
 ) -> tuple[Array, Array]:
     """Return each row's cluster and whether it is core, for a checked matrix."""
     kept = rows_with_direction(X, metric, eps, team)
     if kept is None:
         quorum = quorum_of(weights, int(min_samples))
         return dbscan(
-            neighbourhoods_of(metric.embed(X, team), metric, float(eps), team), quorum, team
+            neighbourhoods_of(metric.embed(X, team), metric, float(eps), team),
+            quorum,
+            team,
+            numbers,
         )
     labels, core = np.full(X.shape[0], NOISE, np.intp), np.zeros(X.shape[0], np.bool_)
     if kept.size:
         weights = weights[kept] if weights.size else weights
         labels[kept], core[kept] = cluster_by_density(
-            X[kept], metric, eps, min_samples, weights, team
+            X[kept], metric, eps, min_samples, weights, team, numbers
         )
     return labels, core
+
+
+def nearest_cores(
+    X: Any, cores: Any, clusters: Array, metric: Metric, eps: float, team: Team
+) -> tuple[Array, Array]:
+    """Return the cluster of each row's nearest core within `eps`, or noise, and its distance."""
+    labels, distances = np.full(X.shape[0], NOISE, np.intp), np.full(X.shape[0], np.inf)
+    kept = rows_with_direction(X, metric, eps, team)
+    if len(clusters) and (kept is None or kept.size):
+        asked = slice(None) if kept is None else kept
+        found = find_neighbours(cores, X[asked], metric, 1, team, within=eps)
+        reached = found.rows[:, 0] != MISSING
+        labels[asked] = np.where(reached, clusters[found.rows[:, 0]], NOISE)
+        distances[asked] = np.where(reached, found.distances[:, 0], np.inf)
+    return labels, distances
 
 
 def rows_with_direction(X: Any, metric: Metric, eps: float, team: Team) -> Array | None:

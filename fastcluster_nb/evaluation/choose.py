@@ -14,8 +14,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions, validate_params
 
 from ..base import N_JOBS
+from ..chunking import chunks_of, is_chunked
+from ..geometry.chunks import Chunks
+from ..geometry.moments import mean_variance
 from ..geometry.pairwise import squares_to_own
-from ..geometry.summaries import mean_variance
 from ..kmeans.estimator import KMeans
 from ..kmeans.seeding import random_rows
 from ..metrics import Metric
@@ -31,6 +33,8 @@ EXACT_ROWS = 20_000
 SCORED_ROWS = 1024
 #: Above it too, each fit starts from a refined fit of this many rows.
 STARTING_ROWS = 30_000
+#: The most rows, and values, on which k is chosen for data that are not in memory.
+SAMPLED_ROWS, SAMPLED_VALUES = 100_000, 2**22
 #: Values of k whose labels are held at once, to be scored in one pass over the distances.
 BATCH = 32
 #: Rows of each structureless reference, and how far the silhouette must exceed theirs.
@@ -45,6 +49,7 @@ class Choice:
 
     `table` maps column names to arrays, with a row for each k. `picks` maps each rule to its k.
     `notes` says why the pick may not be trusted, as do `at_edge` and `clustered`.
+    `sampled_rows` is None unless the data were in chunks, and the table is of a sample.
     """
 
     k: int
@@ -54,12 +59,16 @@ class Choice:
     table: dict[str, Array]
     at_edge: bool
     clustered: bool
+    sampled_rows: int | None = None
 
     @property
     def notes(self) -> list[str]:
         edge = f"k = {self.k} is at the edge of the range that was tried; try a wider one."
         flat = "The data look like they have no clusters: structureless data score as well."
-        return [edge] * self.at_edge + [flat] * (not self.clustered)
+        notes = [edge] * self.at_edge + [flat] * (not self.clustered)
+        if self.sampled_rows:
+            notes.append(f"The table is of {self.sampled_rows:,} random rows; the model is of all.")
+        return notes
 
     def __repr__(self) -> str:
         cells = [
@@ -132,6 +141,8 @@ def choose_k(
     3
     """
     team, random, given = team_for(n_jobs), check_random_state(random_state), X
+    if sampled := is_chunked(X):
+        X = _sample_of(chunks_of(X, n_jobs), random)
     X, ks = check_matrix(X, team), np.unique(list(k_values))
     count, exact = X.shape[0], X.shape[0] <= EXACT_ROWS
     if ks.dtype.kind not in "iu" or not ks.size or ks[0] < 1 or not 2 <= ks[-1] < count:
@@ -153,7 +164,7 @@ def choose_k(
 
     def fit(k: int, data: Any) -> KMeans:
         model = KMeans(int(k), refine=True, random_state=seed, n_jobs=n_jobs)
-        if not exact:
+        if not exact or sampled:
             model = KMeans(int(k), init=model.fit(sample).cluster_centers_, n_jobs=n_jobs)
         return model.fit(data)
 
@@ -183,7 +194,22 @@ def choose_k(
     reference = _structureless_silhouette(X, picks["silhouette"], random, team)
     clustered = (silhouette > reference + CLEAR_MARGIN).any()
     at_edge = k == ks[-1] or (k == ks[0] and k > 2)
-    return Choice(k, fit(k, given), rule, picks, table, bool(at_edge), bool(clustered))
+    return Choice(
+        k,
+        fit(k, given),
+        rule,
+        picks,
+        table,
+        bool(at_edge),
+        bool(clustered),
+        count if sampled else None,
+    )
+
+
+def _sample_of(chunks: Chunks, random: RandomState) -> Array:
+    count, width = chunks.shape
+    wanted = min(count, SAMPLED_ROWS, max(SAMPLED_VALUES // width, REFERENCE_ROWS))
+    return chunks.take(np.sort(random_rows(count, ALL_ONES, wanted, random)))
 
 
 def _judge(

@@ -1,13 +1,18 @@
 """`describe_clusters`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_consistent_length
 
-from ..geometry.summaries import column_moments
+from ..chunking import chunks_of, is_chunked
+from ..geometry.chunks import Chunk
+from ..geometry.moments import column_moments
+from ..geometry.rows import Rows, dense_rows
 from ..kmeans.sums import cluster_means
-from ..runtime.arrays import ALL_ONES, Array
-from ..validation import as_rows, check_labels, check_matrix, require_dense, team_for
+from ..runtime.arrays import ALL_ONES, Array, read_only
+from ..runtime.threads import Team
+from ..validation import as_rows, check_labels, check_matrix, is_dask, require_dense, team_for
 
 #: A feature sets a cluster apart from this many standard deviations; at most so many are named.
 NOTABLE, MOST_NAMED = 0.5, 3
@@ -38,16 +43,22 @@ def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
     ['x0 -1.0 sd', 'x0 +1.0 sd']
     """
     team, frame = team_for(n_jobs), X if hasattr(X, "columns") else None
-    X = check_matrix(X, team)
-    require_dense(X, "describe_clusters")
-    names, codes = check_labels(labels, X.shape[0])
+    if is_chunked(X) and not is_dask(X):
+        rows: Any = chunks_of(X, n_jobs)
+        check_consistent_length(X, labels)
+        names, sizes, means = rows.fold(_summarise, _merge, np.asarray(labels))
+    else:
+        X = check_matrix(X, team)
+        require_dense(X, "describe_clusters")
+        rows = as_rows(X)
+        names, sizes, means = _summary(rows, labels, team)
     features = (
         [f"x{at}" for at in range(X.shape[1])] if frame is None else list(map(str, frame.columns))
     )
-    sizes, means = np.bincount(codes), cluster_means(as_rows(X), ALL_ONES, codes, len(names), team)
-    overall, spreads = column_moments(X)
+    moments = column_moments(rows, team)
+    overall, spreads = moments.means, np.sqrt(moments.variances)
     contrasts = np.divide(means - overall, spreads, out=np.zeros_like(means), where=spreads > 0)
-    table = {"cluster": names, "size": sizes, "share": sizes / len(codes)}
+    table = {"cluster": names, "size": sizes, "share": sizes / sizes.sum()}
     for name, column in zip(features, means.T, strict=True):
         while name in table or name == "distinctive":
             name += "_mean"
@@ -59,6 +70,29 @@ def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
 
     table = {name: column.tolist() for name, column in table.items()}
     return narwhals.from_dict(table, backend=narwhals.get_native_namespace(frame)).to_native()
+
+
+class Summary(NamedTuple):
+    names: Array
+    sizes: Array
+    means: Array
+
+
+def _summary(X: Rows, labels: Any, team: Team) -> Summary:
+    names, codes = check_labels(labels, X.shape[0])
+    return Summary(names, np.bincount(codes), cluster_means(X, ALL_ONES, codes, len(names), team))
+
+
+def _summarise(chunk: Chunk, labels: Array) -> Summary:
+    return _summary(chunk.X, labels[chunk.first : chunk.first + chunk.X.shape[0]], chunk.team)
+
+
+def _merge(parts: list[Summary]) -> Summary:
+    labels, sizes, means = map(np.concatenate, zip(*parts, strict=True))
+    names, codes = check_labels(labels, len(labels))
+    weights = read_only(sizes.astype(np.float64))
+    means = cluster_means(dense_rows(means), weights, codes, len(names), Team(1))
+    return Summary(names, np.bincount(codes, sizes).astype(np.intp), means)
 
 
 def _in_words(features: list[str], contrasts: Array) -> str:

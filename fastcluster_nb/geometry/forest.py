@@ -57,6 +57,19 @@ def number_sets(forest: Array, keys: Array) -> Array:
     return forest
 
 
+def components(edges: Array, keys: Array) -> Array:
+    """Return each member's connected component, counted in order of smallest key."""
+    forest = new_forest(np.ones(len(keys), np.bool_))
+    _join_all(forest, edges)
+    return number_sets(forest, keys)[: len(keys)]
+
+
+@kernel
+def _join_all(forest: Array, edges: Array) -> None:
+    for edge in range(len(edges)):
+        union(forest, edges[edge, 0], edges[edge, 1])
+
+
 @kernel
 def _flatten(forest: Array, keys: Array, least: Array, roots: Array) -> int:
     count = 0

@@ -17,9 +17,9 @@ from ..runtime.memory import load, prefetch
 from ..runtime.simd import bits, count_bits, splat
 from ..runtime.sorting import sort_in_place
 from ..runtime.threads import Team
+from .moments import column_moments
 from .norms import Norm, Point, expanded, narrow_distances
 from .rows import DenseRows, coordinate
-from .summaries import bounding_box
 
 GRID_WIDTH = 3
 #: Points that are measured at a time, and cells that are looked at.
@@ -51,7 +51,8 @@ def build_grid(X: DenseRows, norm: Norm, radius: float, team: Team) -> Grid | No
     count, width = X.shape
     cells_across = width ** (1 / norm.p) * (1 + MARGIN)
     reach, side = int(cells_across) + 1, float(expanded(norm, np.array(radius))) / cells_across
-    lows, highs = bounding_box(X, team)
+    moments = column_moments(X, team)
+    lows, highs = np.array([moments.lows, moments.highs])
     if reach > MOST_REACH or not (highs - lows < MOST_CELLS * side).all():
         return None
     sizes = [int(extent / side) + 2 * reach + 3 for extent in highs - lows]  # rows never wrap round

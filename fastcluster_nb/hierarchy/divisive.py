@@ -12,7 +12,7 @@ from ..geometry.rows import DenseRows, dense_rows
 from ..kmeans.bisect import bisect, bisect_fully
 from ..kmeans.lloyd import Lloyd
 from ..kmeans.search import Search
-from ..kmeans.seeding import choose_seeds
+from ..kmeans.seeding import plus_plus
 from ..metrics import METRIC, Metric
 from ..runtime.arrays import ALL_ONES, Array
 from ..runtime.threads import Team
@@ -111,12 +111,12 @@ class DivisiveClustering(Clusterer):
 
     def _split_by_means(self, X: DenseRows, team: Team) -> tuple[Array, Array]:
         random = check_random_state(self.random_state)
-        lloyd = Lloyd(MAX_ITER, 0.0, "farthest", False, np.dtype(np.float64), False)
+        lloyd = Lloyd(MAX_ITER, 0.0, np.dtype(np.float64))
         if self.n_clusters is None:
             return bisect_fully(X, lloyd, random, team)
 
-        def start(search: Search, weights: Array, rows: Array) -> Array:
-            return search.X.take(choose_seeds(search, weights, 2, 2, random))
+        def start(search: Search, rows: Array) -> Array:
+            return plus_plus(search, 2, random)
 
         order, splits = bisect(
             X, ALL_ONES, int(self.n_clusters), lloyd, 1, start, random, team, recentre=True

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.random import RandomState
 
 from ..geometry.distance import squared_distance
+from ..geometry.moments import mean_variance
 from ..geometry.pairwise import squares_to_own
 from ..geometry.rows import DenseRows, Rows, dense_rows, subset
-from ..geometry.summaries import mean_variance
 from ..runtime.arrays import ALL_ONES, Array, read_only
 from ..runtime.jit import kernel
 from ..runtime.progress import progress
 from ..runtime.threads import Team
-from .lloyd import Lloyd, measured
+from .clustering import measured
+from .lloyd import Lloyd
 from .search import Search
 from .sums import cluster_means
 
@@ -33,8 +34,8 @@ class Split(NamedTuple):
     sse: float
 
 
-#: From a search over some rows, their weights and their numbers, to two starting centres.
-Start: TypeAlias = Callable[[Search, Array, Array], Array]
+#: From a search over some rows, and their numbers, to two starting centres.
+Start: TypeAlias = Callable[[Search, Array], Array]
 
 
 def bisect(
@@ -67,9 +68,9 @@ def bisect(
         rows = order[first:last]
         part = X if len(rows) == len(order) else subset(X, rows, team)
         shares = read_only(weights[rows]) if weights.size else weights
-        search = Search(part, 2, runs * lloyd.usual_passes, team)
+        search = Search(part, shares, 2, runs * lloyd.usual_passes, team)
         found = replace(lloyd, verbose=False).best_of(
-            runs, search, shares, partial(start, search, shares, rows), random
+            runs, search, partial(start, search, rows), random
         )
         if recentre:
             means = cluster_means(part, shares, found.labels, 2, team)
@@ -80,8 +81,9 @@ def bisect(
             continue
         splits.append(Split(first, middle, last, found.centres, sse))
         more = next(steps, None) is not None
+        errors = found.squares * shares if shares.size else found.squares
         for side, ends in zip(sides, [(first, middle), (middle, last)], strict=True):
-            error = float(found.errors[side].sum())
+            error = float(errors[side].sum())
             if error and (np.count_nonzero(shares[side]) if shares.size else len(side)) > 1:
                 heapq.heappush(queue, (-(len(side) if by_size else error), *ends, error))
     return order, splits
@@ -91,7 +93,7 @@ class Halves(Search):
     """A search in which each row chooses between its own group's two centres, 2g and 2g + 1."""
 
     def __init__(self, X: DenseRows, starts: Array, team: Team) -> None:
-        super().__init__(X, 2, 1, team)
+        super().__init__(X, ALL_ONES, 2, 1, team)
         self._rows, self._starts = X, starts
 
     def assigner(self, centres: Array) -> Callable[[Array], Array]:
@@ -154,7 +156,7 @@ def bisect_fully(
                 team,
             )
             labels[parted] += (
-                lloyd.run(search, ALL_ONES, part.take(seeds[chosen].reshape(-1)), random).labels % 2
+                lloyd.run(search, part.take(seeds[chosen].reshape(-1)), random).labels % 2
             )
         # Pairs, copies, and groups that rounding kept whole are simply cut in the middle.
         whole = (np.bincount(labels, minlength=2 * len(sizes)).reshape(-1, 2).min(axis=1) == 0)[

@@ -8,11 +8,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 
 from ..base import COUNT
+from ..chunking import row_by_row
 from ..geometry.rows import subset
 from ..runtime.arrays import Array
 from ..validation import as_rows
 from .bisect import bisect
-from .lloyd import Lloyd, measured
+from .clustering import measured
+from .lloyd import Lloyd
 from .model import INERT_ARGUMENTS, SHARED_ARGUMENTS, CentreModel
 from .search import Search, nearest_centres
 from .sums import cluster_means
@@ -86,23 +88,14 @@ class BisectingKMeans(CentreModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
         X, rows, weights, team = self._prepare(X, sample_weight)
-        random, by_size = (
-            check_random_state(self.random_state),
-            self.bisecting_strategy == "largest_cluster",
-        )
+        random = check_random_state(self.random_state)
+        by_size = self.bisecting_strategy == "largest_cluster"
         lloyd = Lloyd(
-            self.max_iter,
-            self._tolerance(rows, team),
-            "farthest",
-            False,
-            X.dtype,
-            bool(self.verbose),
+            self.max_iter, self._tolerance(rows, team), X.dtype, verbose=bool(self.verbose)
         )
 
-        def start(search: Search, shares: Array, part: Array) -> Array:
-            return self._start(
-                X[part] if callable(self.init) else X, search, shares, random, 2, quiet=True
-            )
+        def start(search: Search, part: Array) -> Array:
+            return self._start(X[part] if callable(self.init) else X, search, random, 2, quiet=True)
 
         order, splits = bisect(
             rows,
@@ -130,12 +123,11 @@ class BisectingKMeans(CentreModel):
         )
         for fork, pair in zip(self._forks, self._fork_centres, strict=True):
             centres[fork] = pair
-        self._keep(
-            measured(rows, weights, centres, labels, max(1, len(splits)), team),
-            X.dtype,
-        )
+        found = measured(rows, weights, centres, labels, max(1, len(splits)), team)
+        self._keep(found, Search(rows, weights, len(centres), 1, team), X.dtype)
         return self
 
+    @row_by_row
     def predict(self, X: Any) -> Array:
         """Send each row down the splits, to the nearer side of each."""
         X, _, team = self._check_new(X)

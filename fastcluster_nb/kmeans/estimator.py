@@ -2,15 +2,15 @@
 
 from typing import Any, ClassVar, Self
 
-from sklearn.base import (
-    _fit_context,
-)
+from sklearn.base import _fit_context
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions, validate_params
 
 from ..base import COUNT, N_JOBS
+from ..chunking import is_chunked
 from ..runtime.arrays import Array
 from ..validation import as_rows, check_matrix, check_weights, team_for
+from .chunked import space_over
 from .empty import STRATEGIES
 from .lloyd import Lloyd
 from .model import INERT_ARGUMENTS, RUNS, SHARED_ARGUMENTS, CentreModel, check_enough_rows
@@ -74,8 +74,8 @@ def kmeans_plusplus(
             f"n_samples {X.shape[0]}."
         )
     clusters, trials = int(n_clusters), int(n_local_trials or default_trials(n_clusters))
-    search = Search(rows, clusters, trials, team)
-    seeds = choose_seeds(search, weights, clusters, trials, check_random_state(random_state))
+    search = Search(rows, weights, clusters, trials, team)
+    seeds = choose_seeds(search, clusters, trials, check_random_state(random_state))
     return rows.take(seeds).astype(X.dtype), seeds
 
 
@@ -87,7 +87,8 @@ class KMeans(CentreModel):
     n_clusters : int, default=8
     init : {"k-means++", "random"}, array-like or callable, default="k-means++"
         Greedy k-means++, distinct random rows, the centres themselves, or a function
-        `init(X, n_clusters, random_state=...)` that returns them.
+        `init(X, n_clusters, random_state=...)` that returns them. A Dask array is seeded by
+        k-means‖ instead of k-means++.
     n_init : int or "auto", default="auto"
         Runs, of which the one of least inertia is kept. "auto" is 10 for "random" and for a
         callable, and otherwise 1.
@@ -176,28 +177,26 @@ class KMeans(CentreModel):
 
     @_fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of `X`, which may be dense, sparse or a frame. `y` is ignored."""
-        X, rows, weights, team = self._prepare(X, sample_weight)
-        random, clusters, runs = (
-            check_random_state(self.random_state),
-            int(self.n_clusters),
-            self._runs(10),
-        )
+        """Cluster the rows of an array, sparse matrix, frame, memmap or Dask array. `y` is ignored."""
+        given = X
+        X, rows, weights, team = self._prepare(X, sample_weight, in_chunks=is_chunked(X))
+        random, clusters = check_random_state(self.random_state), int(self.n_clusters)
+        runs, tolerance = self._runs(10), self._tolerance(rows, team)
         lloyd = Lloyd(
             self.max_iter,
-            self._tolerance(rows, team),
+            tolerance,
+            X.dtype,
             self.empty_cluster,
             self._spherical,
-            X.dtype,
             bool(self.verbose),
         )
-        search = Search(
-            rows, clusters, (runs + REFINING_RUNS * self.refine) * lloyd.usual_passes, team
-        )
+        passes = (runs + REFINING_RUNS * self.refine) * lloyd.usual_passes
+        space = space_over(rows, weights, clusters, passes, team)
+        shown = given if X is rows else X
         best = lloyd.best_of(
-            runs, search, weights, lambda: self._start(X, search, weights, random, clusters), random
+            runs, space, lambda: self._start(shown, space, random, clusters), random
         )
-        self._keep(refined(best, lloyd, search, weights, random) if self.refine else best, X.dtype)
+        self._keep(refined(best, lloyd, space, random) if self.refine else best, space, X.dtype)
         return self
 
     @property

@@ -8,12 +8,12 @@ from sklearn.base import _fit_context
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
+from ..chunking import row_by_row
 from ..geometry.rows import DenseRows, dense_rows
 from ..runtime.arrays import Array
 from ..runtime.progress import progress
 from ..runtime.threads import Team
 from ..validation import require_dense
-from .lloyd import around
 from .memberships import fuzzy_centres, memberships
 from .model import SHARED_ARGUMENTS, CentreModel
 from .search import Search
@@ -78,9 +78,8 @@ class FuzzyCMeans(CentreModel):
         """Cluster the rows of a dense `X`. `y` is ignored."""
         X, rows, weights, team = self._prepare(X, sample_weight)
         clusters, random = int(self.n_clusters), check_random_state(self.random_state)
-        start = self._start(
-            X, Search(rows, clusters, default_trials(clusters), team), weights, random, clusters
-        )
+        search = Search(rows, weights, clusters, default_trials(clusters), team)
+        start = self._start(X, search, random, clusters)
         steps = progress(range(self.max_iter), "fuzzy c-means", bool(self.verbose))
         centres, iterations = fuzzy_centres(
             self._rows(X, team),
@@ -92,12 +91,10 @@ class FuzzyCMeans(CentreModel):
             team,
         )
         centres = centres.astype(X.dtype).astype(np.float64)
-        self._keep(
-            around(rows, weights, centres, team, iterations),
-            X.dtype,
-        )
+        self._keep(search.around(centres, iterations), search, X.dtype)
         return self
 
+    @row_by_row
     def predict_proba(self, X: Any) -> Array:
         """Return each row's membership of each cluster. A row's add up to one."""
         X, centres, team = self._check_new(X)

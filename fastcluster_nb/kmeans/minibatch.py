@@ -12,12 +12,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
 from ..base import COUNT
-from ..geometry.rows import Rows, subset
+from ..chunking import is_chunked
+from ..geometry.chunks import Chunks
+from ..geometry.rows import Rows, dense_rows, subset
 from ..runtime.arrays import ALL_ONES, Array, ceil_div, read_only
 from ..runtime.progress import progress
 from ..runtime.threads import Team
-from ..validation import as_rows, check_weights
-from .lloyd import around
+from ..validation import as_rows, check_weights, is_dask
+from .chunked import space_over
 from .model import RUNS, SHARED_ARGUMENTS, CentreModel
 from .search import Search
 from .seeding import default_trials
@@ -102,22 +104,17 @@ class MiniBatchKMeans(CentreModel):
     @_fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`, drawing batches in proportion to their weights. `y` is ignored."""
-        X, rows, weights, team = self._prepare(X, sample_weight)
-        random, count, tolerance = (
-            check_random_state(self.random_state),
-            X.shape[0],
-            self._tolerance(rows, team),
-        )
+        in_chunks = is_chunked(X) and not is_dask(X)  # each batch would visit every worker
+        X, rows, weights, team = self._prepare(X, sample_weight, in_chunks)
+        random, count = check_random_state(self.random_state), X.shape[0]
+        tolerance = self._tolerance(rows, team)
         self._begin(count)
         trial = random.randint(0, count, self._init_size)
         starts = [self._start_on_sample(X, weights, random, team) for _ in range(self._runs(3))]
-        held_out, shares = (
-            subset(rows, trial, team),
-            read_only(weights[trial]) if weights.size else weights,
-        )
+        shares = read_only(weights[trial]) if weights.size else weights
+        held_out = Search(_batch(rows, trial, team), shares, int(self.n_clusters), 1, team)
         self._centres = min(
-            starts,
-            key=lambda centres: len(starts) > 1 and around(held_out, shares, centres, team).sse,
+            starts, key=lambda start: len(starts) > 1 and held_out.around(start).sse
         )
         running, size = weights.cumsum(), self._batch_size
         smoothing, smoothed, least, stalled = min(1, 2 * size / (count + 1)), 0.0, math.inf, 0
@@ -130,7 +127,7 @@ class MiniBatchKMeans(CentreModel):
                 if weights.size
                 else (draws * count).astype(np.intp)
             )
-            error, shift = self._step(subset(rows, batch, team), ALL_ONES, random, team)
+            error, shift = self._step(_batch(rows, batch, team), ALL_ONES, random, team)
             smoothed += (error / size - smoothed) * (smoothing if step > 1 else 1)
             self.n_steps_ = step + 1
             if step:  # the first error is that of the start
@@ -180,15 +177,13 @@ class MiniBatchKMeans(CentreModel):
             some = random.randint(0, X.shape[0], self._init_size)
             if weights.size and np.count_nonzero(weights[some]) < self.n_clusters:
                 some = np.flatnonzero(weights)  # too few of the sampled rows count
-            X, weights = X[some], read_only(weights[some]) if weights.size else weights
+            X = X.take(some) if isinstance(X, Chunks) else X[some]
+            weights = read_only(weights[some]) if weights.size else weights
+        elif isinstance(X, Chunks):
+            X = X.take(np.arange(X.shape[0]))
         clusters = int(self.n_clusters)
-        return self._start(
-            X,
-            Search(as_rows(X), clusters, default_trials(clusters), team),
-            weights,
-            random,
-            clusters,
-        )
+        search = Search(as_rows(X), weights, clusters, default_trials(clusters), team)
+        return self._start(X, search, random, clusters)
 
     def _step(
         self, batch: Rows, weights: Array, random: RandomState, team: Team
@@ -197,7 +192,7 @@ class MiniBatchKMeans(CentreModel):
         old, masses = self._centres, self._masses
         self._unchecked += self._batch_size
         check = not masses.all() or self._unchecked >= ROWS_BETWEEN_CHECKS * len(old)
-        _, labels, _, error, _ = around(batch, weights, old, team)
+        _, labels, _, error, _ = Search(batch, weights, len(old), 1, team).around(old)
         gains = np.bincount(labels, weights if weights.size else None, len(old))
         masses += gains
         rates = np.divide(gains, masses, out=np.zeros(len(old)), where=gains > 0)
@@ -214,9 +209,14 @@ class MiniBatchKMeans(CentreModel):
                 masses[starving] = masses[~starving].min()
         return error, float(((new - old) ** 2).sum()) if self.tol else 0.0
 
-    def _publish(self, rows: Rows, weights: Array, dtype: np.dtype, team: Team) -> Self:
+    def _publish(self, rows: Rows | Chunks, weights: Array, dtype: np.dtype, team: Team) -> Self:
         self.cluster_centers_ = self._centres.astype(dtype)
         if self.compute_labels:
-            found = around(rows, weights, self.cluster_centers_.astype(np.float64), team)
-            self.labels_, self.inertia_ = found.labels, found.sse
+            space = space_over(rows, weights, len(self._centres), 1, team)
+            found = space.around(self.cluster_centers_.astype(np.float64))
+            self.labels_, self.inertia_ = space.labels_of(found), found.sse
         return self
+
+
+def _batch(X: Rows | Chunks, rows: Array, team: Team) -> Any:
+    return dense_rows(X.take(rows)) if isinstance(X, Chunks) else subset(X, rows, team)

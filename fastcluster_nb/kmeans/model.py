@@ -12,15 +12,21 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..base import COUNT, N_JOBS, Clusterer
+from ..chunking import chunks_of, chunks_to_fit, is_chunked, read_rows, row_by_row
+from ..geometry.chunks import Chunks, Reader
+from ..geometry.magnitude import largest_magnitude
+from ..geometry.moments import mean_variance
 from ..geometry.pairwise import ROOT, all_distances
 from ..geometry.rows import Rows
-from ..geometry.summaries import largest_magnitude, mean_variance
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
-from ..validation import as_rows, check_matrix, check_weights, team_for, unit_rows
-from .lloyd import Clustering, around
-from .search import Search, nearest_centres
-from .seeding import choose_seeds, default_trials, random_rows
+from ..validation import as_rows, check_matrix, check_weights, is_dask, team_for, unit_rows
+from .chunked import space_over
+from .clustering import Clustering
+from .search import nearest_centres
+from .seed_rounds import seeds_by_rounds, weighted_rows
+from .seeding import plus_plus, random_rows
+from .space import Space
 
 #: The constraints on the arguments that they all have.
 SHARED_ARGUMENTS: dict[str, list[Any]] = {
@@ -45,17 +51,30 @@ def check_enough_rows(X: Any, n_clusters: int) -> None:
         raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={n_clusters}.")
 
 
+def _read_directions(block: Any, team: Team, name: str) -> Any:
+    return unit_rows(read_rows(block, team, name), team, name)
+
+
 class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     _why_too_few = "Possibly due to duplicate points in X."
 
-    def _prepare(self, X: Any, sample_weight: Any) -> tuple[Any, Rows, Array, Team]:
-        """Check what is to be fitted."""
+    _unused_by_predict = ("labels_",)
+
+    def _prepare(
+        self, X: Any, sample_weight: Any, in_chunks: bool = False
+    ) -> tuple[Any, Any, Array, Team]:
+        """Check what is to be fitted. Return it as a matrix and as rows, or twice as `Chunks`."""
         team = team_for(self.n_jobs)
-        X = check_matrix(X, team, estimator=self)
+        if in_chunks:
+            X = chunks_to_fit(X, self, sample_weight, self._reader)
+        else:
+            X = check_matrix(X, team, estimator=self)
         check_enough_rows(X, self.n_clusters)
+        if in_chunks:
+            return X, X, X.weights, team
         return X, self._rows(X, team), check_weights(sample_weight, X), team
 
-    def _tolerance(self, rows: Rows, team: Team) -> float:
+    def _tolerance(self, rows: Rows | Chunks, team: Team) -> float:
         return float(self.tol * mean_variance(rows, team)) if self.tol else 0.0
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
@@ -66,11 +85,13 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         """Cluster the rows of `X` and return their distances to the centres."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
+    @row_by_row
     def predict(self, X: Any) -> Array:
         """Return each row's nearest centre."""
         X, centres, team = self._check_new(X)
         return nearest_centres(self._rows(X, team), centres, team)
 
+    @row_by_row
     def transform(self, X: Any) -> Any:
         """Return each row's Euclidean or cosine distance to each centre."""
         X, centres, team = self._check_new(X)
@@ -80,9 +101,18 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of `X` around the fitted centres."""
-        X, centres, team = self._check_new(X)
-        weights, rows = check_weights(sample_weight, X), self._rows(X, team)
-        return -self._inertia(around(rows, weights, centres, team).sse)
+        if is_chunked(X):
+            rows: Any = chunks_of(X, self.n_jobs, sample_weight, self._reader)
+            _, centres, team = self._check_new(np.zeros((1, rows.shape[1])))
+            weights = rows.weights
+        else:
+            X, centres, team = self._check_new(X)
+            rows, weights = self._rows(X, team), check_weights(sample_weight, X)
+        return -self._inertia(space_over(rows, weights, len(centres), 1, team).around(centres).sse)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels would take the data or the cluster with them; `predict` gives them again."""
+        return {name: value for name, value in super().__getstate__().items() if not is_dask(value)}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -103,6 +133,10 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
 
     def _rows(self, X: Any, team: Team, name: str = "X") -> Rows:
         return unit_rows(as_rows(X), team, name) if self._spherical else as_rows(X)
+
+    @property
+    def _reader(self) -> Reader:
+        return _read_directions if self._spherical else read_rows
 
     def _check_new(self, X: Any) -> tuple[Any, Array, Team]:
         check_is_fitted(self, "cluster_centers_")
@@ -131,31 +165,23 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         return 1 if given else int(self.n_init)
 
     def _start(
-        self,
-        X: Any,
-        search: Search,
-        weights: Array,
-        random: RandomState,
-        clusters: int,
-        quiet: bool = False,
+        self, X: Any, space: Space, random: RandomState, clusters: int, quiet: bool = False
     ) -> Array:
         """Return the float64 centres that one run starts from."""
         if not isinstance(self.init, str):
             given = (
                 self.init(X, clusters, random_state=random) if callable(self.init) else self.init
             )
-            return self._check_start(given, (clusters, X.shape[1]), search.team)
+            return self._check_start(given, (clusters, space.X.shape[1]), space.team)
+        if self.init == "k-means++" and is_dask(X):
+            return seeds_by_rounds(space, clusters, self._spherical, random)
         if self.init == "k-means++":
-            seeds = choose_seeds(
-                search,
-                weights,
-                clusters,
-                default_trials(clusters),
-                random,
-                bool(self.verbose) and not quiet,
-            )
-            return search.X.take(seeds)
-        return search.X.take(random_rows(search.X.shape[0], weights, clusters, random))
+            return plus_plus(space, clusters, random, bool(self.verbose) and not quiet)
+        if is_dask(space.weights):
+            return weighted_rows(space, clusters, random)
+        return np.asarray(
+            space.X.take(random_rows(space.X.shape[0], space.weights, clusters, random))
+        )
 
     def _check_start(self, given: Any, shape: tuple[int, int], team: Team) -> Array:
         centres = check_matrix(given, team, reset=False, name="init")
@@ -172,14 +198,8 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
                 )
         return self._rows(centres, team, "init").take(np.arange(shape[0]))
 
-    def _keep(self, best: Clustering, dtype: np.dtype) -> None:
-        for step in (
-            1 + len(best.labels) // (64 * len(best.centres)),
-            1,
-        ):  # a sample usually shows all
-            distinct = np.count_nonzero(np.bincount(best.labels[::step]))
-            if distinct == self.n_clusters:
-                break
+    def _keep(self, best: Clustering, space: Space, dtype: np.dtype) -> None:
+        distinct = _distinct_clusters(best, space)
         if distinct < self.n_clusters:
             warnings.warn(
                 f"Number of distinct clusters ({distinct}) found smaller than n_clusters "
@@ -188,6 +208,15 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
                 stacklevel=4,
             )
         self.cluster_centers_ = best.centres.astype(dtype)
-        self.labels_ = best.labels
+        self.labels_ = space.labels_of(best)
         self.inertia_ = self._inertia(best.sse)
         self.n_iter_ = best.iterations
+
+
+def _distinct_clusters(found: Clustering, space: Space) -> int:
+    clusters = len(found.centres)
+    if found.labels is not None:  # a sample usually shows them all
+        sample = found.labels[:: 1 + len(found.labels) // (64 * clusters)]
+        if np.bincount(sample, minlength=clusters).all():
+            return clusters
+    return int(np.count_nonzero(space.totals(found).hashes))

@@ -8,6 +8,7 @@ import numpy as np
 from ..runtime.arrays import Array, ceil_div, factor, round_up, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.processor import TILE_LANES
+from ..runtime.spill import roomy_empty
 
 #: Rows that share a tally, so that a draw skips over whole stretches.
 STRETCH = 512
@@ -41,7 +42,8 @@ class Seeder(ABC):
 def new_potential(
     count: int, weights: Array, positions: Array | None = None, parts: int = 1
 ) -> Potential:
-    closest = np.zeros(round_up(count, max(TILE_LANES, 64)))
+    closest = roomy_empty((round_up(count, max(TILE_LANES, 64)),), np.float64)
+    closest[count:] = 0
     positions = np.empty(0, np.int64) if positions is None else positions
     return Potential(
         count, closest, weights, positions, np.zeros((parts, ceil_div(count, STRETCH)))

@@ -12,12 +12,14 @@ from numpy.random import RandomState
 from ..geometry.pairwise import all_distances
 from ..geometry.rows import dense_rows
 from ..runtime.arrays import Array
-from .lloyd import Clustering, Lloyd
-from .search import Search
+from .clustering import Clustering
+from .lloyd import Lloyd
+from .picks import BY_ERROR
+from .space import Space
 
 #: The most centres in a breath, at least and as a share of all. After a failure the next is shallower.
 DEPTH, DEPTH_SHARE = 5, 0.08
-#: The failures in a row that end the search. Small data are more rugged, and can afford more.
+#: The failures in a row that end the space. Small data are more rugged, and can afford more.
 PATIENCE, SMALL_PATIENCE, SMALL_ROWS = 6, 40, 20_000
 #: A breath must lower the error by this share to count as a success.
 PROGRESS = 2e-4
@@ -27,27 +29,23 @@ SETTLING = 12
 REFINING_RUNS = 10
 
 
-def refined(
-    best: Clustering, lloyd: Lloyd, search: Search, weights: Array, random: RandomState
-) -> Clustering:
+def refined(best: Clustering, lloyd: Lloyd, space: Space, random: RandomState) -> Clustering:
     clusters, first, iterations = len(best.centres), best, best.iterations
-    failures, patience = 0, SMALL_PATIENCE if search.X.shape[0] <= SMALL_ROWS else PATIENCE
+    failures, patience = 0, SMALL_PATIENCE if space.X.shape[0] <= SMALL_ROWS else PATIENCE
     depth = deepest = min(
-        max(DEPTH, int(DEPTH_SHARE * clusters)), clusters, search.X.shape[0] - clusters
+        max(DEPTH, int(DEPTH_SHARE * clusters)), clusters, space.X.shape[0] - clusters
     )
     quick = replace(lloyd, max_iter=min(SETTLING, lloyd.max_iter), verbose=False)
     while failures < patience and deepest and best.sse and clusters > 1:
-        grown = quick.run(search, weights, _with_more(best, depth, search, random), random)
-        found = quick.run(
-            search, weights, _with_fewer(grown, depth, search, weights, lloyd.spherical), random
-        )
+        grown = quick.run(space, _with_more(best, depth, space, random), random)
+        found = quick.run(space, _with_fewer(grown, clusters, space, lloyd.spherical), random)
         iterations += grown.iterations + found.iterations
         failures = failures + 1 if found.sse > best.sse * (1 - PROGRESS) else 0
         if failures:
             depth = depth * 2 // 3 or deepest
         best = found if found.sse < best.sse else best
     if best is not first:
-        polished = lloyd.run(search, weights, best.centres, random)
+        polished = lloyd.run(space, best.centres, random)
         best, iterations = (
             min(best, polished, key=lambda found: found.sse),
             iterations + polished.iterations,
@@ -55,34 +53,23 @@ def refined(
     return best._replace(iterations=iterations)
 
 
-def _with_more(found: Clustering, count: int, search: Search, random: RandomState) -> Array:
+def _with_more(found: Clustering, count: int, space: Space, random: RandomState) -> Array:
     """Add, from clusters of high error, a row each, drawn in proportion to its error."""
-    errors = found.errors
-    totals = np.bincount(found.labels, errors, len(found.centres))
-    rows = []
-    for cluster in (totals * random.uniform(0.5, 1, len(totals))).argsort(stable=True)[::-1][
-        :count
-    ]:
-        members = np.flatnonzero(found.labels == (cluster if totals[cluster] else totals.argmax()))
-        running = errors[members].cumsum()
-        rows.append(members[running.searchsorted(random.random_sample() * running[-1])])
-    return np.vstack([found.centres, search.X.take(np.array(rows))])
+    errors = space.totals(found).errors
+    quotas = np.zeros(len(errors), np.int64)
+    quotas[(errors * random.uniform(0.5, 1, len(errors))).argsort(stable=True)[-count:]] = 1
+    return np.vstack([found.centres, space.X.take(space.pick(found, BY_ERROR, quotas, random))])
 
 
-def _with_fewer(
-    found: Clustering, count: int, search: Search, weights: Array, spherical: bool
-) -> Array:
-    """Merge `count` pairs, cheapest first by Ward's measure."""
+def _with_fewer(found: Clustering, count: int, space: Space, spherical: bool) -> Array:
+    """Merge pairs, cheapest first by Ward's measure, until `count` centres are left."""
     centres = found.centres.copy()
-    masses = (
-        np.bincount(found.labels, weights if weights.size else None, len(centres))
-        + np.finfo(float).tiny
-    )
+    masses = space.totals(found).masses + np.finfo(float).tiny
     partners, costs = np.empty(len(centres), np.intp), np.empty(len(centres))
     alive, stale = np.ones(len(centres), np.bool_), np.arange(len(centres))
-    for _ in range(count):
+    for _ in range(len(centres) - count):
         for some in np.array_split(stale, 1 + len(stale) // 256):
-            squares = all_distances(dense_rows(centres[some]), centres, search.team, times=1.0)
+            squares = all_distances(dense_rows(centres[some]), centres, space.team, times=1.0)
             merged = np.where(alive, squares / (1 / masses[some, None] + 1 / masses), np.inf)
             merged[np.arange(len(some)), some] = np.inf
             partners[some], costs[some] = merged.argmin(axis=1), merged.min(axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,16 +10,19 @@ from ..geometry.distance import NARROW
 from ..geometry.kdtree import RUN, KDTree, build_tree
 from ..geometry.rows import DenseRows, Rows, SparseRows
 from ..geometry.sketch import Sketch, sketch_of
-from ..runtime.arrays import Array, round_up
+from ..runtime.arrays import ALL_ONES, Array, round_up
 from ..runtime.threads import Team
 from .assign_direct import DirectAssigner, direct_ns
 from .assign_sketch import SketchAssigner
 from .assign_sparse import SparseAssigner
 from .assign_tree import TreeAssigner
+from .clustering import Assignment, Clustering, measured
 from .potential import Seeder
 from .seed_sketch import SketchSeeder
 from .seed_sparse import SparseSeeder
 from .seed_tree import TreeSeeder
+from .space import Partition, Restarts, Space
+from .sums import ClusterSums, masses_of
 
 #: Points in a leaf: large, since a leaf is measured with whole vectors and costs little.
 LEAF_SIZE = 256
@@ -40,11 +44,12 @@ CACHED_BYTES, BYTE_NS = 2**24, 0.015
 SLAB_VALUES = 2**22
 
 
-class Search:
-    """The data, and what is built over them for about `passes` of `clusters` centres each."""
+class Search(Space):
+    """Data in memory, and what is built over them for about `passes` of `clusters` centres each."""
 
-    def __init__(self, X: Rows, clusters: int, passes: int, team: Team) -> None:
-        self.X, self.team, self._clusters, self._passes = X, team, clusters, passes
+    def __init__(self, X: Rows, weights: Array, clusters: int, passes: int, team: Team) -> None:
+        self.X, self.weights, self.team = X, weights, team
+        self._clusters, self._passes = clusters, passes
 
     @cached_property
     def index(self) -> KDTree | Sketch:
@@ -77,12 +82,48 @@ class Search:
             return TreeAssigner(self.index, len(centres), self.team)
         return SketchAssigner(self.X, self.index, centres, self._passes == 1, self.team)
 
-    def seeder(self, weights: Array, trials: int) -> Seeder:
+    def seeder(self, trials: int) -> Seeder:
         if isinstance(self.X, SparseRows):
-            return SparseSeeder(self.X, weights, trials, self.team)
+            return SparseSeeder(self.X, self.weights, trials, self.team)
         if isinstance(self.index, KDTree):
-            return TreeSeeder(self.X, self.index, weights, trials, self.team)
-        return SketchSeeder(self.X, self.index, weights, trials, self.team)
+            return TreeSeeder(self.X, self.index, self.weights, trials, self.team)
+        return SketchSeeder(self.X, self.index, self.weights, trials, self.team)
+
+    def partition(self, centres: Array, spherical: bool) -> "LocalPartition":
+        return LocalPartition(self, centres, spherical)
+
+    def around(self, centres: Array, iterations: int = 0) -> Clustering:
+        labels = nearest_centres(self.X, centres, self.team)
+        return measured(self.X, self.weights, centres, labels, iterations, self.team)
+
+    def labels_of(self, found: Clustering) -> Any:
+        return found.labels
+
+    def survey(
+        self, found: Clustering, task: Callable[..., Any], merge: Callable[..., Any], *args: Any
+    ) -> Any:
+        return task(Assignment(0, self.weights, found), *args)
+
+
+class LocalPartition(Partition):
+    def __init__(self, search: Search, centres: Array, spherical: bool) -> None:
+        self._search, self._assign = search, search.assigner(centres)
+        self.sums = ClusterSums(search.X, search.weights, len(centres), spherical, search.team)
+
+    def step(self, centres: Array, restarts: Restarts | None = None) -> tuple[Array, float, bytes]:
+        labels = self._assign(centres)
+        if restarts is not None:
+            labels = labels.copy()
+            labels[restarts.rows] = restarts.clusters
+        fingerprint = self.sums.update(labels)
+        return *self.sums.means(centres), fingerprint
+
+    def masses(self) -> Array:
+        return masses_of(self.sums.table, self._search.X.shape[1])
+
+    def around(self, centres: Array, iterations: int = 0) -> Clustering:
+        X, weights, team = self._search.X, self._search.weights, self._search.team
+        return measured(X, weights, centres, self._assign(centres), iterations, team)
 
 
 def nearest_centres(X: Rows, centres: Array, team: Team) -> Array:
@@ -95,7 +136,7 @@ def nearest_centres(X: Rows, centres: Array, team: Team) -> Array:
         stop = start + (rows if start else rows // 8)  # a short slab tries the sketches
         slab = X.between(start, stop)
         assign = (
-            Search(slab, len(centres), 1, team).assigner(centres)
+            Search(slab, ALL_ONES, len(centres), 1, team).assigner(centres)
             if resolved
             else DirectAssigner(slab, team)
         )

@@ -8,7 +8,7 @@ from numpy.random import RandomState
 from ..runtime.arrays import Array
 from ..runtime.progress import progress
 from .potential import draw, recount
-from .search import Search
+from .space import Space
 
 #: Tallies are summed afresh once the potential falls to this share, before cancellation shows.
 STALE = 2.0**-8
@@ -18,16 +18,17 @@ def default_trials(clusters: int) -> int:
     return 2 + int(math.log(clusters))
 
 
+def plus_plus(space: Space, clusters: int, random: RandomState, verbose: bool = False) -> Array:
+    """Return starting centres."""
+    seeds = choose_seeds(space, clusters, default_trials(clusters), random, verbose)
+    return np.asarray(space.X.take(seeds))
+
+
 def choose_seeds(
-    search: Search,
-    weights: Array,
-    clusters: int,
-    trials: int,
-    random: RandomState,
-    verbose: bool = False,
+    space: Space, clusters: int, trials: int, random: RandomState, verbose: bool = False
 ) -> Array:
     """Return rows: each is the best of `trials` that are drawn in proportion to their potential."""
-    seeder = search.seeder(weights, trials)
+    seeder, weights = space.seeder(trials), space.weights
     potential, stretches = seeder.potential, seeder.potential.tallies.shape[1]
     seeds, candidates = np.empty(clusters, np.int64), np.empty(trials, np.int64)
     running, counted = np.zeros(stretches + 1), math.inf
@@ -36,7 +37,7 @@ def choose_seeds(
         nonlocal counted
         shares = random.random_sample(count)
         if counted == math.inf or draw(potential, shares, candidates, running) < STALE * counted:
-            search.team.run(recount, stretches, 2 * potential.rows, potential)
+            space.team.run(recount, stretches, 2 * potential.rows, potential)
             counted = draw(potential, shares, candidates, running)
         if not counted and weights.size:  # every row that counts is a seed already
             candidates[:] = np.flatnonzero(weights)[0]

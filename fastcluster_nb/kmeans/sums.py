@@ -29,6 +29,7 @@ from ..runtime.processor import REGISTER_LANES
 from ..runtime.simd import fused, lane_max, lane_numbers, lane_sum, magnitude, splat, where
 from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
+from .clustering import row_hash
 
 #: Rows that are searched for moves before the moves are applied.
 BATCH = 4096
@@ -73,10 +74,8 @@ class ClusterSums:
             np.empty(clusters, np.uint8),
             np.empty(parts, np.uint64),
         )
-        self._weighed, self._counted = (
-            self._ledger.sums[:, :, HIGH, width + at] for at in (WEIGHT, MEMBERS)
-        )
-        self._peaks, self._shifts = np.empty((2, clusters)), np.empty(clusters)
+        self.table = self._ledger.sums
+        self._peaks = np.empty((2, clusters))
         self._moves = PerThread(np.empty, (3, BATCH + REGISTER_LANES), np.int32)
         self._clear()
 
@@ -88,35 +87,69 @@ class ClusterSums:
         self._update_ns = self._X.size + 5.0 * self._X.shape[0]
 
     def update(self, labels: Array) -> bytes:
-        """Account for new labels and return a fingerprint of them."""
+        """Account for new labels. Return their fingerprint: the sum of each times its row's hash."""
         ledger = self._ledger
         args = self._X, self._weights, labels, ledger
         self._team.run(_apply_moves, len(ledger.sums), self._update_ns, *args, scratch=self._moves)
         self._update_ns = 0.05 * self._X.size + 0.5 * len(labels)  # from now on few rows move
         return ledger.fingerprints.tobytes()
 
-    def empty_clusters(self) -> Array:
-        """Return the clusters that have no row of positive weight."""
-        return np.flatnonzero(self._counted.sum(axis=0) == 0)
-
-    def heaviest_cluster(self) -> int:
-        return int(self._weighed.sum(axis=0).argmax())
-
     def means(self, centres: Array) -> tuple[Array, float]:
         """Return the new centres, and their total squared shift.
 
         An empty cluster stays put, and makes the shift infinite.
         """
-        means, ledger = np.empty_like(centres), self._ledger
-        args = ledger, self._spherical, centres, means, self._shifts, self._peaks
-        self._team.run(_divide, len(centres), 0.3 * ledger.sums.size, *args)
-        shift = float(np.add.reduce(self._shifts))
+        stale = self._ledger.touched, self._peaks
+        means, shift = means_of(self.table, centres, self._spherical, self._team, stale)
         if math.isnan(shift):
-            labels = ledger.labels.copy()
+            labels = self._ledger.labels.copy()
             self._clear()
             self.update(labels)
             return self.means(centres)
         return means, shift
+
+
+def means_of(
+    table: Array, centres: Array, spherical: bool, team: Team, history: Any = None
+) -> tuple[Array, float]:
+    """Divide a table of sums. Its `history` marks the clusters that changed, and holds their peaks."""
+    means, shifts = np.empty_like(centres), np.empty(len(centres))
+    touched, peaks = history or (np.ones(len(centres), np.uint8), np.zeros((2, len(centres))))
+    args = table, touched, spherical, centres, means, shifts, peaks
+    team.run(_divide, len(centres), 0.3 * table.size, *args)
+    return means, float(np.add.reduce(shifts))
+
+
+def masses_of(table: Array, width: int) -> Array:
+    """Return each cluster's weight; exactly zero if it has no row of positive weight."""
+    totals = table[..., width : width + 2].sum(axis=(0, 2))
+    return np.where(totals[:, MEMBERS] > 0, np.maximum(totals[:, WEIGHT], math.ulp(0)), 0)
+
+
+def merge_sums(tables: list[Array]) -> Array:
+    """Add up all the parts of some tables into a table of one part."""
+    parts = np.concatenate(tables)
+    merged = np.empty((1, *parts.shape[1:]))
+    _merge_parts(parts, merged)
+    return merged
+
+
+@helper
+def _total(table: Array, cluster: int, column: int) -> tuple[Lanes, Lanes]:
+    high = low = splat(0, np.float64, STRIDE)
+    for part in range(len(table)):
+        high, lost = two_sum(high, load(table, (part, cluster, HIGH, column), STRIDE))
+        low += lost + load(table, (part, cluster, LOW, column), STRIDE)
+    return two_sum(high, low)
+
+
+@kernel
+def _merge_parts(table: Array, merged: Array) -> None:
+    for cluster in range(table.shape[1]):
+        for column in range(0, table.shape[3], STRIDE):
+            high, low = _total(table, cluster, column)
+            store(merged, (0, cluster, HIGH, column), high)
+            store(merged, (0, cluster, LOW, column), low)
 
 
 @by_type
@@ -170,15 +203,6 @@ def _add_term(sums: Array, column: int, term: float) -> None:
     sums[LOW, column] += lost
 
 
-@helper
-def _hash(row: int) -> int:
-    """SplitMix64's finaliser. A fingerprint is the sum of each row's hash times its label."""
-    key = u64(row + 1)
-    key = (key ^ (key >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-    key = (key ^ (key >> u64(27))) * u64(0x94D049BB133111EB)
-    return key ^ (key >> u64(31))
-
-
 @kernel
 def _apply_moves(
     first: int, last: int, X: Rows, weights: Array, labels: Array, ledger: Ledger, lists: Array
@@ -199,27 +223,21 @@ def _apply_moves(
                 row = u32(rows[move])
                 old, new = ledger.labels[row], labels[row]
                 olds[move], news[move], ledger.labels[row] = old, new, new
-                fingerprint += _hash(i64(row)) * u64(i64(new) - old)
+                fingerprint += row_hash(i64(row)) * u64(i64(new) - old)
                 for cluster in u32(max(old, 0)), u32(new):
-                    if not ledger.touched[
-                        cluster
-                    ]:  # threads share this array, so seldom write to it
+                    if not ledger.touched[cluster]:  # shared by threads, so seldom written
                         ledger.touched[cluster] = 1
             _transfer(X, weights, Moves(rows, olds, news, moved), ledger.sums[part])
         ledger.fingerprints[part] = fingerprint
 
 
 @helper
-def _write_mean(ledger: Ledger, cluster: int, weight: float, means: Array) -> tuple[float, float]:
+def _write_mean(table: Array, cluster: int, weight: float, means: Array) -> tuple[float, float]:
     """Return the mean's squared length and its largest magnitude."""
     width = means.shape[1]
     squares = peaks = splat(0, np.float64, STRIDE)
     for column in range(0, width, STRIDE):
-        high = low = splat(0, np.float64, STRIDE)
-        for part in range(len(ledger.sums)):
-            high, lost = two_sum(high, load(ledger.sums, (part, cluster, HIGH, column), STRIDE))
-            low += lost + load(ledger.sums, (part, cluster, LOW, column), STRIDE)
-        high, low = two_sum(high, low)
+        high, low = _total(table, cluster, column)
         mean = high / weight
         mean += (fused(mean, -weight, high) + low) / weight
         mean = where(lane_numbers(STRIDE) < width - column, mean, 0)
@@ -232,7 +250,8 @@ def _write_mean(ledger: Ledger, cluster: int, weight: float, means: Array) -> tu
 def _divide(
     first: int,
     last: int,
-    ledger: Ledger,
+    table: Array,
+    touched: Array,
     spherical: bool,
     centres: Array,
     means: Array,
@@ -244,16 +263,16 @@ def _divide(
     for cluster in range(first, last):
         source, length, exhausted = centres, 1.0, False
         weight = remainder = members = 0.0
-        for part in range(len(ledger.sums) if ledger.touched[cluster] else 0):
-            sums = ledger.sums[part, cluster]
+        for part in range(len(table) if touched[cluster] else 0):
+            sums = table[part, cluster]
             weight, lost = two_sum(weight, sums[HIGH, width + WEIGHT])
             remainder += lost + sums[LOW, width + WEIGHT]
             members += sums[HIGH, width + MEMBERS]
-        empty = ledger.touched[cluster] and not members
-        ledger.touched[cluster] = empty
+        empty = touched[cluster] and not members
+        touched[cluster] = empty
         if members:
             weight += remainder
-            square, largest = _write_mean(ledger, cluster, weight, means)
+            square, largest = _write_mean(table, cluster, weight, means)
             for kind, size in enumerate((weight, largest * weight)):
                 peaks[kind, cluster] = max(peaks[kind, cluster], size)
                 exhausted |= size < EXHAUSTED * peaks[kind, cluster]

@@ -1,0 +1,1 @@
+"""Dask arrays: the chunks of the same estimators, as tasks for whatever scheduler is active."""
