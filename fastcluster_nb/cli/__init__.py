@@ -1,0 +1,66 @@
+"""The command `fastcluster-nb`. `pipeline.py` shows the steps from a file to a report."""
+
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import NoReturn
+
+from .wording import one_line
+
+PROGRAM = "fastcluster-nb"
+EXTRA = ("charset_normalizer", "click", "duckdb", "matplotlib", "pyarrow")
+#: Shells report a death by signal as this plus the signal's number.
+SIGNALLED = 128
+FAILED = 1
+
+
+def main() -> NoReturn:
+    # As an exception, a request to end gets the same tidying up as Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(SIGNALLED + number))
+    status = run(sys.argv[1:])
+    with contextlib.suppress(
+        OSError
+    ):  # or Python flushes once more, and complains of a closed pipe
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run the command, and return its exit status. Any failure is one line on standard error."""
+    if not all(map(find_spec, EXTRA)):
+        return _fail("the command needs its extra: pip install 'fastcluster-nb[cli]'", FAILED)
+    import click
+
+    from .commands import commands
+
+    try:
+        with commands.make_context(PROGRAM, list(arguments) or ["--help"]) as context:
+            commands.invoke(context)
+    except click.exceptions.Exit as end:
+        return end.exit_code
+    except click.ClickException as error:
+        return _fail(error.format_message(), error.exit_code)
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        return 0
+    except (KeyboardInterrupt, Exception) as error:
+        # DuckDB reports Ctrl-C as the cause of an error of its own.
+        if isinstance(error, KeyboardInterrupt) or isinstance(error.__cause__, KeyboardInterrupt):
+            return _fail("interrupted", SIGNALLED + signal.SIGINT)
+        return _fail(_explain(error), FAILED)
+    return 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, ValueError | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"{PROGRAM}: {one_line(message)}", file=sys.stderr)
+    return status

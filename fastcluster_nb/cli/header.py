@@ -1,0 +1,139 @@
+"""Telling the header from a title above it and from the data below."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .notation import has_unit, is_missing, numeric_unit, parse
+from .source import Dialect, Source, numbered
+from .wording import counted, quoted
+
+#: The header is looked for among this many rows.
+TOP_ROWS = 100
+YEARS = range(1900, 2101)
+#: So many evenly spaced numbers can be names, such as wavelengths, wherever they start.
+LONG_SERIES = 5
+
+Row = list[str | None]
+
+
+def split_header(table: pa.Table, dialect: Dialect, has_header: bool | None) -> Source:
+    """`table` has every line of a text file, with nulls where a line has too few cells."""
+    columns = [column.to_pylist() for column in table.slice(0, TOP_ROWS).columns]
+    rows: list[Row] = [list(row) for row in zip(*columns, strict=True)]
+    start, header = _Top(rows).find(has_header)
+    cells = table.slice(start)
+    above = start - (header is not None)
+    notes = (f"Passed over {counted(above, 'line')} above the table.",) * (above > 0)
+    if header is None:
+        notes += ("The file has no header, so its columns are numbered.",)
+        return Source(cells, numbered(cells.num_columns), dialect, notes)
+    names = [name for name in header if name is not None]
+    if _has_row_names(names, rows[start:]):
+        names.insert(0, "")
+    _refuse_long_rows(cells, len(names))
+    return Source(cells.select(range(len(names))), names, dialect, notes)
+
+
+class _Top:
+    """The first rows of a file, and which of their columns hold numbers."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        filled = [row for row in rows if _filled(row)]
+        body = filled[len(filled) // 2 :]
+        self.usual = np.median([len(_filled(row)) for row in body] or [0])
+        self.units = {}
+        for place, column in enumerate(zip(*body, strict=True)):
+            cells = [cell for cell in column if cell and not is_missing(cell)]
+            if cells and (unit := numeric_unit(cells)) is not None:
+                self.units[place] = unit
+
+    def find(self, has_header: bool | None) -> tuple[int, Row | None]:
+        """Return the first row of data, and the header if there is one."""
+        if has_header is False:
+            return 0, None
+        first = next((at for at, row in enumerate(self.rows) if self._is_data(row)), None)
+        if first is None:
+            return 1, self.rows[0]
+        above = [at for at in range(first) if self._is_wordy(self.rows[at])]
+        # A title or a row of group names has fewer different cells; a row of units comes later.
+        best = max(above, key=lambda at: _different_names(self.rows[at]), default=None)
+        fills_table = best is not None and 2 * _different_names(self.rows[best]) > self.usual
+        if not fills_table and (self._is_series_of_names(first) or (has_header and not above)):
+            best = first
+        if best is not None:
+            return best + 1, self.rows[best]
+        # Only a lone word is a title: anything else above the first full row is a row with gaps.
+        titles = [at for at in range(first) if _filled(self.rows[at]) and not self._numbers(at)]
+        return max(titles, default=-1) + 1, None
+
+    def _split(self, row: Row) -> tuple[list[float], int]:
+        """Return the numbers that a row has in the numeric columns, and the count of words there."""
+        cells = [(row[place] or "", unit) for place, unit in self.units.items()]
+        present = [(parse(cell), unit) for cell, unit in cells if not is_missing(cell)]
+        numbers = [max(n.values.values()) for n, unit in present if n and has_unit(n, unit)]
+        return numbers, len(present) - len(numbers)
+
+    def _numbers(self, at: int) -> list[float]:
+        return self._split(self.rows[at])[0]
+
+    def _is_data(self, row: Row) -> bool:
+        numbers, words = self._split(row)
+        is_detail = (row[0] or "").strip().endswith(":")  # such as "Rows:,200"
+        return bool(numbers) and not words and not is_detail and 2 * len(_filled(row)) > self.usual
+
+    def _is_wordy(self, row: Row) -> bool:
+        words = self._split(row)[1]
+        return words > 0 and (2 * words >= len(self.units) or 2 * len(_filled(row)) > self.usual)
+
+    def _is_series_of_names(self, at: int) -> bool:
+        """Whether a row counts 0, 1, 2 or runs through years, and the rows below it do not."""
+        below = [self._numbers(later) for later in range(at + 1, len(self.rows))]
+        numbers = self._numbers(at)
+        if numbers == [0, 1] and all(value.is_integer() for row in below for value in row):
+            return False
+        return _is_series(numbers) and 10 * sum(map(_is_series, below)) <= len(below)
+
+
+def _is_series(numbers: list[float]) -> bool:
+    steps = np.diff(numbers)
+    if not steps.size or not (all(steps > 0) or all(steps < 0)):
+        return False
+    if all(number in YEARS for number in numbers):
+        return True
+    from_zero = numbers == list(range(len(numbers)))
+    return from_zero or (len(numbers) >= LONG_SERIES and np.allclose(steps, steps[0]))
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell.strip() for cell in row if cell and cell.strip()]
+
+
+def _different_names(row: Row) -> float:
+    """Repeats count for a little, and comments for less than anything else."""
+    cells = _filled(row)
+    if cells[0].endswith(":") or cells[0].startswith("# "):
+        return len(set(cells)) - 0.5
+    return len(set(cells)) + (len(cells) - len(set(cells))) / 2
+
+
+def _has_row_names(names: list[str], rows: list[Row]) -> bool:
+    """R writes no name above its row names, so that every row is one cell longer than the header."""
+    width = len(names)
+    if width < 2 or not rows or len(rows[0]) != width + 1:
+        return False
+    longer = all(row[width] is not None for row in rows) and any(row[width] for row in rows)
+    return longer and len({row[0] for row in rows}) == len(rows)
+
+
+def _refuse_long_rows(cells: pa.Table, width: int) -> None:
+    """An unquoted delimiter in a cell has moved the cells after it into the wrong columns."""
+    for column in cells.columns[width:]:
+        row = pc.index(pc.not_equal(pc.utf8_trim_whitespace(column), ""), True).as_py()
+        if row >= 0:
+            raise ValueError(
+                f"Row {row + 1:,} has more cells than the header's {width}, such as "
+                f"{quoted(column[row].as_py())}. Quote the cells that hold the delimiter, or set "
+                "--delimiter."
+            )

@@ -1,0 +1,88 @@
+"""Numbers as people write them: `1.234,5`, `$1,200`, `(35)`, `12 %`."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .request import COMMA, POINT
+
+#: In lower case. Infinities have no distance to anything, so they count as missing too.
+MISSING = frozenset(
+    [
+        *["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".", "..", "..."],
+        *["na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "missing", "\\n"],
+        *["inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"],
+        *["#n/a", "#na", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"],
+    ]
+)
+CURRENCIES = "$£€¥₹₩₽₺₪"
+
+_DRESSED = re.compile(
+    rf"""(?P<sign>[-+]?) \ ?
+    (?P<prefix>(?:[A-Z]{{0,2}}[{CURRENCIES}]|USD|EUR|GBP|CHF)?) \ ?
+    (?P<inner>[-(]?)
+    (?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)
+    (?P<close>[-)]?) \ ?
+    (?P<suffix>[%‰{CURRENCIES}]|°?[^\W\d_]{{1,8}}(?:/[^\W\d_]{{1,3}})?|°|)""",
+    re.VERBOSE,
+)
+#: Thousands are grouped in threes, or in India in twos and a last three.
+_DIGITS = {
+    mark: re.compile(
+        rf"(\d*|[1-9]\d{{0,2}}(([{other}' ]\d{{3}})+|([{other}]\d\d)+[{other}]\d{{3}}))"
+        rf"([{mark}]\d*)?([eE][-+]?\d+)?"
+    )
+    for mark, other in [(POINT, COMMA), (COMMA, POINT)]
+}
+_LOOKALIKES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+
+
+class Number(NamedTuple):
+    """`values` has a reading for each decimal mark under which the cell makes sense."""
+
+    values: dict[str, float]
+    unit: str
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
+
+
+def parse(cell: str) -> Number | None:
+    text = unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES).strip()
+    bracketed = text.startswith("(") and text.endswith(")")
+    parts = _DRESSED.fullmatch(text[1:-1] if bracketed else text)
+    if not parts or (parts["inner"] == "(") != (parts["close"] == ")"):
+        return None
+    negative = bracketed or parts["sign"] == "-" or parts["inner"] or parts["close"]
+    values = {
+        mark: (-1 if negative else 1) * _value(parts["digits"], mark)
+        for mark, pattern in _DIGITS.items()
+        if pattern.fullmatch(parts["digits"])
+    }
+    if parts["prefix"] in ("$", "£") and POINT in values:  # their users write decimal points
+        values = {POINT: values[POINT]}
+    return Number(values, parts["prefix"] + parts["suffix"]) if values else None
+
+
+def _value(digits: str, mark: str) -> float:
+    return float(re.sub(rf"[^-+\deE{mark}]", "", digits).replace(mark, POINT))
+
+
+def has_unit(number: Number | None, unit: str) -> bool:
+    """People leave the sign off some prices, and any unit off zero. But 800 is not 800k."""
+    if number is None:
+        return False
+    optional = any(sign in unit for sign in CURRENCIES) or not any(number.values.values())
+    return number.unit == unit or (not number.unit and optional)
+
+
+def numeric_unit(cells: Iterable[str]) -> str | None:
+    """Return the unit, often "", of a column that is at least half numbers; otherwise None."""
+    numbers = [parse(cell) for cell in cells if not is_missing(cell)]
+    units = Counter(number.unit for number in numbers if number)
+    fitting = {unit: sum(has_unit(n, unit) for n in numbers) for unit, _ in units.most_common(2)}
+    unit = max(fitting, key=fitting.__getitem__, default="")
+    return unit if 2 * fitting.get(unit, 0) >= len(numbers) else None

@@ -1,0 +1,88 @@
+"""Telling measurements from numbers that only name, count or date their rows."""
+
+import re
+
+import numpy as np
+
+from .columns import Column
+from .survey import Profile
+
+#: With whole numbers, a name like these settles it.
+IDENTIFIER = re.compile(
+    r"""(.*\ )?(id|ids|uid|uuid|guid|identifier|sku|ean|upc|isbn|ssn|fips|zip|zipcode|postcode)(\ \d+)?
+    | id\ .*
+    | (account|case|client|cust|customer|device|emp|employee|item|member|object|order|passenger
+      |patient|person|product|record|row|sample|session|store|student|subject|transaction|user)
+      \ ?(id|no|nr|num|number|key)
+    | (.*\ )?(?<!of\ )code
+    | (invoice|phone|serial|ticket)\ (no|nr|num|number)
+    | unnamed\ \d+ | index\ level\ \d+""",
+    re.VERBOSE,
+)
+#: These can be measurements too, so the numbers must also be all different.
+MAYBE_IDENTIFIER = re.compile(r"(.* )?(no|nr|number|key)|index|idx|row|phone|serial|ticket")
+EARLIER_RESULT = re.compile(r"cluster( \d+)?")
+TIME = re.compile(r"(.*\ )?(date|datetime|timestamp|time|ts|epoch|at)(\ .*)?")
+#: Unix times from 1990 to 2065, in seconds; and their other units.
+EPOCH_SECONDS, EPOCH_UNITS = (6.3e8, 3e9), (1, 1e3, 1e6, 1e9)
+#: Fewer rows than this can count upwards, or fill most of a range without repeats, by chance.
+SHORTEST_COUNT, SHORTEST_SHUFFLE, MOST_OF_RANGE = 8, 20, 0.9
+#: Zero-padded numbers that reach this are codes even with repeats, unlike months or clock times.
+LONG_CODE = 10_000
+
+
+def words(name: str) -> str:
+    """`CustomerID` and `customer_id` both give "customer id"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def reason_to_leave_out(column: Column, header: str, profile: Profile) -> str | None:
+    """`header` is the column's name as the file has it, which may be blank."""
+    if not profile.count:
+        return "empty"
+    if profile.low == profile.high:
+        return "constant"
+    name = words(header)
+    if TIME.fullmatch(name) and _is_unix_time(profile):
+        return "dates or times"
+    values = profile.sample
+    if not values.size or (values != np.floor(values)).any():
+        return None
+    all_differ = len(np.unique(values)) == len(values)
+    if EARLIER_RESULT.fullmatch(name):
+        return "the labels of an earlier clustering"
+    if IDENTIFIER.fullmatch(name) or (all_differ and _may_name_rows(name, header)):
+        return "an identifier, by its name"
+    if column.zero_padded and (all_differ or profile.high >= LONG_CODE):
+        return "an identifier, by its leading zeros"
+    if _is_compact_date(profile):
+        return "dates or times"
+    if all_differ and _is_counter(profile):
+        return "an identifier: it counts the rows"
+    return None
+
+
+def _may_name_rows(name: str, header: str) -> bool:
+    return bool(MAYBE_IDENTIFIER.fullmatch(name)) if name else header.strip() in ("", "#")
+
+
+def _is_counter(profile: Profile) -> bool:
+    span = profile.high - profile.low + 1
+    if profile.count >= SHORTEST_SHUFFLE:
+        return MOST_OF_RANGE * span <= profile.count <= span
+    return profile.count >= SHORTEST_COUNT and bool((np.diff(profile.sample) == 1).all())
+
+
+def _is_unix_time(profile: Profile) -> bool:
+    first, last = EPOCH_SECONDS
+    return any(first * unit <= profile.low and profile.high <= last * unit for unit in EPOCH_UNITS)
+
+
+def _is_compact_date(profile: Profile) -> bool:
+    """Whether every value reads like 20240131."""
+    if not 1900_01_01 <= profile.low <= profile.high <= 2100_12_31:
+        return False
+    months = profile.sample // 100 % 100
+    days = profile.sample % 100
+    return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())

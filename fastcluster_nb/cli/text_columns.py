@@ -1,0 +1,79 @@
+"""Telling from a sample whether a column of text holds numbers, and how they are written."""
+
+import re
+from typing import NamedTuple
+
+from .columns import Column
+from .notation import Number, has_unit, is_missing, numeric_unit, parse
+from .request import COMMA, POINT
+from .wording import quoted
+
+DATE_OR_TIME = re.compile(r"\d{1,4}[-/.:]\w{1,3}[-/.:]\d{1,4}\b.*|\d\d?:\d\d.*|\d{4}-\d\d")
+TRUTHS = {"true", "false", "yes", "no", "y", "n", "t", "f"}
+ZERO_PADDED = re.compile(r"0\d+")
+
+
+class Notation(NamedTuple):
+    mark: str
+    unit: str
+
+
+def find_notations(
+    samples: list[tuple[Column, list[str]]], mark: str | None, delimiter: str
+) -> dict[int, Notation]:
+    """Return the notation of each numeric column, by place, and leave the others out."""
+    numeric = []
+    for column, sample in samples:
+        cells = [cell.strip() for cell in sample if not is_missing(cell)]
+        cells = [cell for cell in cells if cell not in column.markers]
+        unit = numeric_unit(cells)
+        if unit is None:
+            column.left_out = _kind_of_text(cells)
+            continue
+        column.zero_padded = any(map(ZERO_PADDED.fullmatch, cells))
+        numbers = {cell: n for cell in cells if (n := parse(cell)) and has_unit(n, unit)}
+        numeric.append((column, unit, numbers))
+    shown = [_shown_mark(numbers) for _, _, numbers in numeric]
+    in_file = set(filter(None, shown))
+    usual = in_file.pop() if len(in_file) == 1 else None
+    return {
+        column.place: Notation(mark or own or usual or _assume(column, numbers, delimiter), unit)
+        for (column, unit, numbers), own in zip(numeric, shown, strict=True)
+    }
+
+
+def _shown_mark(numbers: dict[str, Number]) -> str | None:
+    """`1,5` and `1.234,5` show a decimal comma, but `1,234` shows nothing."""
+    marks = [next(iter(number.values)) for number in numbers.values() if len(number.values) == 1]
+    return max((POINT, COMMA), key=marks.count) if marks else None
+
+
+def _assume(column: Column, numbers: dict[str, Number], delimiter: str) -> str:
+    """With no cell to go by, a point is decimal, unless something suggests thousands."""
+    twofold = [cell for cell, number in numbers.items() if len(set(number.values.values())) > 1]
+    beside_hundreds = any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in numbers)
+    for cell in twofold:
+        if COMMA in cell or delimiter == ";" or beside_hundreds:
+            values = numbers[cell].values
+            column.fault = (
+                f"Column {column.name!r} has {quoted(cell)}, which is {values[POINT]:g} with "
+                f"--decimal {POINT} and {values[COMMA]:g} with --decimal {COMMA} (give one of them)."
+            )
+            break
+    return POINT
+
+
+def _kind_of_text(cells: list[str]) -> str:
+    def mostly(count: int) -> bool:
+        return 2 * count > len(cells)
+
+    if mostly(sum(cell.lower() in TRUTHS for cell in cells)):
+        return "true or false"
+    if mostly(sum(bool(DATE_OR_TIME.fullmatch(cell)) for cell in cells)):
+        return "dates or times"
+    words = [cell for cell in cells if not parse(cell)]
+    if not mostly(len(words)):
+        return f"numbers with differing units or words, such as {quoted(cells[0])}"
+    if len(words) < len(cells):
+        return f"mostly text, such as {quoted(words[0])}, with some numbers"
+    return f"text, such as {quoted(words[0])}"

@@ -1,0 +1,146 @@
+"""Writing the input's rows with their clusters, whole or not at all."""
+
+import csv
+import io
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from ..runtime.arrays import Array
+from .reading import PARQUET
+from .source import Source, distinct, numbered, unused
+
+TABLES = (".csv", ".tsv", *PARQUET)
+#: A Parquet row group is closed at this size.
+GROUP_BYTES = 2**24
+WRITE = """
+    copy (select {cells} from labelled) to $path (
+        format csv, header false, delimiter $delimiter, prefix $header, suffix e'\\n',
+        compression 'none', use_tmp_file false)
+"""
+
+
+@contextmanager
+def staged(target: Path | None, endings: tuple[str, ...], original: Path) -> Iterator[Path | None]:
+    """Yield a path to write to, which becomes `target` only if all goes well."""
+    if target is None:
+        yield None
+        return
+    ending = target.suffix.lower()
+    if target.exists() and target.samefile(original):
+        raise ValueError(f"{target} is the input, which is never replaced. Choose another name.")
+    if ending not in endings:
+        raise ValueError(f"{target} must end in one of {', '.join(endings)}.")
+    final = target.resolve()
+    if final.exists() and not (final.is_file() and os.access(final, os.W_OK)):
+        raise ValueError(f"{target} is read-only, or not a file.")
+    try:
+        folder = tempfile.TemporaryDirectory(prefix=".fastcluster-nb-", dir=final.parent)
+    except OSError as error:
+        raise ValueError(f"Cannot write {target}: {error.strerror}.") from None
+    with folder:
+        draft = Path(folder.name).absolute() / f"draft{ending}"
+        yield draft
+        with suppress(FileNotFoundError):
+            shutil.copymode(final, draft)
+        draft.replace(final)
+
+
+def label_name(source: Source) -> str:
+    return unused("cluster", {name.lower() for name in source.names})
+
+
+def write_labelled(
+    path: Path,
+    source: Source,
+    labels: Array,
+    kept: Array | None,
+    database: duckdb.DuckDBPyConnection,
+) -> None:
+    header = [*source.header, label_name(source)]
+    is_parquet = path.suffix in PARQUET
+    names = distinct(header) if is_parquet else numbered(len(header))
+    batches = _labelled(source, labels, kept, names)
+    first = next(batches)
+    reader = pa.RecordBatchReader.from_batches(first.schema, itertools.chain([first], batches))
+    if is_parquet:
+        _write_parquet(path, reader, source)
+    else:
+        _write_text(path, reader, header, source, database)
+
+
+def _labelled(
+    source: Source, labels: Array, kept: Array | None, names: list[str]
+) -> Iterator[pa.RecordBatch]:
+    row = 0
+    label = 0
+    for columns in source.batches():
+        size = len(columns[0])
+        has_label = np.ones(size, bool) if kept is None else np.array(kept[row : row + size])
+        count = int(np.count_nonzero(has_label))
+        values = np.zeros(size, np.int32)
+        values[has_label] = labels[label : label + count]
+        yield pa.record_batch([*columns, pa.array(values, mask=~has_label)], names)
+        row += size
+        label += count
+
+
+def _write_parquet(path: Path, batches: pa.RecordBatchReader, source: Source) -> None:
+    # pandas keeps its index and its types in the metadata.
+    metadata = source.cells.schema.metadata if isinstance(source.cells, pa.Table) else None
+    schema = batches.schema.with_metadata(metadata or {})
+    with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
+        group: list[pa.RecordBatch] = []
+        size = 0
+        for batch in batches:
+            if size >= GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group.clear()
+                size = 0
+            group.append(batch)
+            size += batch.nbytes
+        writer.write_table(pa.Table.from_batches(group))
+
+
+def _write_text(
+    path: Path,
+    batches: pa.RecordBatchReader,
+    header: list[str],
+    source: Source,
+    database: duckdb.DuckDBPyConnection,
+) -> None:
+    """Keep the input's delimiter and encoding, so that what opened it opens this too."""
+    dialect = source.dialect
+    delimiter = "\t" if path.suffix == ".tsv" else dialect.delimiter.replace("\t", ",")
+    is_utf8 = dialect.encoding == "utf_8"
+    line = io.StringIO()
+    line.write("\N{BYTE ORDER MARK}" * (is_utf8 and dialect.has_bom))
+    csv.writer(line, delimiter=delimiter).writerow(header)
+    # DuckDB would put an empty string in quotes, but writes nothing for a null.
+    cells = [
+        f"nullif({field.name}, '')" if field.type == pa.string() else field.name
+        for field in batches.schema
+    ]
+    written = path if is_utf8 else path.with_name("utf8")
+    settings = {
+        "path": str(written),
+        "delimiter": delimiter,
+        "header": line.getvalue().removesuffix("\r\n") + "\n",
+    }
+    database.register("labelled", batches)
+    database.execute(WRITE.format(cells=", ".join(cells)), settings)
+    if not is_utf8:
+        with (
+            written.open(encoding="utf_8", newline="") as text,
+            path.open("w", encoding=dialect.encoding, newline="") as out,
+        ):
+            shutil.copyfileobj(text, out)
