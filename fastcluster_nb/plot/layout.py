@@ -1,0 +1,61 @@
+"""Which nodes of a tree are drawn, and where. Nodes are numbered as in a linkage matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..hierarchy.cut import highest_below
+from ..runtime.arrays import Array
+
+MIXED = -1
+
+
+class Crown(NamedTuple):
+    """The top of a tree. `nodes` holds its leaves from left to right, then its merges in order.
+
+    `x` runs parallel to `nodes`, and `children` has each merge's two places in it.
+    """
+
+    nodes: Array
+    x: Array
+    children: Array
+
+    @property
+    def leaves(self) -> int:
+        return len(self.children) + 1
+
+
+def label_of_nodes(children: Array, codes: Array) -> Array:
+    """Return for each node the code that all its rows share, or `MIXED`."""
+
+    def greatest(values: Array) -> Array:
+        of_nodes = np.concatenate([values, np.full(len(children), -np.inf)])
+        return highest_below(children, np.maximum(*of_nodes[children.T]))
+
+    most, least = greatest(codes), -greatest(-codes)
+    return np.concatenate([codes, np.where(most == least, most, MIXED).astype(np.intp)])
+
+
+def crown_of(children: Array, preferred: Array, leaves: int) -> Crown:
+    """Open the last merges until there are that many leaves, the `preferred` ones before any other.
+
+    A preferred merge's parent must be preferred too, so that what is opened hangs from the root.
+    """
+    rows = len(children) + 1
+    merges = np.sort(np.argsort(preferred, kind="stable")[-(leaves - 1) :])
+    opened = dict(zip((rows + merges).tolist(), children[merges].tolist(), strict=True))
+    ends: list[int] = []
+    waiting = [2 * rows - 2]
+    while waiting:
+        node = waiting.pop()
+        if node in opened:
+            waiting += reversed(opened[node])
+        else:
+            ends.append(node)
+    nodes = [*ends, *opened]
+    place = {node: at for at, node in enumerate(nodes)}
+    pairs = [(place[left], place[right]) for left, right in opened.values()]
+    x = [float(at) for at in range(len(ends))]
+    for left, right in pairs:
+        x.append((x[left] + x[right]) / 2)
+    return Crown(np.array(nodes), np.array(x), np.array(pairs))

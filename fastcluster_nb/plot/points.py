@@ -1,0 +1,227 @@
+"""`clusters`."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from sklearn.utils._param_validation import validate_params
+
+from ..runtime.arrays import Array
+from .canvas import (
+    AXES,
+    INK,
+    LITERAL,
+    MOST_NAMED,
+    axes_or_new,
+    check_names,
+    counted,
+    keep_clear,
+    key_above,
+    size_in_points,
+    tag,
+)  # fmt: skip
+from .labels import GREY, PALETTE, Labels, is_model
+from .plane import Plane, as_table, scrambled
+from .raster import View, rasterise, view_of
+
+#: More rows than this become an image instead of markers.
+MOST_MARKERS = 20_000
+#: The side of a cell of that image, in points.
+CELL = 1.0
+#: The share of white in a border point's colour, and its marker's area beside a core point's.
+BORDER_TINT, BORDER_AREA = 0.55, 0.6
+#: The opacity of a cell that holds one row; the fullest cells are opaque.
+FAINTEST = 0.5
+#: More centres than this are dots, since crosses would hide the clusters.
+MOST_CROSSES = 200
+
+
+@validate_params(
+    {
+        "X": ["array-like", "sparse matrix"],
+        "centres": ["array-like", None],
+        "core": ["array-like", None],
+        "names": ["array-like", None],
+        "ax": AXES,
+    },
+    prefer_skip_nested_validation=True,
+)
+def clusters(
+    X: Any,
+    labels: Any,
+    *,
+    centres: Any = None,
+    core: Any = None,
+    names: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the rows in their clusters' colours, with noise in grey.
+
+    More than two columns are projected on their first two principal components. More than 20,000
+    rows become an image. Far outliers are drawn on the frame, so that they do not squash the rest.
+
+    Parameters
+    ----------
+    X : frame, array-like or sparse matrix of shape (n_samples, n_features)
+        An array is read in blocks and never copied. Rows with NaN or infinity are only counted.
+    labels : array-like of shape (n_samples,), or a fitted model
+        Whole numbers, of which the negative are noise, or strings. A model also brings its core
+        points, and its centres if they have as many features as `X`.
+    centres : array-like of shape (n_clusters, n_features), optional
+        In the units of `X`.
+    core : array-like, optional
+        The core rows, as a mask or as row numbers. Other clustered rows are pale.
+    names : array-like of shape (n_features,), optional
+        The features' names; by default a frame's own.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    names = getattr(X, "columns", None) if names is None else names
+    X = as_table(X)
+    count, width = X.shape
+    names = [f"x{at}" for at in range(width)] if names is None else names
+    model = labels if is_model(labels) else None
+    found = Labels(labels, count)
+    centres = _check_centres(centres, model, width)
+    core = _check_core(
+        getattr(model, "core_sample_indices_", None) if core is None else core, count
+    )
+    plane = Plane(X, [str(name) for name in check_names(names, width, "feature")])
+    view = view_of(plane)
+
+    ax = axes_or_new(ax)
+    draw = _draw_markers if count <= MOST_MARKERS else _draw_image
+    far_rows = draw(ax, plane, view, found, core)
+    if far_rows.size:
+        x, y = view.pull_in(plane.of_rows(far_rows))
+        colours = _colours(far_rows, found, core)
+        ax.scatter(x, y, 22, colours, marker="D", edgecolors=INK, linewidths=0.5, clip_on=False)
+    if centres is not None:
+        _draw_centres(ax, view.pull_in(plane.of(centres)))
+    if found.n_clusters <= MOST_NAMED:
+        _name_clusters(ax, plane, view, found)
+    ax.set(xlim=(view.low[0, 0], view.high[0, 0]), ylim=(view.low[1, 0], view.high[1, 0]))
+    keep_clear(ax, key_above(ax, _key(found, view, core is not None, centres is not None)))
+    ax.set_title(f"{counted(found.n_clusters, 'cluster')} in {counted(count, 'row')}")
+    ax.set_xlabel(plane.axis_labels[0], **LITERAL)
+    ax.set_ylabel(plane.axis_labels[1], **LITERAL)
+    if width == 1:
+        ax.set_yticks([])
+    return ax
+
+
+def _check_centres(centres: Any, model: Any, width: int) -> Array | None:
+    if centres is None:  # a model may have been fitted to other columns than those on show
+        own = getattr(model, "cluster_centers_", getattr(model, "centroids_", None))
+        return own if own is not None and own.shape[1] == width and len(own) else None
+    centres = as_table(centres)
+    if centres.shape[1] != width:
+        raise ValueError(f"centres has {centres.shape[1]} features, but X has {width}.")
+    return np.asarray(centres)
+
+
+def _check_core(core: Any, count: int) -> Array | None:
+    if core is None:
+        return None
+    core = np.asarray(core)
+    if core.dtype == bool and core.shape == (count,):
+        return np.asarray(core)
+    numbers = core.ndim == 1 and core.dtype.kind in "iu"
+    if core.size and not (numbers and core.min() >= 0 and core.max() < count):
+        raise ValueError(f"core must be a mask of {count:,} booleans, or row numbers below that.")
+    mask = np.zeros(count, bool)
+    mask[core.astype(np.intp, copy=False)] = True
+    return mask
+
+
+def _pale(colours: Array) -> Array:
+    return np.asarray(colours + BORDER_TINT * (1 - colours))
+
+
+def _colours(rows: Array, labels: Labels, core: Array | None) -> Array:
+    codes = labels.codes(rows)
+    colours = labels.colours(codes)
+    if core is not None:
+        border = ~core[rows] & (codes >= labels.noise_kinds)
+        colours[border] = _pale(colours[border])
+    return colours
+
+
+def _draw_markers(ax: Axes, plane: Plane, view: View, labels: Labels, core: Array | None) -> Array:
+    """Draw the rows in view, and return those beyond it."""
+    rows = np.arange(len(labels.values))
+    noise = labels.is_noise(labels.values)
+    rows = np.lexsort([scrambled(rows), ~noise])  # noise lies beneath, and no cluster on top
+    points = plane.of_rows(rows)
+    finite = np.isfinite(points).all(axis=0)
+    far = view.excludes(points)
+    shown = rows[finite & ~far]
+    area = np.clip(np.prod(size_in_points(ax)) / (8 * len(rows)), 2.5, 30)
+    lesser = noise[shown] if core is None else ~core[shown]
+    areas = area * np.where(lesser, BORDER_AREA, 1)
+    x, y = points[:, finite & ~far]
+    ax.scatter(x, y, areas, _colours(shown, labels, core), linewidths=0)
+    return rows[finite & far]
+
+
+def _draw_image(ax: Axes, plane: Plane, view: View, labels: Labels, core: Array | None) -> Array:
+    """Draw the rows in view, and return one for each place on the frame that others lie beyond."""
+    width, height = (max(1, round(side / CELL)) for side in size_in_points(ax))
+    counts, rows = rasterise(plane, view, labels, (height, width))
+    filled = counts > 0
+    image = np.zeros((*counts.shape, 4), np.float32)
+    image[filled, :3] = _colours(rows[filled], labels, core)
+    image[filled, 3] = 1
+    if core is None:  # otherwise pale means border
+        depth = np.log(counts[filled]) / np.log(max(np.quantile(counts[filled], 0.99), 2))
+        image[filled, 3] = FAINTEST + (1 - FAINTEST) * depth.clip(max=1)
+    (left, bottom), (right, top) = view.low[:, 0], view.high[:, 0]
+    ax.imshow(
+        image[1:-1, 1:-1], extent=(left, right, bottom, top), origin="lower", aspect=ax.get_aspect(),
+        interpolation="nearest",
+    )  # fmt: skip
+    filled[1:-1, 1:-1] = False
+    return np.asarray(rows[filled])
+
+
+def _draw_centres(ax: Axes, points: Array) -> None:
+    x, y = points
+    if len(x) <= MOST_CROSSES:
+        area = np.clip(1500 / len(x), 18, 60)
+        ax.scatter(x, y, area, "black", marker="X", edgecolors="white", linewidths=0.7, zorder=4)
+    else:
+        ax.scatter(x, y, np.clip(3000 / len(x), 0.3, 5), "black", linewidths=0, zorder=4)
+
+
+def _name_clusters(ax: Axes, plane: Plane, view: View, labels: Labels) -> None:
+    """Name each cluster at the member nearest its median, which for a ring is not itself a member."""
+    sampled = labels.codes(plane.sample)
+    for code in range(labels.noise_kinds, len(labels.names)):
+        rows = plane.sample[sampled == code]
+        if not rows.size:
+            rows = np.flatnonzero(labels.values == labels.names[code])
+        points = plane.of_rows(rows)
+        points = view.pull_in(points[:, np.isfinite(points).all(axis=0)])
+        if points.size:
+            offsets = (points - np.median(points, axis=1, keepdims=True)) / (view.high - view.low)
+            tag(ax, labels.names[code], points[:, np.hypot(*offsets).argmin()])
+
+
+def _key(labels: Labels, view: View, has_core: bool, has_centres: bool) -> list[Line2D]:
+    entries = [
+        (has_core, "core", "o", PALETTE[0]),
+        (has_core, "border", "o", _pale(PALETTE[0])),
+        (labels.noise_size, f"{labels.noise_size:,} noise", "o", GREY),
+        (has_centres, "centre", "X", "black"),
+        (view.beyond, f"{view.beyond:,} further out", "D", INK),
+        (view.not_finite, f"{view.not_finite:,} not finite", "none", INK),
+    ]
+    return [
+        Line2D([], [], linestyle="none", marker=marker, markersize=5, color=colour, label=label)
+        for present, label, marker, colour in entries
+        if present
+    ]

@@ -1,0 +1,104 @@
+"""`elbow` and `choice`: the curves behind `choose_k`."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
+from sklearn.utils._param_validation import StrOptions, validate_params
+
+from ..evaluation.choose import RULES, Choice
+from ..runtime.arrays import Array
+from .canvas import ACCENT, AXES, MARK, axes_or_new, keep_clear, key_above
+from .labels import PALETTE
+
+#: Each rule's column in the table, its name in words, and what its curve measures.
+CURVES = {
+    "silhouette": ("silhouette", "silhouette", "mean silhouette"),
+    "calinski_harabasz": ("calinski_harabasz", "Calinski-Harabasz", "variance ratio"),
+    "elbow": ("sse", "elbow", "sum of squared errors"),
+}
+#: Up to this many values of k each get a tick.
+MOST_TICKS = 12
+
+
+@validate_params({"choice": [Choice], "ax": AXES}, prefer_skip_nested_validation=True)
+def elbow(choice: Choice, *, ax: Axes | None = None) -> Axes:
+    """Draw the sum of squared errors against k, on the logarithmic axes where the rule seeks a bend.
+
+    This is `choice` with `rule="elbow"`.
+    """
+    return _draw_rule(choice, "elbow", axes_or_new(ax))
+
+
+@validate_params(
+    {"choice": [Choice], "rule": [StrOptions(set(RULES)), None], "ax": AXES},
+    prefer_skip_nested_validation=True,
+)
+def choice(choice: Choice, rule: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw one rule's score against k, with a ring on the rule's pick and a line at the final one.
+
+    Parameters
+    ----------
+    choice : Choice
+        The result of `choose_k`.
+    rule : {"silhouette", "calinski_harabasz", "elbow"}, optional
+        By default the rule that decided, or after a vote the first of these that agrees with it.
+        An estimated silhouette has bars of one standard error.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    if rule is None:
+        rule = next(name for name in (choice.rule, *RULES) if choice.picks.get(name) == choice.k)
+    return _draw_rule(choice, rule, axes_or_new(ax))
+
+
+def _draw_rule(choice: Choice, rule: str, ax: Axes) -> Axes:
+    column, words, measure = CURVES[rule]
+    table, pick = choice.table, choice.picks[rule]
+    ks = table["k"]
+    estimated = column not in table
+    scores = table["silhouette_estimate" if estimated else column]
+    ax.plot(ks, scores, "o-", color=PALETTE[0], markersize=4)
+    if estimated:
+        ax.errorbar(ks, scores, table["silhouette_error"], fmt="none", color=PALETTE[0], capsize=3)
+        measure += " ± standard error"
+    (ring,) = ax.plot(
+        [pick], scores[ks == pick], "o", color=ACCENT, markersize=11, markerfacecolor="none",
+        markeredgewidth=1.8, label=f"{words}: k = {pick}",
+    )  # fmt: skip
+    line = ax.axvline(choice.k, label=f"chosen: k = {choice.k}", zorder=1, **MARK)
+    if rule == "elbow":
+        ax.set_xscale("log")
+        if (scores > 0).all():
+            _logarithmic_errors(ax, scores)
+    _tick_whole_numbers(ax, ks)
+    doubts = ["at the edge of the range"] * choice.at_edge
+    doubts += ["no clear clusters"] * (not choice.clustered)
+    decider = "vote" if choice.rule == "vote" else CURVES[choice.rule][1]
+    title = f"k = {choice.k}, by {decider}" + (f"\n({'; '.join(doubts)})" if doubts else "")
+    ax.set(xlabel="number of clusters, k", ylabel=measure, title=title)
+    clear = key_above(ax, [ring, line], entry_width=115)
+    keep_clear(ax, clear)
+    line.set_ydata([0, 1 - clear])
+    return ax
+
+
+def _logarithmic_errors(ax: Axes, errors: Array) -> None:
+    ax.set_yscale("log")
+    if errors.max() < 100 * errors.min():  # powers of ten alone would leave the axis nearly bare
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _tick_whole_numbers(ax: Axes, ks: Array) -> None:
+    if len(ks) <= MOST_TICKS:
+        ax.set_xticks(ks)
+    elif ax.get_xscale() == "log":
+        ax.set_xticks(np.unique(np.geomspace(ks[0], ks[-1], MOST_TICKS // 2).round()))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_formatter("{x:.0f}")
+    ax.xaxis.set_minor_locator(NullLocator())
