@@ -64,7 +64,8 @@ SHARED = [
     click.option("--header/--no-header", default=None,
                  help="Whether the first row holds names. [default: detected]"),
     click.option("--delimiter", callback=_delimiter, metavar="CHAR|tab", help="[default: detected]"),
-    click.option("--decimal", type=click.Choice([POINT, COMMA]), help="[default: detected]"),
+    click.option("--decimal", type=click.Choice([POINT, COMMA]),
+                 help="The decimal mark, for numbers like 1,234 that do not show it."),
     click.option("--encoding", metavar="NAME", help="[default: UTF-8, UTF-16 or Windows-1252]"),
 ]
 K = click.option("-k", type=PositiveOrAuto(int), default=AUTO, help="The number of clusters.")

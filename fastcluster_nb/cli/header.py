@@ -57,9 +57,8 @@ class _Top:
         if first is None:
             return 1, self.rows[0]
         above = [at for at in range(first) if self._is_wordy(self.rows[at])]
-        # A title or a row of group names has fewer different cells; a row of units comes later.
-        best = max(above, key=lambda at: _different_names(self.rows[at]), default=None)
-        fills_table = best is not None and 2 * _different_names(self.rows[best]) > self.usual
+        best = max(above, key=lambda at: self._rank(self.rows[at]), default=None)
+        fills_table = best is not None and 2 * len(_filled(self.rows[best])) > self.usual
         if not fills_table and (self._is_series_of_names(first) or (has_header and not above)):
             best = first
         if best is not None:
@@ -86,6 +85,13 @@ class _Top:
     def _is_wordy(self, row: Row) -> bool:
         words = self._split(row)[1]
         return words > 0 and (2 * words >= len(self.units) or 2 * len(_filled(row)) > self.usual)
+
+    def _rank(self, row: Row) -> float:
+        """A title or a row of group names has fewer names than the header, as has a row with a typo.
+
+        A row of units may have as many, but comes later.
+        """
+        return _different_names(row) - len(self._split(row)[0])
 
     def _is_series_of_names(self, at: int) -> bool:
         """Whether a row counts 0, 1, 2 or runs through years, and the rows below it do not."""

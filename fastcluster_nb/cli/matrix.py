@@ -1,7 +1,7 @@
 """From a table's cells to a matrix of numbers, with NaN where there is none."""
 
-import re
 import shlex
+from collections.abc import Iterable
 
 import duckdb
 import numpy as np
@@ -14,17 +14,16 @@ from .blocks import sample_rows
 from .columns import Column, in_use
 from .notation import has_unit, is_missing, parse
 from .request import COMMA, POINT, Request
-from .source import Source
+from .source import Source, as_text, cells_at, is_text
 from .text_columns import Notation, find_notations
+from .totals import total_rows
 from .wording import counted, quoted
 
 #: A column's notation is told from this many rows; in a wide table, from fewer.
 SAMPLED_ROWS, FEWEST_SAMPLED_ROWS, SAMPLED_CELLS = 1000, 100, 50_000
-#: Units, totals and footnotes lie within this many rows of the table's ends.
-EDGE_ROWS = 5
-TOTAL = re.compile(
-    r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\s*:?", re.IGNORECASE
-)
+NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+#: Converted values are copied while they are still in the cache.
+BATCH_ROWS = 2**16
 #: DuckDB reads the plain numbers, which are nearly all; `parse` gets the cells that it cannot.
 PLAIN = {
     POINT: "try_cast(cell as double)",
@@ -44,7 +43,7 @@ def to_matrix(
     texts = _sort_by_type(table, in_use(columns))
     sampled = np.clip(SAMPLED_CELLS // max(len(texts), 1), FEWEST_SAMPLED_ROWS, SAMPLED_ROWS)
     rows = sample_rows(len(table), sampled)
-    samples = [(column, _cells_at(cells, rows)) for column, cells in texts]
+    samples = [(column, cells_at(cells, rows)) for column, cells in texts]
     notations = find_notations(samples, request.decimal, source.dialect.delimiter)
 
     numeric = in_use(columns)
@@ -55,28 +54,15 @@ def to_matrix(
         cells = table.column(column.place)
         if column.place in notations:
             notation = notations[column.place]
-            rows = _convert(_as_text(cells), column, notation, matrix[:, slot], database)
+            rows = _convert(as_text(cells), column, notation, matrix[:, slot], database)
             strays.append((column, rows))
         else:
-            _copy(pc.cast(cells, pa.float64(), safe=False), matrix[:, slot])
-    totals = _total_rows(table, matrix)
+            _copy(pc.cast(cells, pa.float64(), safe=False).chunks, matrix[:, slot])
+    totals = total_rows(table, matrix)
     matrix[totals] = np.nan
     for column, rows in strays:
         _note_strays(column, rows, table, matrix)
     return matrix, totals
-
-
-def _is_text(kind: pa.DataType) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return cells if cells.type == pa.string() else cells.cast(pa.large_string())
-
-
-def _cells_at(cells: pa.ChunkedArray, rows: Array) -> list[str]:
-    return [cells[row].as_py() or "" for row in rows.tolist()]  # `take` would join all the chunks
 
 
 def _sort_by_type(table: pa.Table, columns: list[Column]) -> list[tuple[Column, pa.ChunkedArray]]:
@@ -84,21 +70,22 @@ def _sort_by_type(table: pa.Table, columns: list[Column]) -> list[tuple[Column, 
     texts = []
     for column in columns:
         kind = table.schema.field(column.place).type
-        if _is_text(kind):
+        if is_text(kind):
             texts.append((column, table.column(column.place)))
         elif pa.types.is_temporal(kind):
             column.left_out = "dates or times"
         elif pa.types.is_boolean(kind):
             column.left_out = "true or false"
-        elif not any(
-            f(kind) for f in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-        ):
+        elif not any(test(kind) for test in NUMERIC_TYPES):
             column.left_out = f"of the type {kind}"
     return texts
 
 
-def _copy(values: pa.ChunkedArray, out: Array) -> None:
-    np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in values.chunks], out=out)
+def _copy(chunks: Iterable[pa.Array], out: Array) -> None:
+    start = 0
+    for chunk in chunks:
+        out[start : start + len(chunk)] = chunk.to_numpy(zero_copy_only=False)
+        start += len(chunk)
 
 
 def _convert(
@@ -113,7 +100,7 @@ def _convert(
         out[:] = np.nan
     else:
         plain = database.from_arrow(pa.table({"cell": cells})).project(PLAIN[notation.mark])
-        _copy(plain.to_arrow_table().column(0), out)
+        _copy((batch.column(0) for batch in plain.to_arrow_reader(BATCH_ROWS)), out)
     unread = np.isnan(out)
     rows = np.flatnonzero(unread)
     if not rows.size:
@@ -149,30 +136,3 @@ def _note_strays(column: Column, rows: Array, table: pa.Table, matrix: Array) ->
             f"Correct it, or pass {shlex.quote('--missing=' + cell)} or "
             f"{shlex.quote('--exclude=' + column.name)}."
         )
-
-
-def _total_rows(table: pa.Table, matrix: Array) -> list[int]:
-    """Find rows near the ends that are labelled as totals, or a last row that adds up the others."""
-    numbered = np.flatnonzero(~np.isnan(matrix).all(axis=1))
-    edges = np.union1d(numbered[:1], numbered[-EDGE_ROWS:])
-    totals: set[int] = set()
-    for cells in table.columns:
-        if not _is_text(cells.type):
-            continue
-        for row, cell in zip(edges.tolist(), _cells_at(cells, edges), strict=True):
-            # A label that recurs is a category, such as "average" between "poor" and "good".
-            if (
-                TOTAL.fullmatch(cell.strip())
-                and pc.sum(pc.equal(_as_text(cells), cell)).as_py() == 1
-            ):
-                totals.add(row)
-    if not totals and len(numbered) > EDGE_ROWS and _adds_up(matrix, numbered[-1]):
-        totals.add(int(numbered[-1]))
-    return sorted(totals)
-
-
-def _adds_up(matrix: Array, last: int) -> bool:
-    present = [column for column in matrix.T if np.isfinite(column[last]) and column[last]]
-    return len(present) > 1 and all(
-        np.isclose(np.nansum(column[:last]), column[last], rtol=1e-3, atol=0) for column in present
-    )

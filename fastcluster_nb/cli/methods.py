@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import DBSCAN, HDBSCAN, KMeans, choose_k, cut_tree, linkage, silhouette_score, suggest_eps
+from ..evaluation.choose import Choice
 from ..hierarchy.methods import METHODS as LINKAGES
 from ..hierarchy.methods import ON_SQUARES
 from ..runtime.arrays import Array
@@ -21,13 +22,16 @@ SCORED_ROWS, SCORED_VALUES = 10_000, 2**21
 
 @dataclass(frozen=True)
 class Result:
-    """`chosen` names the parameters that came from the data. `evidence` is for the picture."""
+    """`chosen` names the parameters that came from the data. What follows `notes` is drawn."""
 
     labels: Array
     parameters: dict[str, Any]
     chosen: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    evidence: Any = None
+    has_centres: bool = False
+    choice: Choice | None = None
+    core: Array | None = None
+    tree: Array | None = None
 
 
 def kmeans(space: Space, request: Request, k: int | None, max_k: int) -> Result:
@@ -43,7 +47,7 @@ def kmeans(space: Space, request: Request, k: int | None, max_k: int) -> Result:
 
     if k is not None:
         _require_rows(X, k, f"-k {k}")
-        return Result(fit(k), {"k": k})
+        return Result(fit(k), {"k": k}, has_centres=True)
     by_direction = space.metric == "cosine"
     choice = choose_k(map_rows(_unit, X) if by_direction else X, _k_values(X, max_k), **common)
     labels = fit(choice.k) if by_direction else choice.model.labels_
@@ -51,7 +55,7 @@ def kmeans(space: Space, request: Request, k: int | None, max_k: int) -> Result:
     if len(set(choice.picks.values())) > 1:
         picks = ", ".join(f"{rule} {pick}" for rule, pick in choice.picks.items())
         notes.insert(0, f"The rules for k disagree: {picks}.")
-    return Result(labels, {"k": choice.k}, ["k"], notes, choice)
+    return Result(labels, {"k": choice.k}, ["k"], notes, has_centres=True, choice=choice)
 
 
 def dbscan(space: Space, request: Request, eps: float | None, min_samples: int) -> Result:
@@ -61,7 +65,9 @@ def dbscan(space: Space, request: Request, eps: float | None, min_samples: int) 
     radius = eps or suggest_eps(X, min_samples, **common)
     model = DBSCAN(radius, min_samples=min_samples, **common).fit(X)
     parameters = {"eps": radius, "min_samples": min_samples}
-    return Result(model.labels_, parameters, ["eps"] * (eps is None), evidence=model)
+    return Result(
+        model.labels_, parameters, ["eps"] * (eps is None), core=model.core_sample_indices_
+    )
 
 
 def hdbscan(
@@ -85,13 +91,13 @@ def tree(
     _require_rows(space.points, max(k or 2, 2), f"-k {k}" if k else "A tree")
     Z = linkage(space.points, method, space.metric, n_jobs=request.threads)
     if height is not None:
-        return Result(cut_tree(Z, height=height), {"linkage": method, "height": height}, evidence=Z)
+        return Result(cut_tree(Z, height=height), {"linkage": method, "height": height}, tree=Z)
     chosen = ["k"] * (k is None)
     k = k or max(
         _k_values(space.points, max_k),
         key=lambda k: silhouette(space, cut_tree(Z, k), request) or -1,
     )
-    return Result(cut_tree(Z, k), {"linkage": method, "k": k}, chosen, evidence=Z)
+    return Result(cut_tree(Z, k), {"linkage": method, "k": k}, chosen, tree=Z)
 
 
 METHODS: dict[str, Callable[..., Result]] = {

@@ -60,7 +60,7 @@ def cluster_file(request: Request, method: str, settings: dict[str, Any]) -> str
             from .picture import draw
 
             begin("Drawing")
-            draw(picture, method, headline(report), request, selection, space, result)
+            draw(picture, headline(report), request, selection, space, result)
 
         report |= {
             "notes": notes,

@@ -57,27 +57,34 @@ def make_report(
     }
 
 
-def _clusters(selection: Selection, space: Space, labels: Array, request: Request) -> list[Report]:
-    def describe(X: Array) -> tuple[dict[str, Array], list[Array]]:
-        table = describe_clusters(X, labels, n_jobs=request.threads)
-        return table, [table[f"x{at}"] for at in range(X.shape[1])]
+def describe(X: Array, labels: Array, request: Request) -> tuple[dict[str, Array], Array]:
+    """Return the table of `describe_clusters`, and its means with a row for each cluster."""
+    table = describe_clusters(X, labels, n_jobs=request.threads)
+    return table, np.column_stack([table[f"x{at}"] for at in range(X.shape[1])])
 
+
+def _clusters(selection: Selection, space: Space, labels: Array, request: Request) -> list[Report]:
     names = selection.names
-    table, means = describe(selection.X)
-    for place in space.places:  # the mean of longitudes 179 and -179 is not 0
-        _, (x, y, _) = describe(map_rows(lambda rows, at=place: in_space(rows[:, at]), selection.X))
-        around = np.degrees(np.arctan2(y, x))
-        means[place[1]] = np.where(means[place[1]] > 180, around % 360, around)
+    table, means = describe(selection.X, labels, request)
+    for place in space.places:
+        means[:, place[1]] = _mean_longitudes(selection.X, place, labels, request)
     return [
         {
             "cluster": int(label),
             "size": int(table["size"][at]),
             "share": float(table["share"][at]),
-            "means": {name: float(mean[at]) for name, mean in zip(names, means, strict=True)},
+            "means": dict(zip(names, means[at].tolist(), strict=True)),
             "distinctive": re.sub(r"x(\d+)", lambda m: names[int(m[1])], table["distinctive"][at]),
         }
         for at, label in enumerate(table["cluster"])
     ]
+
+
+def _mean_longitudes(X: Array, place: tuple[int, int], labels: Array, request: Request) -> Array:
+    """The mean of 179 and -179 degrees is not 0."""
+    x, y, _ = describe(map_rows(lambda rows: in_space(rows[:, place]), X), labels, request)[1].T
+    degrees = np.degrees(np.arctan2(y, x))
+    return np.asarray(degrees % 360 if X[:, place[1]].max() > 180 else degrees)
 
 
 def as_text(report: Report) -> str:

@@ -22,9 +22,12 @@ IDENTIFIER = re.compile(
 #: These can be measurements too, so the numbers must also be all different.
 MAYBE_IDENTIFIER = re.compile(r"(.* )?(no|nr|number|key)|index|idx|row|phone|serial|ticket")
 EARLIER_RESULT = re.compile(r"cluster( \d+)?")
-TIME = re.compile(r"(.*\ )?(date|datetime|timestamp|time|ts|epoch|at)(\ .*)?")
-#: Unix times from 1990 to 2065, in seconds; and their other units.
-EPOCH_SECONDS, EPOCH_UNITS = (6.3e8, 3e9), (1, 1e3, 1e6, 1e9)
+DATE = re.compile(r"(.* )?(date|datetime|datum|timestamp)( .*)?|day")
+TIME = re.compile(r"(.* )?(time|ts|epoch|at)( .*)?")
+#: 1927 to 2064 as spreadsheets count days; 1990 to 2065 in Unix time, and its other units.
+SPREADSHEET_DAYS = (10_000, 60_000)
+UNIX_SECONDS = (6.3e8, 3e9)
+UNIX_UNITS = (1, 1e3, 1e6, 1e9)
 #: Fewer rows than this can count upwards, or fill most of a range without repeats, by chance.
 SHORTEST_COUNT, SHORTEST_SHUFFLE, MOST_OF_RANGE = 8, 20, 0.9
 #: Zero-padded numbers that reach this are codes even with repeats, unlike months or clock times.
@@ -44,7 +47,7 @@ def reason_to_leave_out(column: Column, header: str, profile: Profile) -> str | 
     if profile.low == profile.high:
         return "constant"
     name = words(header)
-    if TIME.fullmatch(name) and _is_unix_time(profile):
+    if _is_serial_time(name, profile):
         return "dates or times"
     values = profile.sample
     if not values.size or (values != np.floor(values)).any():
@@ -74,9 +77,14 @@ def _is_counter(profile: Profile) -> bool:
     return profile.count >= SHORTEST_COUNT and bool((np.diff(profile.sample) == 1).all())
 
 
-def _is_unix_time(profile: Profile) -> bool:
-    first, last = EPOCH_SECONDS
-    return any(first * unit <= profile.low and profile.high <= last * unit for unit in EPOCH_UNITS)
+def _is_serial_time(name: str, profile: Profile) -> bool:
+    def within(first: float, last: float) -> bool:
+        return first <= profile.low and profile.high <= last
+
+    if DATE.fullmatch(name) and within(*SPREADSHEET_DAYS):
+        return True
+    is_unix = any(within(*np.multiply(UNIX_SECONDS, unit)) for unit in UNIX_UNITS)
+    return is_unix and bool(TIME.fullmatch(name) or DATE.fullmatch(name))
 
 
 def _is_compact_date(profile: Profile) -> bool:

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.spill import roomy_empty
+from ..runtime.threads import Team
+from ..validation import team_for
 from .blocks import blocks
 from .columns import Column, in_use
 from .coordinates import named_places
@@ -20,6 +22,7 @@ LEAST_COMPLETE = 0.5
 LISTED_ROWS = 10
 #: An error that lists the columns stops after this many.
 LISTED_COLUMNS = 6
+COPY_NANOSECONDS = 5
 
 
 @dataclass
@@ -69,15 +72,16 @@ def select(
     refuse_sentinels(profiles, request.keep)
 
     numbers = Numbers(matrix, used, mark)
+    team = team_for(request.threads)
     gaps = {name: facts.filled_rows - profile.count for name, profile in profiles.items()}
     if all(profile.count == len(matrix) for profile in profiles.values()):
-        return Selection(_gather(numbers, None, len(matrix)), columns, None, [], gaps)
+        return Selection(_gather(numbers, None, len(matrix), team), columns, None, [], gaps)
     kept, skipped = _complete_rows(numbers, totals)
     count = len(matrix) - sum(group.count for group in skipped)
     if not count:
         emptiest = max(gaps, key=gaps.__getitem__)
         raise ValueError(f"No row has a number in every column; {emptiest!r} has the fewest.")
-    return Selection(_gather(numbers, kept, count), columns, kept, skipped, gaps)
+    return Selection(_gather(numbers, kept, count, team), columns, kept, skipped, gaps)
 
 
 def _require_columns(columns: list[Column], request: Request) -> None:
@@ -134,16 +138,21 @@ def _complete_rows(numbers: Numbers, totals: list[int]) -> tuple[Array, list[Ski
     return kept, [group for group in (partial, blank, summed) if group.count]
 
 
-def _gather(numbers: Numbers, kept: Array | None, count: int) -> Array:
+def _gather(numbers: Numbers, kept: Array | None, count: int, team: Team) -> Array:
+    """Return the rows and columns in use: the matrix itself, if it is just those."""
     matrix = numbers.matrix
     shape = count, len(numbers.columns)
     if shape == matrix.shape and matrix.dtype == numbers.dtype and matrix.flags.c_contiguous:
         return matrix
     X = roomy_empty(shape, numbers.dtype)
-    start = 0
-    for rows in blocks(*matrix.shape):
-        block = matrix[rows][:, numbers.slots]
-        block = block if kept is None else block[kept[rows]]
-        X[start : start + len(block)] = block
-        start += len(block)
+    parts = list(blocks(*matrix.shape))
+    sizes = [len(matrix[rows]) if kept is None else np.count_nonzero(kept[rows]) for rows in parts]
+    starts = np.cumsum([0, *sizes])
+
+    def copy(first: int, last: int) -> None:
+        for at in range(first, last):
+            block = matrix[parts[at]][:, numbers.slots]
+            X[starts[at] : starts[at + 1]] = block if kept is None else block[kept[parts[at]]]
+
+    team.run(copy, len(parts), COPY_NANOSECONDS * X.size)
     return X

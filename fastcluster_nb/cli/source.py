@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from ..runtime.arrays import Array
 from .blocks import blocks
 
 
@@ -39,6 +40,19 @@ class Source:
         native = self.cells.dtype.newbyteorder("=")
         for rows in blocks(*self.cells.shape):
             yield [pa.array(column) for column in np.array(self.cells[rows].T, native, order="C")]
+
+
+def is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return cells if cells.type == pa.string() else cells.cast(pa.large_string())
+
+
+def cells_at(cells: pa.ChunkedArray, rows: Array) -> list[str]:
+    return [cells[row].as_py() or "" for row in rows.tolist()]  # `take` would join all the chunks
 
 
 def numbered(width: int) -> list[str]:

@@ -10,6 +10,7 @@ from .wording import quoted
 
 DATE_OR_TIME = re.compile(r"\d{1,4}[-/.:]\w{1,3}[-/.:]\d{1,4}\b.*|\d\d?:\d\d.*|\d{4}-\d\d")
 TRUTHS = {"true", "false", "yes", "no", "y", "n", "t", "f"}
+HUNDREDS = re.compile(r"-?[1-9]\d\d")
 ZERO_PADDED = re.compile(r"0\d+")
 
 
@@ -21,7 +22,10 @@ class Notation(NamedTuple):
 def find_notations(
     samples: list[tuple[Column, list[str]]], mark: str | None, delimiter: str
 ) -> dict[int, Notation]:
-    """Return the notation of each numeric column, by place, and leave the others out."""
+    """Return the notation of each numeric column, by place, and leave the others out.
+
+    `mark` is for the columns that do not show their own.
+    """
     numeric = []
     for column, sample in samples:
         cells = [cell.strip() for cell in sample if not is_missing(cell)]
@@ -37,7 +41,7 @@ def find_notations(
     in_file = set(filter(None, shown))
     usual = in_file.pop() if len(in_file) == 1 else None
     return {
-        column.place: Notation(mark or own or usual or _assume(column, numbers, delimiter), unit)
+        column.place: Notation(own or mark or _assume(column, numbers, usual, delimiter), unit)
         for (column, unit, numbers), own in zip(numeric, shown, strict=True)
     }
 
@@ -48,19 +52,21 @@ def _shown_mark(numbers: dict[str, Number]) -> str | None:
     return max((POINT, COMMA), key=marks.count) if marks else None
 
 
-def _assume(column: Column, numbers: dict[str, Number], delimiter: str) -> str:
-    """With no cell to go by, a point is decimal, unless something suggests thousands."""
-    twofold = [cell for cell, number in numbers.items() if len(set(number.values.values())) > 1]
-    beside_hundreds = any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in numbers)
-    for cell in twofold:
-        if COMMA in cell or delimiter == ";" or beside_hundreds:
-            values = numbers[cell].values
-            column.fault = (
-                f"Column {column.name!r} has {quoted(cell)}, which is {values[POINT]:g} with "
-                f"--decimal {POINT} and {values[COMMA]:g} with --decimal {COMMA} (give one of them)."
-            )
-            break
-    return POINT
+def _assume(column: Column, numbers: dict[str, Number], usual: str | None, delimiter: str) -> str:
+    """With no cell to go by, take the file's `usual` mark, or else a point, unless in doubt."""
+    mark = usual or POINT
+    cell = next((cell for cell, n in numbers.items() if len(set(n.values.values())) > 1), None)
+    if cell is None:
+        return mark
+    # 1.360 is hardly a fraction if the next row has 955.
+    suggests_thousands = mark in cell and any(map(HUNDREDS.fullmatch, numbers))
+    if suggests_thousands or (not usual and (COMMA in cell or delimiter == ";")):
+        values = numbers[cell].values
+        column.fault = (
+            f"Column {column.name!r} has {quoted(cell)}, which is {values[POINT]:g} with "
+            f"'--decimal {POINT}' and {values[COMMA]:g} with '--decimal {COMMA}'. Give one of them."
+        )
+    return mark
 
 
 def _kind_of_text(cells: list[str]) -> str:
