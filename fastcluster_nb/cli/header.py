@@ -4,13 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .notation import has_unit, is_missing, numeric_unit, parse
+from .notation import YEARS, has_unit, is_missing, numeric_unit, parse
 from .source import Dialect, Source, numbered
 from .wording import counted, quoted
 
 #: The header is looked for among this many rows.
 TOP_ROWS = 100
-YEARS = range(1900, 2101)
 #: So many evenly spaced numbers can be names, such as wavelengths, wherever they start.
 LONG_SERIES = 5
 

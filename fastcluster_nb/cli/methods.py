@@ -16,8 +16,8 @@ from .request import Request
 from .space import Space
 from .stages import on_terminal
 
-#: Silhouettes take quadratic time, so they are of at most this many rows, and values.
-SCORED_ROWS, SCORED_VALUES = 10_000, 2**21
+#: Silhouettes take quadratic time, so they are of this many rows; in a wide table, of fewer.
+SCORED_ROWS, FEWEST_SCORED_ROWS, SCORED_VALUES = 10_000, 500, 2**21
 
 
 @dataclass(frozen=True)
@@ -111,10 +111,17 @@ def any_metric(name: str, settings: dict[str, Any]) -> bool:
     return name in BY_DENSITY or (name == "tree" and LINKAGES[settings["method"]] not in ON_SQUARES)
 
 
+def _most_scored(space: Space) -> int:
+    return int(np.clip(SCORED_VALUES // space.points.shape[1], FEWEST_SCORED_ROWS, SCORED_ROWS))
+
+
+def is_sampled(space: Space) -> bool:
+    return len(space.points) > _most_scored(space)
+
+
 def scored_rows(space: Space, labels: Array) -> Array:
     """Sample rows for a silhouette: none if it is undefined, and never noise."""
-    count, width = space.points.shape
-    rows = sample_rows(count, min(SCORED_ROWS, max(SCORED_VALUES // width, 100)))
+    rows = sample_rows(len(labels), _most_scored(space))
     rows = rows[labels[rows] >= 0]
     return rows if 1 < len(np.unique(labels[rows])) < len(rows) else rows[:0]
 

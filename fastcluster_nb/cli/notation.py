@@ -17,6 +17,7 @@ MISSING = frozenset(
         *["#n/a", "#na", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"],
     ]
 )
+YEARS = range(1900, 2101)
 CURRENCIES = "$£€¥₹₩₽₺₪"
 
 _DRESSED = re.compile(

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .. import dbscan_sweep, plot
+from ..runtime.arrays import Array
 from .blocks import map_rows
-from .methods import Result, scored_rows
+from .methods import Result, is_sampled, scored_rows
 from .report import describe
 from .request import Request
 from .selection import Selection
@@ -29,10 +31,7 @@ def draw(
 ) -> None:
     panels = [_clusters(selection, space, result, request), *_evidence(space, result, request)]
     if (rows := scored_rows(space, result.labels)).size:
-        scored = space.points[rows], result.labels[rows]
-        panels.append(
-            partial(plot.silhouette, *scored, metric=space.metric, n_jobs=request.threads)
-        )
+        panels.append(partial(_silhouettes, space, rows, result, request))
     down = 2 if len(panels) > 3 else 1
     across = -(-len(panels) // down)
     figure = Figure((across * PANEL_INCHES[0], down * PANEL_INCHES[1]), layout="constrained")
@@ -61,6 +60,13 @@ def _clusters(selection: Selection, space: Space, result: Result, request: Reque
         core=result.core,
         names=names,
     )
+
+
+def _silhouettes(space: Space, rows: Array, result: Result, request: Request, ax: Axes) -> None:
+    points = space.points[rows]
+    plot.silhouette(points, result.labels[rows], metric=space.metric, n_jobs=request.threads, ax=ax)
+    if is_sampled(space):
+        ax.set_title(f"Silhouettes in a sample of {len(rows):,} rows")
 
 
 def _evidence(space: Space, result: Result, request: Request) -> list[Panel]:

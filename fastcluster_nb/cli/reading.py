@@ -22,6 +22,7 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 #: In order of preference. Latin-1 takes any bytes, so that they reach the output as they were.
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 SNIFFED_LINES = 1000
+LAST_LINE = "\x04"
 
 #: A decimal comma beside a semicolon or a tab. The sniffer would take it for the delimiter.
 DECIMAL_COMMA = re.compile(
@@ -32,7 +33,7 @@ QUOTED_OR_LINE_END = re.compile(rb'((?<![^,;|\t\r\n])(?:"[^"]*")+)|\r\n?')
 SNIFF = """
     select Delimiter, len(Columns) from sniff_csv(
         $path, header = false, all_varchar = true, quote = '"', escape = '"', comment = '',
-        null_padding = true {delimiter})
+        null_padding = true, nullstr = chr(1) {delimiter})
 """
 #: No cell equals `nullstr`, so a null is a cell that its row does not have.
 READ = """
@@ -137,10 +138,14 @@ def _parse(
     try:
         return parse(path, parallel=True)
     except duckdb.Error:
-        # DuckDB takes line breaks in cells only on one thread, and mixed line ends only in a lax
-        # mode, in which an unclosed quote swallows rows.
-        evened.write_bytes(QUOTED_OR_LINE_END.sub(lambda m: m[1] or b"\n", path.read_bytes()))
-        return parse(evened, parallel=False)
+        # DuckDB takes line breaks in cells only on one thread, and no mixed line ends.
+        text = QUOTED_OR_LINE_END.sub(lambda found: found[1] or b"\n", path.read_bytes())
+    # On one thread it drops all that follows an unclosed quote, so a last line must come through.
+    evened.write_bytes(text + f"\n{LAST_LINE}\n".encode())
+    rows = parse(evened, parallel=False)
+    if not len(rows) or rows.column(0)[-1].as_py() != LAST_LINE:
+        raise ValueError(f"A quote opens near line {len(rows) + 1:,}, and is never closed.")
+    return rows.slice(0, len(rows) - 1)
 
 
 def _literal(path: Path) -> str:

@@ -11,7 +11,7 @@ from ..density.dbscan import NOISE
 from ..runtime.arrays import Array
 from .blocks import map_rows
 from .coordinates import in_space
-from .methods import Result, silhouette
+from .methods import Result, is_sampled, silhouette
 from .request import Request
 from .selection import Selection
 from .space import Space
@@ -53,6 +53,7 @@ def make_report(
         "skipped": [asdict(group) for group in selection.skipped],
         "n_clusters": sum(cluster["cluster"] != NOISE for cluster in clusters),
         "silhouette": silhouette(space, result.labels, request),
+        "silhouette_is_sampled": is_sampled(space),
         "clusters": clusters,
     }
 
@@ -106,8 +107,9 @@ def headline(report: Report) -> str:
         if name not in ("scale", "seed")
     ]
     score = "" if report["silhouette"] is None else f"; silhouette {report['silhouette']:.2f}"
+    sampled = " in a sample" * (bool(score) and report["silhouette_is_sampled"])
     found = counted(report["n_clusters"], "cluster")
-    return f"{found} by {report['method']}, {', '.join(settings)}{score}"
+    return f"{found} by {report['method']}, {', '.join(settings)}{score}{sampled}"
 
 
 def _column_lines(columns: list[Report]) -> list[str]:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from .columns import Column
+from .notation import YEARS
 from .survey import Profile
 
 #: With whole numbers, a name like these settles it.
@@ -23,6 +24,8 @@ IDENTIFIER = re.compile(
 MAYBE_IDENTIFIER = re.compile(r"(.* )?(no|nr|number|key)|index|idx|row|phone|serial|ticket")
 EARLIER_RESULT = re.compile(r"cluster( \d+)?")
 DATE = re.compile(r"(.* )?(date|datetime|datum|timestamp)( .*)?|day")
+#: Alone, this dates the row; "year built" describes it.
+YEAR = ("year", "yr")
 TIME = re.compile(r"(.* )?(time|ts|epoch|at)( .*)?")
 #: 1927 to 2064 as spreadsheets count days; 1990 to 2065 in Unix time, and its other units.
 SPREADSHEET_DAYS = (10_000, 60_000)
@@ -82,6 +85,8 @@ def _is_serial_time(name: str, profile: Profile) -> bool:
         return first <= profile.low and profile.high <= last
 
     if DATE.fullmatch(name) and within(*SPREADSHEET_DAYS):
+        return True
+    if name in YEAR and within(YEARS[0], YEARS[-1]):
         return True
     is_unix = any(within(*np.multiply(UNIX_SECONDS, unit)) for unit in UNIX_UNITS)
     return is_unix and bool(TIME.fullmatch(name) or DATE.fullmatch(name))
