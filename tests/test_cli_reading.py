@@ -170,3 +170,7 @@ def test_names_are_not_patterns():
 
 def test_gzip():
     assert_array_equal(selected(save(gzip.compress(CLEAN.encode()), "in.csv.gz")).X, VALUES)
+
+
+def test_a_blank_line_in_a_lone_column_is_a_missing_value():
+    assert selected(save("\na\n1.5\n\n2.5\n7\n")).kept.tolist() == [True, False, True, True]

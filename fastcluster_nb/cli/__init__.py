@@ -20,6 +20,8 @@ FAILED = 1
 def main() -> NoReturn:
     # As an exception, a request to end gets the same tidying up as Ctrl-C.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(SIGNALLED + number))
+    # Arrow's own allocator reserves a gigabyte at once, which a limit on memory counts.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     status = run(sys.argv[1:])
     with contextlib.suppress(
         OSError

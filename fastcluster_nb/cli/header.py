@@ -8,10 +8,12 @@ from .notation import YEARS, has_unit, is_missing, numeric_unit, parse
 from .source import Dialect, Source, numbered
 from .wording import counted, quoted
 
-#: The header is looked for among this many rows.
-TOP_ROWS = 100
+#: The header is looked for among this many rows, and compared with this many of the last of them.
+TOP_ROWS, BODY_ROWS = 100, 20
 #: So many evenly spaced numbers can be names, such as wavelengths, wherever they start.
 LONG_SERIES = 5
+#: If more than this share of the rows are such series too, they are data.
+RARE = 0.1
 
 Row = list[str | None]
 
@@ -40,7 +42,7 @@ class _Top:
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         filled = [row for row in rows if _filled(row)]
-        body = filled[len(filled) // 2 :]
+        body = filled[len(filled) // 2 :][-BODY_ROWS:]
         self.usual = np.median([len(_filled(row)) for row in body] or [0])
         self.units = {}
         for place, column in enumerate(zip(*body, strict=True)):
@@ -54,7 +56,8 @@ class _Top:
             return 0, None
         first = next((at for at, row in enumerate(self.rows) if self._is_data(row)), None)
         if first is None:
-            return 1, self.rows[0]
+            first = next((at for at, row in enumerate(self.rows) if _filled(row)), 0)
+            return first + 1, self.rows[first]
         above = [at for at in range(first) if self._is_wordy(self.rows[at])]
         best = max(above, key=lambda at: self._rank(self.rows[at]), default=None)
         fills_table = best is not None and 2 * len(_filled(self.rows[best])) > self.usual
@@ -94,11 +97,13 @@ class _Top:
 
     def _is_series_of_names(self, at: int) -> bool:
         """Whether a row counts 0, 1, 2 or runs through years, and the rows below it do not."""
-        below = [self._numbers(later) for later in range(at + 1, len(self.rows))]
         numbers = self._numbers(at)
+        if not _is_series(numbers):
+            return False
+        below = [self._numbers(later) for later in range(at + 1, len(self.rows))]
         if numbers == [0, 1] and all(value.is_integer() for row in below for value in row):
             return False
-        return _is_series(numbers) and 10 * sum(map(_is_series, below)) <= len(below)
+        return sum(map(_is_series, below)) <= RARE * len(below)
 
 
 def _is_series(numbers: list[float]) -> bool:

@@ -20,7 +20,7 @@ from .totals import total_rows
 from .wording import counted, quoted
 
 #: A column's notation is told from this many rows; in a wide table, from fewer.
-SAMPLED_ROWS, FEWEST_SAMPLED_ROWS, SAMPLED_CELLS = 1000, 100, 50_000
+SAMPLED_ROWS, FEWEST_SAMPLED_ROWS, SAMPLED_CELLS = 1000, 40, 50_000
 NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
 #: Converted values are copied while they are still in the cache.
 BATCH_ROWS = 2**16

@@ -1,5 +1,6 @@
 """Numbers as people write them: `1.234,5`, `$1,200`, `(35)`, `12 %`."""
 
+import functools
 import re
 import unicodedata
 from collections import Counter
@@ -51,6 +52,7 @@ def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING
 
 
+@functools.lru_cache(maxsize=2**12)  # each sampled cell is asked about several times
 def parse(cell: str) -> Number | None:
     text = unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES).strip()
     bracketed = text.startswith("(") and text.endswith(")")

@@ -1,5 +1,6 @@
 """From a file to its `Source`."""
 
+import codecs
 import glob
 import gzip
 import io
@@ -22,24 +23,26 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 #: In order of preference. Latin-1 takes any bytes, so that they reach the output as they were.
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 SNIFFED_LINES = 1000
+#: DuckDB's errors quote the whole line.
+LONGEST_CAUSE = 100
 LAST_LINE = "\x04"
 
 #: A decimal comma beside a semicolon or a tab. The sniffer would take it for the delimiter.
 DECIMAL_COMMA = re.compile(
     rb"(?:[;\t][^,;\t\n]*\d|^[^,;\t\n]*\d(?=,\d[^,\n]*?[;\t]))(,)(?=\d)", re.M
 )
-QUOTED_OR_LINE_END = re.compile(rb'((?<![^,;|\t\r\n])(?:"[^"]*")+)|\r\n?')
+QUOTED = re.compile(rb'(?<![^,;|\t\r\n ])(?:"[^"]*")+')
+QUOTED_OR_LINE_END = re.compile(rb"(%b)|\r\n?" % QUOTED.pattern)
 
 SNIFF = """
     select Delimiter, len(Columns) from sniff_csv(
-        $path, header = false, all_varchar = true, quote = '"', escape = '"', comment = '',
-        null_padding = true, nullstr = chr(1) {delimiter})
+        $path, header = false, all_varchar = true, quote = '', comment = '', null_padding = true
+        {delimiter})
 """
-#: No cell equals `nullstr`, so a null is a cell that its row does not have.
 READ = """
     from read_csv(
         $path, auto_detect = false, header = false, columns = $columns, delim = $delimiter,
-        quote = '"', escape = '"', null_padding = true, nullstr = chr(1), parallel = $parallel,
+        quote = '"', escape = '"', null_padding = true, nullstr = $null, parallel = $parallel,
         compression = 'none', hive_partitioning = false)
 """
 
@@ -80,6 +83,8 @@ def _read_text(request: Request, database: duckdb.DuckDBPyConnection, scratch: P
     stored = path.read_bytes()
     text = gzip.decompress(stored) if path.suffix.lower() == ".gz" else stored
     text, encoding, has_bom = _as_utf8(text, request.encoding)
+    if b"\0" in text[:2]:
+        raise ValueError(f"{path} is not text, or needs --encoding utf-16-le or the like.")
     if not text or text.isspace():
         raise ValueError(f"{path} is empty.")
     if text is not stored or not path.is_file():  # a pipe can be read only once
@@ -90,7 +95,8 @@ def _read_text(request: Request, database: duckdb.DuckDBPyConnection, scratch: P
         del stored, text
         rows = _parse(path, delimiter, width, database, scratch / "evened")
     except duckdb.Error as error:
-        cause = str(error).partition("Possible")[0].partition("It was not possible")[0]
+        lines = str(error).partition("Possible")[0].splitlines()
+        cause = ". ".join(line[:LONGEST_CAUSE].rstrip(".") for line in lines if line)
         raise ValueError(f"{request.file} is not a well-formed table. {cause}") from None
     return split_header(rows, Dialect(delimiter, encoding, has_bom), request.header)
 
@@ -112,11 +118,12 @@ def _sniff(
     text: bytes, delimiter: str | None, database: duckdb.DuckDBPyConnection, sample: Path
 ) -> tuple[str, int]:
     """Return the delimiter and the most cells in a row."""
-    lines = b"".join(itertools.islice(io.BytesIO(text), SNIFFED_LINES))
-    lines = b"\n".join(lines.splitlines()[:SNIFFED_LINES]) + b"\n"
-    if not delimiter:
-        lines = DECIMAL_COMMA.sub(lambda found: found[0][:-1] + b".", lines)
-    sample.write_bytes(lines + b'cut"\n' * (lines.count(b'"') % 2))  # it may end inside quotes
+    top = b"".join(itertools.islice(io.BytesIO(text), SNIFFED_LINES))
+    # The sniffer gets only the outline. A bad quote would stop it, where the reader names the line,
+    # and it does not count an empty last cell.
+    lines = QUOTED.sub(b"x", top.removeprefix(codecs.BOM_UTF8)).splitlines()[:SNIFFED_LINES]
+    outline = b"".join(line + b"x\n" for line in lines if line)
+    sample.write_bytes(outline if delimiter else DECIMAL_COMMA.sub(lambda m: m[0][:-1], outline))
     given = {"delimiter": delimiter} if delimiter else {}
     query = SNIFF.format(delimiter=", delim = $delimiter" * bool(given))
     found, width = database.execute(query, {"path": _literal(sample), **given}).fetchall()[0]
@@ -132,6 +139,8 @@ def _parse(
             "columns": dict.fromkeys(numbered(width), "varchar"),
             "delimiter": delimiter,
             "parallel": parallel,
+            # Nulls are only the cells that a row lacks. In a lone column, blank lines are such rows.
+            "null": "\x01" if width > 1 else "",
         }
         return database.sql(READ, params=settings).to_arrow_table()
 

@@ -9,6 +9,8 @@ from .request import COMMA, POINT
 from .wording import quoted
 
 DATE_OR_TIME = re.compile(r"\d{1,4}[-/.:]\w{1,3}[-/.:]\d{1,4}\b.*|\d\d?:\d\d.*|\d{4}-\d\d")
+#: These would pass for numbers with thousands points.
+IP_ADDRESS = re.compile(r"([012]?\d?\d\.){3}[012]?\d?\d")
 TRUTHS = {"true", "false", "yes", "no", "y", "n", "t", "f"}
 HUNDREDS = re.compile(r"-?[1-9]\d\d")
 ZERO_PADDED = re.compile(r"0\d+")
@@ -31,7 +33,7 @@ def find_notations(
         cells = [cell.strip() for cell in sample if not is_missing(cell)]
         cells = [cell for cell in cells if cell not in column.markers]
         unit = numeric_unit(cells)
-        if unit is None:
+        if unit is None or (cells and all(map(IP_ADDRESS.fullmatch, cells))):
             column.left_out = _kind_of_text(cells)
             continue
         column.zero_padded = any(map(ZERO_PADDED.fullmatch, cells))
@@ -77,7 +79,7 @@ def _kind_of_text(cells: list[str]) -> str:
         return "true or false"
     if mostly(sum(bool(DATE_OR_TIME.fullmatch(cell)) for cell in cells)):
         return "dates or times"
-    words = [cell for cell in cells if not parse(cell)]
+    words = [cell for cell in cells if not parse(cell) or IP_ADDRESS.fullmatch(cell)]
     if not mostly(len(words)):
         return f"numbers with differing units or words, such as {quoted(cells[0])}"
     if len(words) < len(cells):

@@ -13,6 +13,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet
 
 from ..runtime.arrays import Array
@@ -67,13 +68,13 @@ def write_labelled(
     database: duckdb.DuckDBPyConnection,
 ) -> None:
     header = [*source.header, label_name(source)]
-    is_parquet = path.suffix in PARQUET
-    names = distinct(header) if is_parquet else numbered(len(header))
-    batches = _labelled(source, labels, kept, names)
+    batches = _labelled(source, labels, kept, distinct(header))
     first = next(batches)
     reader = pa.RecordBatchReader.from_batches(first.schema, itertools.chain([first], batches))
-    if is_parquet:
+    if path.suffix in PARQUET:
         _write_parquet(path, reader, source)
+    elif isinstance(source.cells, np.ndarray):
+        _write_numbers(path, reader)
     else:
         _write_text(path, reader, header, source, database)
 
@@ -111,6 +112,18 @@ def _write_parquet(path: Path, batches: pa.RecordBatchReader, source: Source) ->
         writer.write_table(pa.Table.from_batches(group))
 
 
+def _write_numbers(path: Path, batches: pa.RecordBatchReader) -> None:
+    """Arrow's writer holds one batch at a time, unlike DuckDB's, but would quote all text."""
+    delimiter = "\t" if path.suffix == ".tsv" else ","
+    options = pyarrow.csv.WriteOptions(delimiter=delimiter, quoting_header="none")
+    with (
+        path.open("wb") as file,
+        pyarrow.csv.CSVWriter(file, batches.schema, write_options=options) as writer,
+    ):
+        for batch in batches:
+            writer.write_batch(batch)
+
+
 def _write_text(
     path: Path,
     batches: pa.RecordBatchReader,
@@ -126,17 +139,20 @@ def _write_text(
     line.write("\N{BYTE ORDER MARK}" * (is_utf8 and dialect.has_bom))
     csv.writer(line, delimiter=delimiter).writerow(header)
     # DuckDB would put an empty string in quotes, but writes nothing for a null.
+    names = numbered(len(header))  # users' names stay out of the query
     cells = [
-        f"nullif({field.name}, '')" if field.type == pa.string() else field.name
-        for field in batches.schema
+        f"nullif({name}, '')" if kind == pa.string() else name
+        for name, kind in zip(names, batches.schema.types, strict=True)
     ]
+    schema = pa.schema(zip(names, batches.schema.types, strict=True))
+    renamed = (batch.rename_columns(names) for batch in batches)
     written = path if is_utf8 else path.with_name("utf8")
     settings = {
         "path": str(written),
         "delimiter": delimiter,
         "header": line.getvalue().removesuffix("\r\n") + "\n",
     }
-    database.register("labelled", batches)
+    database.register("labelled", pa.RecordBatchReader.from_batches(schema, renamed))
     database.execute(WRITE.format(cells=", ".join(cells)), settings)
     if not is_utf8:
         with (
