@@ -70,7 +70,9 @@ def silhouette(
     -------
     Axes
     """
-    team, measure, found = team_for(n_jobs), Metric(metric, None, kwds), Labels(labels)
+    team = team_for(n_jobs)
+    measure = Metric(metric, None, kwds)
+    found = Labels(labels)
     if found.n_clusters < 2:
         raise ValueError(f"Silhouettes need 2 clusters besides noise, not {found.n_clusters}.")
     X, codes = _check(X, found.values, metric, team)

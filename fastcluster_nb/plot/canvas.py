@@ -5,7 +5,8 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.patheffects import withStroke
+
+from ..runtime.arrays import Array
 
 AXES = [Axes, None]
 INK, ACCENT = "#333333", "#c1272d"
@@ -16,7 +17,7 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 #: More clusters than this are not named on a picture.
 MOST_NAMED = 32
 #: The height of a row of the key, and the width that an entry usually needs, in points.
-KEY_ROW, KEY_ENTRY = 16, 85
+KEY_ROW, KEY_ENTRY = 16, 78
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -29,8 +30,8 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 
 def size_in_points(ax: Axes) -> tuple[float, float]:
-    width, height = ax.bbox.size * 72 / ax.figure.dpi
-    return float(width), float(height)
+    scale = 72 / ax.figure.dpi
+    return ax.bbox.width * scale, ax.bbox.height * scale
 
 
 def key_above(ax: Axes, handles: Sequence[Artist], entry_width: float = KEY_ENTRY) -> float:
@@ -56,12 +57,14 @@ def keep_clear(ax: Axes, share: float) -> None:
     ax.set_ylim(*scale.inverted().transform([bottom, bottom + (top - bottom) / (1 - share)]))
 
 
-def tag(ax: Axes, name: Any, place: Sequence[float]) -> None:
-    """Write a cluster's name just above a place, legibly over whatever is there."""
+def tag(
+    ax: Axes, name: Any, colour: Array, place: Sequence[float] | Array, lift: float = 0
+) -> None:
+    """Write a cluster's name on a badge that is ringed in its colour, `lift` points over a place."""
+    badge = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour, "alpha": 0.9}
     ax.annotate(
-        str(name), (place[0], place[1]), xytext=(0, 5), textcoords="offset points", ha="center",
-        color=INK, fontsize="small", fontweight="bold", zorder=5, in_layout=False,
-        path_effects=[withStroke(linewidth=2.5, foreground="white")], **LITERAL,
+        str(name), (place[0], place[1]), xytext=(0, lift), textcoords="offset points", ha="center",
+        va="center", color=INK, fontsize="x-small", bbox=badge, zorder=5, in_layout=False, **LITERAL,
     )  # fmt: skip
 
 

@@ -16,7 +16,8 @@ PALETTE = to_rgba_array([
 ])[:, :3]  # fmt: skip
 GREY = to_rgb("#a6a6a6")
 #: Later colours step through hue, saturation and value by irrational amounts, so none repeats.
-STEPS, LEAST = np.array([0.6180339887, 0.4142135624, 0.7320508076]), np.array([0.0, 0.55, 0.6])
+STEPS = np.array([0.6180339887, 0.4142135624, 0.7320508076])
+LEAST = np.array([0.0, 0.55, 0.6])
 #: Labels counted at a time.
 BLOCK = 2**19
 

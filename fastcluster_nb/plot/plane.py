@@ -13,7 +13,8 @@ from ..validation import as_float_matrix
 #: Values converted at a time, so that the temporaries stay in the cache.
 BLOCK_VALUES = 2**17
 #: The axes are fitted to at most this many rows, and fewer if they would hold more values than this.
-SAMPLE_ROWS, SAMPLE_VALUES, FEWEST_ROWS = 50_000, 4_000_000, 500
+SAMPLE_ROWS, SAMPLE_VALUES = 50_000, 4_000_000
+FEWEST_ROWS = 500
 #: The bulk of the values is all but this share at each end. Far values are `REACH` of its widths beyond.
 TAIL, REACH = 0.01, 1.5
 #: Fewer values than this have no outliers.
@@ -110,7 +111,10 @@ class Plane:
         for at, share in enumerate(pca.explained_variance_ratio_):
             weights = self._axes[at] ** 2
             mostly = f", mostly {names[weights.argmax()]}" if weights.max() > DOMINANT else ""
-            self.axis_labels[at] = f"PC {at + 1}{mostly} ({about}{share:.0%} of variance{aside})"
+            gap = "\n" if mostly else " "
+            self.axis_labels[at] = (
+                f"PC {at + 1}{mostly}{gap}({about}{share:.0%} of variance{aside})"
+            )
 
 
 def scrambled(rows: Array) -> Array:

@@ -19,9 +19,9 @@ from .canvas import (
     keep_clear,
     key_above,
     size_in_points,
-    tag,
 )  # fmt: skip
 from .labels import GREY, PALETTE, Labels, is_model
+from .naming import name_clusters
 from .plane import Plane, as_table, scrambled
 from .raster import View, rasterise, view_of
 
@@ -103,7 +103,7 @@ def clusters(
     if centres is not None:
         _draw_centres(ax, view.pull_in(plane.of(centres)))
     if found.n_clusters <= MOST_NAMED:
-        _name_clusters(ax, plane, view, found)
+        name_clusters(ax, plane, view, found, centres is not None)
     ax.set(xlim=(view.low[0, 0], view.high[0, 0]), ylim=(view.low[1, 0], view.high[1, 0]))
     keep_clear(ax, key_above(ax, _key(found, view, core is not None, centres is not None)))
     ax.set_title(f"{counted(found.n_clusters, 'cluster')} in {counted(count, 'row')}")
@@ -160,7 +160,7 @@ def _draw_markers(ax: Axes, plane: Plane, view: View, labels: Labels, core: Arra
     finite = np.isfinite(points).all(axis=0)
     far = view.excludes(points)
     shown = rows[finite & ~far]
-    area = np.clip(np.prod(size_in_points(ax)) / (8 * len(rows)), 2.5, 30)
+    area = np.clip(np.prod(size_in_points(ax)) / (4 * len(rows)), 3, 30)
     lesser = noise[shown] if core is None else ~core[shown]
     areas = area * np.where(lesser, BORDER_AREA, 1)
     x, y = points[:, finite & ~far]
@@ -176,7 +176,8 @@ def _draw_image(ax: Axes, plane: Plane, view: View, labels: Labels, core: Array 
     image = np.zeros((*counts.shape, 4), np.float32)
     image[filled, :3] = _colours(rows[filled], labels, core)
     image[filled, 3] = 1
-    if core is None:  # otherwise pale means border
+    # Shading by density would pass for border points, or blur the edges of many small clusters.
+    if core is None and labels.n_clusters <= MOST_NAMED:
         depth = np.log(counts[filled]) / np.log(max(np.quantile(counts[filled], 0.99), 2))
         image[filled, 3] = FAINTEST + (1 - FAINTEST) * depth.clip(max=1)
     (left, bottom), (right, top) = view.low[:, 0], view.high[:, 0]
@@ -197,22 +198,8 @@ def _draw_centres(ax: Axes, points: Array) -> None:
         ax.scatter(x, y, np.clip(3000 / len(x), 0.3, 5), "black", linewidths=0, zorder=4)
 
 
-def _name_clusters(ax: Axes, plane: Plane, view: View, labels: Labels) -> None:
-    """Name each cluster at the member nearest its median, which for a ring is not itself a member."""
-    sampled = labels.codes(plane.sample)
-    for code in range(labels.noise_kinds, len(labels.names)):
-        rows = plane.sample[sampled == code]
-        if not rows.size:
-            rows = np.flatnonzero(labels.values == labels.names[code])
-        points = plane.of_rows(rows)
-        points = view.pull_in(points[:, np.isfinite(points).all(axis=0)])
-        if points.size:
-            offsets = (points - np.median(points, axis=1, keepdims=True)) / (view.high - view.low)
-            tag(ax, labels.names[code], points[:, np.hypot(*offsets).argmin()])
-
-
 def _key(labels: Labels, view: View, has_core: bool, has_centres: bool) -> list[Line2D]:
-    entries = [
+    entries: list[tuple[int, str, str, Any]] = [
         (has_core, "core", "o", PALETTE[0]),
         (has_core, "border", "o", _pale(PALETTE[0])),
         (labels.noise_size, f"{labels.noise_size:,} noise", "o", GREY),

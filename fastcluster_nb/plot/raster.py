@@ -71,7 +71,7 @@ def rasterise(
     for block, points in plane.blocks():
         rows = np.arange(block.start, block.stop)
         clustered = ~labels.is_noise(labels.values[block])
-        ranks = scrambled(rows + 1) % 2**RANK_BITS + (clustered << RANK_BITS)
+        ranks = scrambled(rows) % 2**RANK_BITS + (clustered << RANK_BITS)
         offers = ranks << ROW_BITS | rows
         if view.not_finite:
             finite = np.isfinite(points).all(axis=0)

@@ -94,9 +94,8 @@ def dendrogram(
         labels = np.zeros(rows, np.intp) if cut is None else cut
     found = Labels(labels, rows)
     codes = label_of_nodes(children, found.codes(slice(None)))
-    if leaves is None:
-        leaves = min(max(2 * found.n_clusters, FEWEST_LEAVES), MOST_LEAVES)
-    crown = crown_of(children, codes[rows:] == MIXED, leaves)
+    mixed = codes[rows:] == MIXED
+    crown = crown_of(children, mixed, leaves or _default_leaves(heights, mixed, found.n_clusters))
     ceiling = ABOVE * heights[np.isfinite(heights)].max(initial=0) or 1.0
     drawn = np.minimum(heights, ceiling)
 
@@ -126,6 +125,14 @@ def _cut(Z: Array, model: Any, n_clusters: int | None, height: float | None) -> 
     return own if np.array_equal(renumbered[cut], own) else cut
 
 
+def _default_leaves(heights: Array, mixed: Array, n_clusters: int) -> int:
+    leaves = min(max(2 * n_clusters, FEWEST_LEAVES), MOST_LEAVES)
+    if len(heights) < leaves:
+        return leaves
+    # Merges at height zero show nothing, and a divisive tree that stopped early is full of them.
+    return min(leaves, max(2, 1 + int(np.count_nonzero(mixed | (heights != 0)))))
+
+
 def _height_between(children: Array, heights: Array, undone: Array, ceiling: float) -> float | None:
     """Return a height over the merges that are made and under the rest, or None if they overlap."""
     under = heights[~undone].max(initial=0)
@@ -152,7 +159,7 @@ def _draw_branches(ax: Axes, crown: Crown, y: Array, codes: Array, labels: Label
     below, above = crown.children.reshape(-1), merges.repeat(2)
     stems = np.column_stack([crown.x[below], y[below], crown.x[below], y[above]])
     bars = np.column_stack([crown.x[below], y[above]]).reshape(-1, 4)
-    width = np.clip(0.3 * size_in_points(ax)[0] / crown.leaves, 0.4, 1.5)
+    width = np.clip(0.3 * size_in_points(ax)[0] / crown.leaves, 0.6, 1.5)
     for lines, nodes in (stems, below), (bars, merges):
         segments = list(lines.reshape(-1, 2, 2))
         ax.add_collection(
@@ -162,7 +169,7 @@ def _draw_branches(ax: Axes, crown: Crown, y: Array, codes: Array, labels: Label
     tops = (codes[below] >= labels.noise_kinds) & (codes[above] == MIXED)
     if np.count_nonzero(tops) <= min(MOST_NAMED, labels.n_clusters):
         for node in below[tops]:
-            tag(ax, labels.names[codes[node]], (crown.x[node], y[node]))
+            tag(ax, labels.names[codes[node]], colours[node], (crown.x[node], y[node]), lift=7)
 
 
 def _caption_leaves(ax: Axes, crown: Crown, sizes: Array, names: Any) -> None:
