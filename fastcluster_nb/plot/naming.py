@@ -12,18 +12,19 @@ from .raster import View
 #: A name would hide a centre, or a cluster of less than this share of the rows, so it is lifted.
 SMALL_SHARE = 0.02
 #: In points: that lift, a badge's height, and the width of one of its characters.
-LIFT, BADGE_HEIGHT, CHARACTER = 11, 12, 5
+LIFT, BADGE_HEIGHT, CHARACTER = 12, 11, 5
 
 
-def name_clusters(ax: Axes, plane: Plane, view: View, labels: Labels, has_centres: bool) -> None:
-    """Name each cluster at the member nearest its median where no other name is in the way.
+def name_clusters(ax: Axes, plane: Plane, view: View, labels: Labels, centres: Array) -> None:
+    """Name each cluster at the member nearest its median where no name or centre is in the way.
 
     The median itself would not do: that of a ring lies in some other cluster.
     """
     codes = np.arange(labels.noise_kinds, len(labels.names))
     sampled = labels.codes(plane.sample)
     size = np.array(size_in_points(ax))[:, None]
-    taken: list[tuple[Array, float]] = []
+    scale = size / (view.high - view.low)
+    taken = [(place, CHARACTER) for place in ((centres - view.low) * scale).T]
     for code, colour in zip(codes, labels.colours(codes), strict=True):
         rows = plane.sample[sampled == code]
         if not rows.size:
@@ -32,16 +33,17 @@ def name_clusters(ax: Axes, plane: Plane, view: View, labels: Labels, has_centre
         points = view.pull_in(points[:, np.isfinite(points).all(axis=0)])
         if not points.size:
             continue
-        places = (points - view.low) / (view.high - view.low) * size
+        small = labels.sizes[code] < SMALL_SHARE * len(labels.values)
+        lift = LIFT if small or centres.size else 0
+        places = (points - view.low) * scale + [[0], [lift]]
         width = CHARACTER * (len(str(labels.names[code])) + 1)
         best = _best_place(places, width, taken)
         taken.append((places[:, best], width))
-        lift = LIFT * int(has_centres or labels.sizes[code] < SMALL_SHARE * len(labels.values))
-        at_the_top = places[1, best] + lift > size[1, 0]  # where the key is
+        at_the_top = places[1, best] > size[1, 0]  # where the key is
         tag(ax, labels.names[code], colour, points[:, best], -lift if at_the_top else lift)
 
 
-def _best_place(places: Array, width: float, taken: list[tuple[Array, float]]) -> int:
+def _best_place(places: Array, width: int, taken: list[tuple[Array, int]]) -> int:
     x, y = places
     clashes = np.zeros(len(x), bool)
     for (other_x, other_y), other_width in taken:

@@ -100,10 +100,11 @@ def clusters(
         x, y = view.pull_in(plane.of_rows(far_rows))
         colours = _colours(far_rows, found, core)
         ax.scatter(x, y, 22, colours, marker="D", edgecolors=INK, linewidths=0.5, clip_on=False)
-    if centres is not None:
-        _draw_centres(ax, view.pull_in(plane.of(centres)))
+    marked = np.empty((2, 0)) if centres is None else view.pull_in(plane.of(centres))
+    if marked.size:
+        _draw_centres(ax, marked)
     if found.n_clusters <= MOST_NAMED:
-        name_clusters(ax, plane, view, found, centres is not None)
+        name_clusters(ax, plane, view, found, marked)
     ax.set(xlim=(view.low[0, 0], view.high[0, 0]), ylim=(view.low[1, 0], view.high[1, 0]))
     keep_clear(ax, key_above(ax, _key(found, view, core is not None, centres is not None)))
     ax.set_title(f"{counted(found.n_clusters, 'cluster')} in {counted(count, 'row')}")

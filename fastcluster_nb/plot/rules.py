@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from sklearn.utils._param_validation import StrOptions, validate_params
 
 from ..evaluation.choose import RULES, Choice
@@ -79,7 +79,7 @@ def _draw_rule(choice: Choice, rule: str, ax: Axes) -> Axes:
     decider = "vote" if choice.rule == "vote" else CURVES[choice.rule][1]
     title = f"k = {choice.k}, by {decider}" + (f"\n({'; '.join(doubts)})" if doubts else "")
     ax.set(xlabel="number of clusters, k", ylabel=measure, title=title)
-    clear = key_above(ax, [ring, line], entry_width=115)
+    clear = key_above(ax, [ring, line], entry_width=100)
     keep_clear(ax, clear)
     line.set_ydata([0, 1 - clear])
     return ax
@@ -87,10 +87,11 @@ def _draw_rule(choice: Choice, rule: str, ax: Axes) -> Axes:
 
 def _logarithmic_errors(ax: Axes, errors: Array) -> None:
     ax.set_yscale("log")
-    if errors.max() < 100 * errors.min():  # powers of ten alone would leave the axis nearly bare
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+    decades = np.log10(errors.max() / errors.min())
+    if decades < 2:  # powers of ten alone would leave the axis nearly bare
+        ax.yaxis.set_major_locator(MaxNLocator(6) if decades < 1 else LogLocator(subs=(1, 2, 5)))
         ax.yaxis.set_major_formatter("{x:g}")
-        ax.yaxis.set_minor_formatter(NullFormatter())
+        ax.yaxis.set_minor_locator(NullLocator())
 
 
 def _tick_whole_numbers(ax: Axes, ks: Array) -> None:
