@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ..runtime.arrays import Array
 from ..runtime.spill import roomy_empty
+from ..validation import team_for
 from .blocks import sample_rows
 from .columns import Column, in_use
 from .notation import has_unit, is_missing, parse
@@ -24,6 +25,7 @@ SAMPLED_ROWS, FEWEST_SAMPLED_ROWS, SAMPLED_CELLS = 1000, 40, 50_000
 NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
 #: Converted values are copied while they are still in the cache.
 BATCH_ROWS = 2**16
+CELL_NANOSECONDS = 20
 #: DuckDB reads the plain numbers, which are nearly all; `parse` gets the cells that it cannot.
 PLAIN = {
     POINT: "try_cast(cell as double)",
@@ -48,20 +50,25 @@ def to_matrix(
 
     numeric = in_use(columns)
     matrix = roomy_empty((len(numeric), len(table)), np.float64).T
-    strays = []
-    for slot, column in enumerate(numeric):
-        column.slot = slot
-        cells = table.column(column.place)
-        if column.place in notations:
-            notation = notations[column.place]
-            rows = _convert(as_text(cells), column, notation, matrix[:, slot], database)
-            strays.append((column, rows))
-        else:
-            _copy(pc.cast(cells, pa.float64(), safe=False).chunks, matrix[:, slot])
+    strays = {}
+
+    def fill(first: int, last: int) -> None:
+        with database.cursor() as own:
+            for slot in range(first, last):
+                column = numeric[slot]
+                cells = table.column(column.place)
+                if notation := notations.get(column.place):
+                    strays[slot] = _convert(as_text(cells), column, notation, matrix[:, slot], own)
+                else:
+                    _copy(pc.cast(cells, pa.float64(), safe=False).chunks, matrix[:, slot])
+
+    team_for(request.threads).run(fill, len(numeric), CELL_NANOSECONDS * matrix.size)
     totals = total_rows(table, matrix)
     matrix[totals] = np.nan
-    for column, rows in strays:
-        _note_strays(column, rows, table, matrix)
+    for slot, column in enumerate(numeric):
+        column.slot = slot
+        if slot in strays:
+            _note_strays(column, strays[slot], table, matrix)
     return matrix, totals
 
 
