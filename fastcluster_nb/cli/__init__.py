@@ -1,6 +1,5 @@
 """The command `fastcluster-nb`. `pipeline.py` shows the steps from a file to a report."""
 
-import contextlib
 import os
 import signal
 import sys
@@ -16,18 +15,27 @@ EXTRA = ("charset_normalizer", "click", "duckdb", "matplotlib", "pyarrow")
 SIGNALLED = 128
 FAILED = 1
 
+#: The signals received. DuckDB replaces KeyboardInterrupt by an error that does not show its cause.
+_received: list[int] = []
+
 
 def main() -> NoReturn:
-    # As an exception, a request to end gets the same tidying up as Ctrl-C.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(SIGNALLED + number))
+    for number in signal.SIGINT, signal.SIGTERM:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
     # Arrow's own allocator reserves a gigabyte at once, which a limit on memory counts.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     status = run(sys.argv[1:])
-    with contextlib.suppress(
-        OSError
-    ):  # or Python flushes once more, and complains of a closed pipe
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try once more, and complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(status)
+
+
+def _interrupt(number: int, frame: object) -> NoReturn:
+    _received.append(number)
+    raise KeyboardInterrupt
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -48,9 +56,8 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         return 0
     except (KeyboardInterrupt, Exception) as error:
-        # DuckDB reports Ctrl-C as the cause of an error of its own.
-        if isinstance(error, KeyboardInterrupt) or isinstance(error.__cause__, KeyboardInterrupt):
-            return _fail("interrupted", SIGNALLED + signal.SIGINT)
+        if _received or isinstance(error, KeyboardInterrupt):
+            return _fail("interrupted", SIGNALLED + max(_received, default=signal.SIGINT))
         return _fail(_explain(error), FAILED)
     return 0
 
