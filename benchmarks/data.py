@@ -3,9 +3,9 @@
 import numpy as np
 
 
-def mixture(rows, columns, components=60):
+def mixture(rows, columns, components=60, seed=0):
     """Overlapping, stretched Gaussians of very unequal sizes, with 2% uniform noise."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     shares = np.arange(1, components + 1) ** -0.7
     component = rng.choice(components, rows, p=shares / shares.sum())
     reach = 10 / columns**0.5  # keeps the components overlapping as columns are added

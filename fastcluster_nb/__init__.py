@@ -1,44 +1,22 @@
 """Exact, fast clustering with scikit-learn's interface."""
 
-from .density.estimator import DBSCAN
-from .density.tuning import dbscan_sweep, find_outliers, suggest_eps
-from .evaluation.choose import choose_k
-from .evaluation.describe import describe_clusters
-from .evaluation.silhouette import silhouette_estimate, silhouette_samples, silhouette_score
-from .hierarchy.agglomerative import AgglomerativeClustering
-from .hierarchy.cut import cut_tree
-from .hierarchy.divisive import DivisiveClustering
-from .hierarchy.hdbscan import HDBSCAN
-from .hierarchy.linkage import linkage
-from .kmeans.bisecting import BisectingKMeans
-from .kmeans.estimator import KMeans, kmeans_plusplus
-from .kmeans.fuzzy import FuzzyCMeans
-from .kmeans.minibatch import MiniBatchKMeans
-from .neighbours.functions import k_distances, nearest_neighbors
-from .scaler import Scaler
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "DBSCAN",
-    "HDBSCAN",
-    "AgglomerativeClustering",
-    "BisectingKMeans",
-    "DivisiveClustering",
-    "FuzzyCMeans",
-    "KMeans",
-    "MiniBatchKMeans",
-    "Scaler",
-    "choose_k",
-    "cut_tree",
-    "dbscan_sweep",
-    "describe_clusters",
-    "find_outliers",
-    "k_distances",
-    "kmeans_plusplus",
-    "linkage",
-    "nearest_neighbors",
-    "silhouette_estimate",
-    "silhouette_samples",
-    "silhouette_score",
-    "suggest_eps",
-]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
+
+if TYPE_CHECKING:
+    from .api import *  # noqa: F403
+else:
+    # Numba and scikit-learn load on first use, so that the command's help comes at once.
+
+    def __getattr__(name: str) -> Any:
+        if name == "__all__" or not name.startswith("_"):
+            api = import_module(".api", __name__)
+            globals().update({each: getattr(api, each) for each in ["__all__", *api.__all__]})
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), "__version__"]

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from .geometry.chunks import CHUNK_BYTES, ROW_BYTES, Chunk, Chunks, FileChunks, Reader
+from .geometry.magnitude import largest_magnitude
 from .geometry.rows import DenseRows, dense_rows
 from .runtime.arrays import Array
 from .runtime.limits import fits
@@ -65,12 +66,12 @@ def chunks_to_fit(
     """Check all of `X`, as `check_matrix` would."""
     chunks = chunks_of(X, estimator.n_jobs, sample_weight, read).kept()
     as_float_matrix(_stand_in(chunks), estimator=estimator)
-    check_magnitude(chunks.fold(_largest, max), "X", too_small=True)
+    check_magnitude(chunks.fold(_largest, np.maximum.reduce), "X", too_small=True)
     return chunks
 
 
 def _largest(chunk: Chunk) -> float:
-    return float(max(-chunk.X.values.min(), chunk.X.values.max()))
+    return largest_magnitude(chunk.X.values, chunk.team)
 
 
 def _stand_in(chunks: Chunks) -> Array:

@@ -109,8 +109,9 @@ class DBSCAN(Clusterer):
             X, metric, self.eps, self.min_samples, weights, team
         )
         self._metric_params = metric.params
-        rows = self.core_sample_indices_ = np.flatnonzero(core)
-        self.components_ = X[rows] if scipy.sparse.issparse(X) else take_rows(X, rows, team)
+        rows = np.flatnonzero(core)
+        self.core_sample_indices_: Any = rows
+        self.components_: Any = X[rows] if scipy.sparse.issparse(X) else take_rows(X, rows, team)
         return self
 
     def _fit_on_dask(self, X: Any, sample_weight: Any, metric: Metric) -> Self:

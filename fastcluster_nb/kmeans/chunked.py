@@ -1,5 +1,6 @@
 """k-means over chunks: each chunk runs the in-memory step, and only its sums come back."""
 
+import math
 import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -43,7 +44,9 @@ class ChunkedSpace(Space):
         return FileSeeder(self.X)
 
     def around(self, centres: Array, iterations: int = 0) -> Clustering:
-        return Clustering(centres, None, None, self.X.fold(_sse, sum, centres, None), iterations)
+        return Clustering(
+            centres, None, None, self.X.fold(_sse, math.fsum, centres, None), iterations
+        )
 
     def labels_of(self, found: Clustering) -> Any:
         return self.X.collect(_labels, (), np.int32, found.centres)
@@ -66,7 +69,7 @@ class _ChunkedPartition(Partition):
         return masses_of(self._sums, self._X.shape[1])
 
     def around(self, centres: Array, iterations: int = 0) -> Clustering:
-        sse = self._X.fold(_sse, sum, centres, self._run)
+        sse = self._X.fold(_sse, math.fsum, centres, self._run)
         return Clustering(centres, None, None, sse, iterations)
 
 

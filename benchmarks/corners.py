@@ -1,0 +1,86 @@
+"""Look for slow corners: time random workloads beside the fastest peer, and list them worst first.
+
+A corner is slow if we trail by more than 0.3 ms, or lead by less than 2x where the peer needs more
+than 50 ms. A call that returns every distance need only reach 0.9x.
+"""
+
+import argparse
+import fnmatch
+import sys
+import time
+import warnings
+
+import numpy as np
+
+from .compare import free_the_peers_blas, in_new_process
+from .draws import FAMILIES, draw_for
+from .jobs import OURS
+
+GRACE, LONG, LEAD, ALL_DISTANCES_LEAD = 0.0003, 0.05, 2, 0.9
+MOST_RUNS, ENOUGH_SECONDS = 7, 0.3
+#: Peers' idle threads spin for a while, and would slow whoever is timed next.
+REST = 0.12
+
+
+def best_time(call, fewest):
+    time.sleep(REST)
+    times = []
+    while len(times) < fewest or (len(times) < MOST_RUNS and sum(times) < ENOUGH_SECONDS):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def is_slow(family, ours, theirs):
+    if family.all_distances:
+        return ours > theirs + GRACE and theirs / ours < ALL_DISTANCES_LEAD
+    return ours > theirs + GRACE or (theirs > LONG and theirs / ours < LEAD)
+
+
+def workloads(seed, count, pattern):
+    """Every family gets its turn. A workload depends only on the seed and its number."""
+    names = [name for name in FAMILIES if fnmatch.fnmatch(name, pattern)]
+    for number in range(count):
+        name = names[(seed + number) % len(names)]
+        yield number, name, draw_for(FAMILIES[name], np.random.default_rng([seed, number]))
+
+
+def sweep(seed, count, pattern, only):
+    warnings.simplefilter("ignore")
+    rows = []
+    for number, name, draw in workloads(seed, count, pattern):
+        if only and number not in only:
+            continue
+        calls = FAMILIES[name].calls(draw)
+        ours = best_time(calls.pop(OURS), 3)  # the first run may compile
+        first = {
+            peer: best_time(call, 1 + (peer == "fast_hdbscan")) for peer, call in calls.items()
+        }
+        peer = min(first, key=first.get)
+        theirs = min(first[peer], best_time(calls[peer], 1) if first[peer] < 5 * ours else np.inf)
+        slow = is_slow(FAMILIES[name], ours, theirs)
+        text = f"{number:3} {name} {draw}: {1e3 * ours:.3g} ms, {peer} {1e3 * theirs:.3g} ms"
+        rows.append((not slow, theirs / ours, text))
+        print(f"{theirs / ours:6.1f}x {'SLOW' * slow:4} {text}", file=sys.stderr, flush=True)
+    return sorted(rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--family", default="*", help=f"a pattern over: {'; '.join(FAMILIES)}")
+    parser.add_argument("--only", type=int, nargs="*", help="workload numbers")
+    options = parser.parse_args()
+    free_the_peers_blas()
+    rows = in_new_process(sweep, options.seed, options.count, options.family, options.only)
+    for fine, ratio, text in rows:
+        print(f"{ratio:6.1f}x {'' if fine else 'SLOW':4} {text}")
+    slow = sum(not fine for fine, _, _ in rows)
+    print(f"{slow} slow of {len(rows)}; median lead {np.median([row[1] for row in rows]):.1f}x")
+    return int(slow > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,43 @@
+"""The names that the package exports."""
+
+from .density.estimator import DBSCAN
+from .density.tuning import dbscan_sweep, find_outliers, suggest_eps
+from .evaluation.choose import choose_k
+from .evaluation.describe import describe_clusters
+from .evaluation.silhouette import silhouette_estimate, silhouette_samples, silhouette_score
+from .hierarchy.agglomerative import AgglomerativeClustering
+from .hierarchy.cut import cut_tree
+from .hierarchy.divisive import DivisiveClustering
+from .hierarchy.hdbscan import HDBSCAN
+from .hierarchy.linkage import linkage
+from .kmeans.bisecting import BisectingKMeans
+from .kmeans.estimator import KMeans, kmeans_plusplus
+from .kmeans.fuzzy import FuzzyCMeans
+from .kmeans.minibatch import MiniBatchKMeans
+from .neighbours.functions import k_distances, nearest_neighbors
+from .scaler import Scaler
+
+__all__ = [
+    "DBSCAN",
+    "HDBSCAN",
+    "AgglomerativeClustering",
+    "BisectingKMeans",
+    "DivisiveClustering",
+    "FuzzyCMeans",
+    "KMeans",
+    "MiniBatchKMeans",
+    "Scaler",
+    "choose_k",
+    "cut_tree",
+    "dbscan_sweep",
+    "describe_clusters",
+    "find_outliers",
+    "k_distances",
+    "kmeans_plusplus",
+    "linkage",
+    "nearest_neighbors",
+    "silhouette_estimate",
+    "silhouette_samples",
+    "silhouette_score",
+    "suggest_eps",
+]
