@@ -1,7 +1,6 @@
 """Running the drivers: which one, for how long, and when to rebuild the engine beneath."""
 
 import math
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -52,6 +51,9 @@ class Stage:
             team,
         )
         self._tiles = tiles
+        self._steps = 1 + int(
+            LONGEST_PIECE_NS / search_ns
+        )  # of serial work, between looks at Ctrl-C
         shape = (
             (len(engine.columns), int(engine.used[0])) if isinstance(engine, Members) else (0, 0)
         )
@@ -64,11 +66,6 @@ class Stage:
         return self._team.run(
             find_partners, len(slots), self._search_ns * len(slots), *args, scratch=self._scratch
         )
-
-    def _goals(self, until: int) -> Iterator[int]:
-        """Cut serial work into pieces that are short enough for Ctrl-C."""
-        while (made := int(self._merges.made[0])) < until:
-            yield min(until, made + 1 + int(LONGEST_PIECE_NS / self._search_ns))
 
     def by_rounds(self, until: int) -> None:
         count, merges = len(self._clusters.rows), self._merges
@@ -87,18 +84,18 @@ class Stage:
 
     def by_chain(self, until: int) -> None:
         chain, length = np.empty(len(self._clusters.rows) + 1, np.int32), 0
-        for goal in self._goals(until):
+        merges, scratch = self._merges, self._scratch.value
+        while length != FULL and merges.made[0] < until:
             length = follow_chain(
-                self._engine, self._clusters, chain, length, goal, self._merges, self._scratch.value
+                self._engine, self._clusters, chain, length, until, self._steps, merges, scratch
             )
-            if length == FULL:
-                return
 
     def by_heap(self, until: int) -> None:
         self._find_partners(np.arange(len(self._clusters.rows), dtype=np.int32))
-        heap = heap_of(self._clusters.values)
-        for goal in self._goals(until):
-            drain_heap(self._engine, self._clusters, heap, goal, self._merges, self._scratch.value)
+        heap = heap_of(self._clusters.values, self._team)
+        merges, scratch = self._merges, self._scratch.value
+        while merges.made[0] < until:
+            drain_heap(self._engine, self._clusters, heap, until, self._steps, merges, scratch)
 
 
 def merge_by_matrix(

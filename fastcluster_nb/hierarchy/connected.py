@@ -15,10 +15,12 @@ from ..metrics import Metric
 from ..neighbours.functions import find_neighbours
 from ..runtime.arrays import Array
 from ..runtime.jit import kernel
-from ..runtime.threads import Team
+from ..runtime.sorting import sort_in_place
+from ..runtime.threads import LONGEST_PIECE_NS, Team
 from .heap import Heap, heap_of, set_key
 from .merges import Merges, linkage_matrix, new_merges, record
 from .methods import ON_SQUARES, WARD, lance_williams, second_share, ward_factor
+from .serial import IN_ORDER, SCATTERED_NS
 
 END = -1
 
@@ -37,12 +39,14 @@ def graph_edges(connectivity: Any, X: Any, metric: Metric, team: Team) -> tuple[
     count, graph = X.shape[0], scipy.sparse.coo_array(connectivity)
     if graph.shape != (count, count):
         raise ValueError(f"Wrong shape for connectivity matrix: {graph.shape} when X is {X.shape}")
-    pairs = np.column_stack([graph.row, graph.col]).astype(np.int64)[
-        (graph.data != 0) & (graph.row != graph.col)
-    ]
-    keys = np.unique(pairs.min(axis=1) * count + pairs.max(axis=1))
+    keys = np.minimum(graph.row, graph.col, dtype=np.int64) * count + np.maximum(
+        graph.row, graph.col
+    )
+    keys = keys[(graph.data != 0) & (graph.row != graph.col)]
+    sort_in_place(keys, team)
+    keys = keys[np.diff(keys, prepend=-1) != 0]
     edges, forest = [np.column_stack(np.divmod(keys, count))], new_forest(np.ones(count, np.bool_))
-    _join_all(forest, edges[0])
+    team.run(_join_all, len(keys), SCATTERED_NS * len(keys), forest, edges[0])
     parts = number_sets(forest, np.arange(count, dtype=np.int32))[:count]
     for part in range(1, parts.max() + 1):
         inside, before = np.flatnonzero(parts == part), np.flatnonzero(parts < part)
@@ -55,8 +59,8 @@ def graph_edges(connectivity: Any, X: Any, metric: Metric, team: Team) -> tuple[
 
 
 @kernel
-def _join_all(forest: Array, edges: Array) -> None:
-    for edge in range(len(edges)):
+def _join_all(first: int, last: int, forest: Array, edges: Array) -> None:
+    for edge in range(first, last):
         union(forest, edges[edge, 0], edges[edge, 1])
 
 
@@ -71,18 +75,20 @@ def link_along(
         points = near_origin(X.toarray() if scipy.sparse.issparse(X) else X)
         values = values**2 * (2 / (1 / weights[edges]).sum(axis=1) if method == WARD else 1)
     graph = Graph(owners, np.empty_like(owners), np.full(count, END), values)
-    merges, heap, marks = new_merges(count), heap_of(values), np.full(count, END)
-    _thread_lists(graph)
-    for until in range(0, count + 1023, 1024):  # in pieces, for Ctrl-C
-        _merge_along(method, graph, heap, points, weights, marks, min(until, count - 1), merges)
+    merges, heap, marks = new_merges(count), heap_of(values, team), np.full(count, END)
+    IN_ORDER.run(_thread_lists, len(owners), SCATTERED_NS * len(owners), graph)
+    steps = 1 + LONGEST_PIECE_NS // (SCATTERED_NS + points.shape[1])
+    while merges.made[0] < count - 1:
+        _merge_along(method, graph, heap, points, weights, marks, steps, merges)
     return linkage_matrix(
         merges.ends, np.sqrt(merges.heights) if method in ON_SQUARES else merges.heights, count
     )
 
 
 @kernel
-def _thread_lists(graph: Graph) -> None:
-    for half, owner in enumerate(graph.owners):
+def _thread_lists(first: int, last: int, graph: Graph) -> None:
+    for half in range(first, last):
+        owner = graph.owners[half]
         graph.following[half], graph.heads[owner] = graph.heads[owner], half
 
 
@@ -94,11 +100,12 @@ def _merge_along(
     points: Array,
     weights: Array,
     marks: Array,
-    until: int,
+    steps: int,
     merges: Merges,
 ) -> None:
+    """Merge until about `steps` half-edges have been visited: one merge at a hub may visit many."""
     owners, values = graph.owners, graph.values
-    while merges.made[0] < until:
+    while steps > 0 and merges.made[0] < len(merges.heights):
         kept, gone, between = owners[2 * heap.items[0]], owners[2 * heap.items[0] + 1], heap.keys[0]
         record(merges, kept, gone, between)
         a, b, head = weights[kept], weights[gone], END
@@ -120,7 +127,7 @@ def _merge_along(
                         )
                     values[edge] = np.inf
                     set_key(heap, edge, np.inf)
-                half = following
+                half, steps = following, steps - 1
         graph.heads[kept], weights[kept] = head, a + b
         while head != END:
             edge, other = head >> 1, owners[head ^ 1]

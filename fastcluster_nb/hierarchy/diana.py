@@ -6,7 +6,12 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.jit import kernel
+from ..runtime.threads import LONGEST_PIECE_NS
 from .matrix import row_offsets
+from .serial import IN_ORDER
+
+#: Reading one distance, which for scattered rows is seldom in the cache.
+DISTANCE_NS = 5
 
 
 def split_by_splinters(
@@ -36,13 +41,19 @@ def split_by_splinters(
     return order, splits
 
 
-@kernel
 def _sum_distances(values: Array, offsets: Array, rows: Array, sums: Array) -> float:
     """Sum each of the ascending rows' distances to the others, and return the greatest distance."""
-    diameter = 0.0
-    for i in range(len(rows)):
-        sums[i] = 0
-    for i in range(len(rows)):
+    sums[:], widest, cost = 0, np.zeros(1), DISTANCE_NS * len(rows) ** 2 / 2
+    IN_ORDER.run(_add_distances, len(rows), cost, values, offsets, rows, sums, widest)
+    return float(widest[0])
+
+
+@kernel
+def _add_distances(
+    first: int, last: int, values: Array, offsets: Array, rows: Array, sums: Array, widest: Array
+) -> None:
+    diameter = widest[0]
+    for i in range(first, last):
         for j in range(i + 1, len(rows)):
             distance = values[offsets[rows[i]] + rows[j]]
             sums[i], sums[j], diameter = (
@@ -50,17 +61,32 @@ def _sum_distances(values: Array, offsets: Array, rows: Array, sums: Array) -> f
                 sums[j] + distance,
                 max(diameter, distance),
             )
-    return diameter
+    widest[0] = diameter
 
 
-@kernel
 def _splinter(
     values: Array, offsets: Array, rows: Array, to_rest: Array, to_splinter: Array
 ) -> int:
     """Move rows to the front while one is, on average, nearer to those than to the rest; count them."""
-    for i in range(len(rows)):
-        to_splinter[i] = 0
-    for moved in range(len(rows) - 1):
+    to_splinter[:], step = 0, 1 + LONGEST_PIECE_NS // (DISTANCE_NS * len(rows))
+    for first in range(0, len(rows) - 1, step):
+        last = min(first + step, len(rows) - 1)
+        if (moved := _move_rows(first, last, values, offsets, rows, to_rest, to_splinter)) < last:
+            break
+    return moved
+
+
+@kernel
+def _move_rows(
+    first: int,
+    last: int,
+    values: Array,
+    offsets: Array,
+    rows: Array,
+    to_rest: Array,
+    to_splinter: Array,
+) -> int:
+    for moved in range(first, last):
         keenest, gain = moved, -np.inf
         for i in range(moved, len(rows)):
             preference = to_rest[i] / (len(rows) - moved - 1) - to_splinter[i] / max(moved, 1)
@@ -78,4 +104,4 @@ def _splinter(
         for i in range(moved + 1, len(rows)):
             distance = values[offsets[min(row, rows[i])] + max(row, rows[i])]
             to_rest[i], to_splinter[i] = to_rest[i] - distance, to_splinter[i] + distance
-    return len(rows) - 1
+    return last

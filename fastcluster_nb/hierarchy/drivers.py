@@ -118,12 +118,14 @@ def follow_chain(
     chain: Array,
     length: int,
     until: int,
+    steps: int,
     merges: Merges,
     scratch: Scratch,
 ) -> int:
-    """Merge until `until` merges are made. Return the length of the chain, to go on from."""
+    """Stop at `until` merges, or after `steps` searches. Return the chain's length, to go on from."""
     first_live = 0
-    while merges.made[0] < until:
+    while steps and merges.made[0] < until:
+        steps -= 1
         if length == 0:
             while not clusters.weights[first_live]:
                 first_live += 1
@@ -164,10 +166,17 @@ def follow_chain(
 
 @kernel
 def drain_heap(
-    engine: Engine, clusters: Clusters, heap: Heap, until: int, merges: Merges, scratch: Scratch
+    engine: Engine,
+    clusters: Clusters,
+    heap: Heap,
+    until: int,
+    steps: int,
+    merges: Merges,
+    scratch: Scratch,
 ) -> None:
     """A pair's value is bounded below by the key of its younger cluster, so stale keys can wait."""
-    while merges.made[0] < until:
+    while steps and merges.made[0] < until:
+        steps -= 1
         slot = i64(heap.items[0])
         if is_current(clusters, slot):
             other = i64(clusters.partners[slot])

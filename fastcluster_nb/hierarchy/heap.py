@@ -6,6 +6,8 @@ import numpy as np
 
 from ..runtime.arrays import Array, i64, u32, u64
 from ..runtime.jit import helper
+from ..runtime.sorting import stable_order, take_rows
+from ..runtime.threads import Team
 
 
 class Heap(NamedTuple):
@@ -19,11 +21,11 @@ class Heap(NamedTuple):
     places: Array
 
 
-def heap_of(keys: Array) -> Heap:
-    items = keys.argsort(stable=True).astype(np.int32)  # a sorted array is a heap
+def heap_of(keys: Array, team: Team) -> Heap:
+    items = stable_order(keys, team).astype(np.int32)  # a sorted array is a heap
     places = np.empty_like(items)
     places[items] = np.arange(len(items))
-    return Heap(keys[items], items, places)
+    return Heap(take_rows(keys, items, team), items, places)
 
 
 @helper

@@ -9,6 +9,7 @@ from ..runtime.jit import helper, kernel
 from ..runtime.memory import prefetch
 from ..runtime.sorting import stable_order, take_rows
 from ..runtime.threads import Team
+from .serial import IN_ORDER, SCATTERED_NS
 
 
 class Merges(NamedTuple):
@@ -42,7 +43,9 @@ def linkage_matrix(ends: Array, heights: Array, rows: int, keep_sides: bool = Fa
     """
     Z, sets = np.empty((rows - 1, 4)), np.empty((rows, 2), np.int32)
     sets[:, 0], sets[:, 1] = -1, np.arange(rows)
-    return Z[: _name_clusters(ends, heights, keep_sides, sets, Z)]
+    named, cost = np.zeros(1, np.int64), SCATTERED_NS * len(ends)
+    IN_ORDER.run(_name_clusters, len(ends), cost, ends, heights, keep_sides, sets, Z, named)
+    return Z[: named[0]]
 
 
 @helper
@@ -56,10 +59,19 @@ def _root(sets: Array, row: int) -> int:
 
 
 @kernel
-def _name_clusters(ends: Array, heights: Array, keep_sides: bool, sets: Array, Z: Array) -> int:
+def _name_clusters(
+    first: int,
+    last: int,
+    ends: Array,
+    heights: Array,
+    keep_sides: bool,
+    sets: Array,
+    Z: Array,
+    named: Array,
+) -> None:
     """`sets[row]` is a parent, or at a root, minus the cluster's size and then its name."""
-    made = 0
-    for at in range(len(ends)):
+    made = named[0]
+    for at in range(first, last):
         for side in range(2):
             prefetch(sets, (ends[min(at + 16, len(ends) - 1), side], 0), 0)
         one, other = _root(sets, ends[at, 0]), _root(sets, ends[at, 1])
@@ -72,4 +84,4 @@ def _name_clusters(ends: Array, heights: Array, keep_sides: bool, sets: Array, Z
             larger, smaller = (one, other) if sets[one, 0] < sets[other, 0] else (other, one)
             sets[smaller, 0], sets[larger, 0], sets[larger, 1] = larger, -size, len(sets) + made
             made += 1
-    return made
+    named[0] = made

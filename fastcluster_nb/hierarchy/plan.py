@@ -9,12 +9,14 @@ from ..geometry.rows import DenseRows, near_origin
 from ..metrics import Metric
 from ..runtime.arrays import Array
 from ..runtime.limits import available_bytes
+from ..runtime.sorting import stable_order, take_rows
 from ..runtime.threads import Team
 from .agglomerate import merge_by_centroids, merge_by_matrix, merge_by_members
 from .clusters import Clusters, new_clusters
 from .matrix import check_matrix_fits, condensed_from_blocks, matrix_bytes, row_offsets
 from .merges import Merges, in_order_of_height, linkage_matrix, new_merges
 from .methods import COMPLETE, INVERTING, ON_SQUARES, SINGLE, WARD
+from .serial import SCATTERED_NS
 from .single import spanning_edges
 
 #: Complete linkage needs no matrix up to this many columns.
@@ -43,7 +45,7 @@ def _finish(method: int, merges: Merges, team: Team) -> Array:
 def link_condensed(method: int, values: Array, count: int, weights: Array, team: Team) -> Array:
     """Overwrite `values`."""
     if method in ON_SQUARES:
-        np.square(values, out=values)
+        team.run(lambda a, b: np.square(values[a:b], out=values[a:b]), len(values), len(values))
     if method == WARD and weights.size:
         for row, offset in enumerate(row_offsets(count)):
             values[offset + row + 1 : offset + count] *= 2 / (
@@ -63,7 +65,7 @@ def link_rows(method: int, X: Any, metric: Metric, weights: Array, team: Team) -
     if method == SINGLE:
         return linkage_matrix(*in_order_of_height(*spanning_edges(data, metric, team), team), count)
     merges = new_merges(count)
-    points, clusters = _distinct_points(data, weights, merges)
+    points, clusters = _distinct_points(data, weights, merges, team)
     if method in ON_SQUARES or (method != COMPLETE and metric.is_square):
         merge_by_centroids(method, points, clusters, merges, team)
     else:
@@ -89,11 +91,13 @@ def _clusters_for_matrix(method: int, count: int, width: int) -> int:
     return count if method == COMPLETE or 2 * matrix_bytes(count) < available_bytes() else most
 
 
-def _distinct_points(X: DenseRows, weights: Array, merges: Merges) -> tuple[Array, Clusters]:
+def _distinct_points(
+    X: DenseRows, weights: Array, merges: Merges, team: Team
+) -> tuple[Array, Clusters]:
     """Merge copies at height zero. Return the rest, moved to the origin wherever that is exact."""
     points, count = near_origin(X.take(slice(None)) if X.scales.size else X.values), X.shape[0]
     points += 0.0  # minus zero is a copy of zero
-    first = _first_copies(points)
+    first = _first_copies(points, team)
     copies, distinct = (
         np.flatnonzero(first != np.arange(count)),
         np.flatnonzero(first == np.arange(count)),
@@ -108,12 +112,26 @@ def _distinct_points(X: DenseRows, weights: Array, merges: Merges) -> tuple[Arra
     return points, new_clusters(distinct, totals, np.zeros(len(distinct)))
 
 
-def _first_copies(points: Array) -> Array:
+def _first_copies(points: Array, team: Team) -> Array:
     """Return the first row that each row equals. A collision of hashes only leaves copies apart."""
-    words, rows = points.view(np.uint64), np.arange(len(points))
-    odd = np.random.default_rng(0).integers(2**63, size=points.shape[1], dtype=np.uint64) * 2 + 1
-    hashes = np.einsum("ij,j->i", words ^ (words >> 32), odd)
+    count, width = points.shape
+    words, hashes, firsts = points.view(np.uint64), np.empty(count), np.arange(count)
+    odd = np.random.default_rng(0).integers(2**63, size=width, dtype=np.uint64) * 2 + 1
+
+    def hash_rows(first: int, last: int) -> None:
+        some = words[first:last]
+        hashes[first:last] = np.einsum("ij,j->i", some ^ (some >> 32), odd)
+
+    team.run(hash_rows, count, 3 * points.size)
     if np.diff(np.sort(hashes)).all():
-        return rows
-    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
-    return np.where((points == points[firsts[groups]]).all(axis=1), firsts[groups], rows)
+        return firsts
+    order = stable_order(hashes, team)
+    is_new = np.diff(take_rows(hashes, order, team), prepend=-1) != 0
+    leaders = order[is_new][is_new.cumsum() - 1]
+
+    def confirm(first: int, last: int) -> None:
+        rows, others = order[first:last], leaders[first:last]
+        firsts[rows] = np.where((points[rows] == points[others]).all(axis=1), others, rows)
+
+    team.run(confirm, count, SCATTERED_NS * count + 3 * points.size)
+    return firsts

@@ -11,9 +11,11 @@ from ..metrics import Metric
 from ..neighbours.functions import core_distances
 from ..runtime.arrays import Array
 from ..runtime.jit import kernel
+from ..runtime.sorting import sort_in_place, stable_order, take_rows
 from ..runtime.threads import Team
 from .matrix import condensed_from_blocks, row_offsets
 from .merges import Merges, in_order_of_height, linkage_matrix, new_merges, record
+from .serial import IN_ORDER, SCATTERED_NS
 from .single import spanning_edges
 
 
@@ -24,9 +26,9 @@ def reachability_tree(
     data, count = metric.embed(X, team), X.shape[0]
     if isinstance(data, DenseRows):
         ends, weights = spanning_edges(data, metric, team, min_samples, alpha)
-        _point_away_from_first_row(ends, *np.zeros((3, count), np.int32))
+        _point_away_from_first_row(ends)
     elif metric.name == "precomputed" and scipy.sparse.issparse(X):
-        ends, weights = _stored_edges(X, min_samples, alpha, max_distance)
+        ends, weights = _stored_edges(X, min_samples, alpha, max_distance, team)
     else:
         ends, weights = _prim(
             metric.blocks(data, data, team), core_distances(X, min_samples, metric, team), alpha
@@ -40,19 +42,33 @@ def reachability_tree(
     return Z
 
 
-@kernel
-def _point_away_from_first_row(ends: Array, degrees: Array, edges: Array, others: Array) -> None:
+def _point_away_from_first_row(ends: Array) -> None:
     """Order each edge's ends as Prim's algorithm would, which is what numbers scikit-learn's clusters.
 
     Leaves are peeled off one by one; the XOR of a leaf's edges is the one that it has left.
     """
-    for edge in range(len(ends)):
+    tallies = np.zeros((3, len(ends) + 1), np.int32)
+    for step in _tally_edges, _peel_leaves:
+        IN_ORDER.run(step, len(ends), SCATTERED_NS * len(ends), ends, *tallies)
+
+
+@kernel
+def _tally_edges(
+    first: int, last: int, ends: Array, degrees: Array, edges: Array, others: Array
+) -> None:
+    for edge in range(first, last):
         for side in range(2):
             row = ends[edge, side]
             degrees[row] += 1
             edges[row] ^= edge
             others[row] ^= ends[edge, 1 - side]
-    for start in range(1, len(degrees)):
+
+
+@kernel
+def _peel_leaves(
+    first: int, last: int, ends: Array, degrees: Array, edges: Array, others: Array
+) -> None:
+    for start in range(first + 1, last + 1):
         row = start
         while row and degrees[row] == 1:
             edge, parent = edges[row], others[row]
@@ -68,37 +84,26 @@ def _prim(blocks: Blocks, cores: Array, alpha: float) -> tuple[Array, Array]:
     values, offsets = condensed_from_blocks(blocks, count), row_offsets(count)
     merges, outside = new_merges(count), np.arange(count)
     best, sources = np.full(count, np.inf), np.zeros(count, np.int64)
-    for joined in range(1, count, 64):  # in pieces, for Ctrl-C
-        _grow(
-            values,
-            offsets,
-            cores,
-            alpha,
-            joined,
-            min(count, joined + 64),
-            outside,
-            best,
-            sources,
-            merges,
-        )
+    args = values, offsets, cores, alpha, outside, best, sources, merges
+    IN_ORDER.run(_grow, count - 1, 10 * len(values), *args)
     return merges.ends, merges.heights
 
 
 @kernel
 def _grow(
+    first: int,
+    last: int,
     values: Array,
     offsets: Array,
     cores: Array,
     alpha: float,
-    first: int,
-    last: int,
     rows: Array,
     best: Array,
     sources: Array,
     merges: Merges,
 ) -> None:
     """`rows[:joined]` are in the tree, the newest last; each other row has its `best` edge to it."""
-    for joined in range(first, last):
+    for joined in range(first + 1, last + 1):
         newest, pick = rows[joined - 1], joined
         for at in range(joined, len(rows)):
             row = rows[at]
@@ -116,7 +121,7 @@ def _grow(
 
 
 def _stored_edges(
-    graph: Any, min_samples: int, alpha: float, max_distance: float
+    graph: Any, min_samples: int, alpha: float, max_distance: float, team: Team
 ) -> tuple[Array, Array]:
     """As in scikit-learn, a row's k-distance is its k-th smallest stored value."""
     sizes, stored = np.diff(graph.indptr), graph.tocoo()
@@ -125,7 +130,15 @@ def _stored_edges(
             f"There exists points with fewer than {min_samples} neighbors. Store more distances, or give a "
             "`max_distance` in `metric_params` for those that are missing."
         )
-    ascending = np.append(stored.data[np.lexsort([stored.data, stored.row])], max_distance)
-    cores = ascending[np.where(sizes < min_samples, -1, graph.indptr[:-1] + min_samples - 1)]
+    order, enough = stable_order(stored.data.astype(np.float64), team), sizes >= min_samples
+    rank_bits = len(order).bit_length()
+    by_row = take_rows(stored.row, order, team).astype(np.int64) << rank_bits | np.arange(
+        len(order)
+    )
+    sort_in_place(by_row, team)
+    ranks = by_row[graph.indptr[:-1][enough] + min_samples - 1] % 2**rank_bits
+    cores = np.full(len(sizes), max_distance, np.float64)
+    cores[enough] = stored.data[order[ranks]]
+    reach = np.maximum(cores.repeat(sizes), take_rows(cores, stored.col, team))
     ends = np.column_stack([stored.row, stored.col]).astype(np.int32)
-    return ends, np.maximum(stored.data / alpha, cores[ends].max(axis=1), dtype=np.float64)
+    return ends, np.maximum(stored.data / alpha, reach)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.jit import helper, kernel
+from .serial import IN_ORDER, SCATTERED_NS
 
 ROOT, NONE = 0, -1
 
@@ -46,7 +47,9 @@ def flat_clusters(
         *np.zeros((2, 2 * rows - 1), np.int32),
     )
     tree = Condensed(np.zeros(room, np.int64), *np.zeros((4, room)), *np.zeros((2, room), np.int64))
-    count = _condense(Z, min_size, nodes, tree)
+    born = np.ones(1, np.int64)
+    IN_ORDER.run(_condense, len(Z), SCATTERED_NS * len(Z), Z, min_size, nodes, tree, born)
+    count = int(born[0])
     tree = Condensed(*(field[:count] for field in tree))
     owners, below = np.full(count, NONE), np.zeros(count)
     _select(tree, leaves, allow_root, float(epsilon), max_size, owners, below)
@@ -64,9 +67,12 @@ def flat_clusters(
 
 
 @kernel
-def _condense(Z: Array, min_size: int, nodes: Nodes, tree: Condensed) -> int:
-    rows, count = len(Z) + 1, 1
-    for merge in range(rows - 2, -1, -1):
+def _condense(
+    first: int, last: int, Z: Array, min_size: int, nodes: Nodes, tree: Condensed, born: Array
+) -> None:
+    """Undo merges, counted from the top. `born[0]` is the number of clusters so far."""
+    rows, count = len(Z) + 1, born[0]
+    for merge in range(rows - 2 - first, rows - 2 - last, -1):
         node, density = rows + merge, 1 / Z[merge, 2]
         cluster, offset, left = nodes.clusters[node], nodes.offsets[node], int(Z[merge, 0])
         left_size = Z[left - rows, 3] if left >= rows else 1.0
@@ -93,7 +99,7 @@ def _condense(Z: Array, min_size: int, nodes: Nodes, tree: Condensed) -> int:
                     nodes.clusters[child], count = count, count + 1
                 else:
                     nodes.exits[child] = density
-    return count
+    born[0] = count
 
 
 @kernel
