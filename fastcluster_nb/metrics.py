@@ -1,6 +1,7 @@
 """From a metric's name to what kernels search: rows under a norm, or else blocks of distances."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from numbers import Real
@@ -58,6 +59,13 @@ class Metric:
         if isinstance(name, str) and name not in _NAMES:
             raise ValueError(
                 f"Unknown Distance Metric: {name}. Choose from {', '.join(sorted(_NAMES))}."
+            )
+        if p is not None and self.params.get("p", p) != p:
+            warnings.warn(
+                "Parameter p is found in metric_params. The corresponding parameter from __init__ is "
+                "ignored.",
+                SyntaxWarning,
+                stacklevel=4,
             )
         power = None
         if name == "minkowski":
@@ -143,6 +151,10 @@ class Metric:
             self.params["V"] = np.var(_plain(X, self.name), axis=0, ddof=1)
         if self.name == "mahalanobis" and "VI" not in self.params:
             self.params["VI"] = np.linalg.inv(np.atleast_2d(np.cov(_plain(X, self.name).T))).T
+        if self.name == "mahalanobis" and np.shape(self.params["VI"]) != (X.shape[1],) * 2:
+            raise ValueError(  # SciPy would read past its end
+                f"VI must have shape {(X.shape[1],) * 2}, not {np.shape(self.params['VI'])}."
+            )
 
     def paired(self, X: Any, pairs: Array, team: Team) -> Array:
         """Return the distance within each pair of rows of a checked matrix."""

@@ -15,6 +15,7 @@ from .geometry.rows import DenseRows, Rows, SparseRows, dense_rows
 from .geometry.summaries import largest_magnitude
 from .runtime.arrays import ALL_ONES, Array, read_only
 from .runtime.threads import Team
+from .sparse_checks import check_structure
 
 #: Between these magnitudes, weighted sums of squares neither overflow float64 nor vanish from it.
 SMALLEST, LARGEST, WEIGHT_RANGE = 1e-120, 1e120, 1e50
@@ -44,7 +45,7 @@ def team_for(n_jobs: int | None) -> Team:
 def as_float_matrix(X: Any, *, estimator: Any = None, reset: bool = True, name: str = "X") -> Any:
     """`check_matrix` without a look at the values."""
     if scipy.sparse.issparse(X):
-        _check_structure(X)
+        check_structure(X)
     given = X
     if not _is_ready(X):
         X = check_array(
@@ -101,15 +102,6 @@ def _is_ready(X: Any) -> bool:
         and X.flags.c_contiguous
         and X.dtype in (np.float64, np.float32)
     )
-
-
-def _check_structure(X: Any) -> None:
-    """Refuse indices that point outside the matrix, which neither SciPy nor kernels look for."""
-    if X.format in ("csr", "csc") and X.ndim == 2:
-        try:
-            type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format(full_check=True)
-        except ValueError as error:
-            raise ValueError(f"The sparse matrix is malformed: {error}") from None
 
 
 def as_rows(X: Any) -> Rows:

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import _fit_context
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
@@ -15,6 +16,7 @@ from ..base import COUNT, N_JOBS, Clusterer
 from ..metrics import METRIC, Metric
 from ..runtime.arrays import ALL_ONES, Array
 from ..runtime.threads import Team
+from ..sparse_checks import check_structure
 from ..validation import team_for
 from .connected import graph_edges, link_along
 from .cut import branch_of_rows, children_of, highest_below
@@ -176,6 +178,8 @@ def _build_tree(X: Any, method: int, name: Any, connectivity: Any, team: Team) -
     if connectivity is None:
         return link_rows(method, X, metric, ALL_ONES, team), 1
     metric.learn_scales(X)
+    if scipy.sparse.issparse(connectivity):
+        check_structure(connectivity)
     edges, components = graph_edges(check_array(connectivity, accept_sparse=True), X, metric, team)
     return link_along(edges, method, X, metric, ALL_ONES, team), components
 

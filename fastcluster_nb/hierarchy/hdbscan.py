@@ -15,6 +15,7 @@ from ..runtime.arrays import Array
 from ..runtime.threads import Team
 from ..validation import as_float_matrix, as_rows, check_matrix, team_for
 from .cut import cut_tree
+from .linkage import is_symmetric
 from .reachability import reachability_tree
 from .stability import flat_clusters
 
@@ -40,7 +41,8 @@ class HDBSCAN(Clusterer):
     alpha : float, default=1.0
         Distances between points, but not k-distances, are divided by this.
     algorithm, leaf_size, copy
-        These have no effect: the method is chosen from the data, and `X` is never modified.
+        These have no effect: the method is chosen from the data, and `X` is never modified. As in
+        scikit-learn, a tree is refused with a metric that scikit-learn's tree lacks.
     n_jobs : int, optional
         Threads. None and -1 mean every core that the process may use. It never changes the result.
     cluster_selection_method : {"eom", "leaf"}, default="eom"
@@ -121,6 +123,7 @@ class HDBSCAN(Clusterer):
         """Cluster the rows of `X`. `y` is ignored."""
         if self.metric == "precomputed" and self.store_centers:
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")
+        self._check_algorithm()
         params = dict(self.metric_params or {})
         max_distance = params.pop("max_distance", 0.0)
         team, metric = team_for(self.n_jobs), Metric(self.metric, None, params)
@@ -137,11 +140,11 @@ class HDBSCAN(Clusterer):
         )
         labels, strengths = flat_clusters(
             self._tree,
-            int(self.min_cluster_size),
+            min(int(self.min_cluster_size), X.shape[0] + 1),
             self.cluster_selection_method == "leaf",
             bool(self.allow_single_cluster),
             self.cluster_selection_epsilon,
-            int(self.max_cluster_size or X.shape[0]),
+            min(int(self.max_cluster_size or X.shape[0]), X.shape[0]),
         )
         usable, self.probabilities_ = (
             self.labels_ == NOISE,
@@ -166,6 +169,20 @@ class HDBSCAN(Clusterer):
         tags.input_tags.pairwise = self.metric == "precomputed"
         tags.input_tags.allow_nan = self.metric != "precomputed"
         return tags
+
+    def _check_algorithm(self) -> None:
+        if self.algorithm in ("auto", "brute"):
+            return
+        from sklearn.neighbors import BallTree, KDTree  # slow to import, and seldom needed
+
+        tree = KDTree if self.algorithm == "kd_tree" else BallTree
+        if (
+            "haversine" if self.metric == "haversine_km" else self.metric
+        ) not in tree.valid_metrics:
+            raise ValueError(
+                f"{self.metric} is not a valid metric for a {tree.__name__}-based algorithm. Please "
+                "select a different metric. algorithm='auto' takes them all."
+            )
 
     def _usable_rows(self, X: Any, team: Team) -> tuple[Any, Array]:
         """Return the finite rows, and labels in which those are noise and the others are marked."""
@@ -201,14 +218,14 @@ class HDBSCAN(Clusterer):
 
 def _check_symmetric(X: Any) -> None:
     """Dense distances may be infinite, where they are missing."""
-    if np.isnan(X.data if scipy.sparse.issparse(X) else X).any():
+    if np.isnan((X.data if scipy.sparse.issparse(X) else X).min(initial=0)):
         raise ValueError("np.nan values found in precomputed-dense or sparse distances")
     problem = f"it has shape {X.shape}" if X.shape[0] != X.shape[1] else None
     if not problem:
         close = (
             abs(X - X.T).max() <= 1e-6 * abs(X).max()
             if scipy.sparse.issparse(X)
-            else np.allclose(X, X.T, 1e-6, 1e-9)
+            else is_symmetric(X, 1e-6, 1e-9)
         )
         problem = None if close else "its values appear to be asymmetric"
     if problem:

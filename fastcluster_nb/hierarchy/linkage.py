@@ -9,7 +9,7 @@ import scipy.sparse
 from sklearn.utils._param_validation import validate_params
 
 from ..base import N_JOBS
-from ..metrics import POWER, Metric, check_precomputed
+from ..metrics import BLOCK_VALUES, POWER, Metric, check_precomputed
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 from ..validation import WEIGHT_RANGE, check_matrix, check_weights, team_for
@@ -113,7 +113,7 @@ def linkage(
     if not scipy.sparse.issparse(X) and np.ndim(X) == 1:
         number, (given, count) = method_number(method, "euclidean"), _check_condensed(X, team)
         values = empty_condensed(count)
-        values[:] = given
+        team.run(lambda a, b: np.copyto(values[a:b], given[a:b]), len(values), 2 * len(values))
         Z = link_condensed(
             number, values, count, check_positive_weights(sample_weight, count), team
         )
@@ -138,6 +138,8 @@ def check_observations(X: Any, metric: Metric, team: Team, estimator: Any = None
             "Found array with 1 sample(s), while a minimum of 2 is required for a tree."
         )
     if metric.name == "precomputed":
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(f"Distance matrix should be square, got matrix of shape {X.shape}.")
         check_precomputed(X, square=True)
         if scipy.sparse.issparse(X):
             raise ValueError(
@@ -148,7 +150,7 @@ def check_observations(X: Any, metric: Metric, team: Team, estimator: Any = None
         and X.shape[0] == X.shape[1]
         and not X.diagonal().any()
         and X.min() >= 0
-        and np.allclose(X, X.T)
+        and is_symmetric(X)
     ):
         from scipy.cluster.hierarchy import ClusterWarning
 
@@ -159,6 +161,13 @@ def check_observations(X: Any, metric: Metric, team: Team, estimator: Any = None
             stacklevel=4,
         )
     return X
+
+
+def is_symmetric(X: Array, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
+    """`np.allclose(X, X.T)` by bands, without its quadratic temporaries."""
+    step = 1 + BLOCK_VALUES // len(X)
+    bands = (slice(at, at + step) for at in range(0, len(X), step))
+    return all(np.allclose(X[band], X[:, band].T, rtol, atol) for band in bands)
 
 
 def _check_condensed(X: Any, team: Team) -> tuple[Array, int]:
@@ -173,7 +182,7 @@ def _check_condensed(X: Any, team: Team) -> tuple[Array, int]:
             f"Length n of condensed distance matrix 'y' must be a binomial coefficient, and {len(values)} "
             "is not. For observations of one feature, pass X.reshape(-1, 1)."
         )
-    if not np.isfinite(values.astype(np.float64, copy=False)).all():
+    if values.dtype.kind == "f" and not np.isfinite([values.min(), values.max()]).all():
         raise ValueError("The condensed distance matrix must contain only finite values.")
     row = check_matrix(values[None], team)
     check_precomputed(row, square=False)
