@@ -1,0 +1,8 @@
+"""Each test that we fail on purpose, and the case in docs/differences.md that says why."""
+
+DIFFERENCES = {
+    "test_kmeans_verbose": "`verbose`",
+    "test_minibatch_declared_convergence": "`verbose`",
+    "test_warning_elkan_1_cluster": '`algorithm="elkan"` with one cluster',
+    "test_hdbscan_default_copy_warning": "`HDBSCAN` without `copy`",
+}
