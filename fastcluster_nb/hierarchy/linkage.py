@@ -13,7 +13,8 @@ from ..metrics import BLOCK_VALUES, POWER, Metric, check_precomputed
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 from ..validation import WEIGHT_RANGE, check_matrix, check_weights, team_for
-from .matrix import check_matrix_fits, condensed_from_blocks, empty_condensed
+from .leaf_order import best_leaf_order, check_order_fits
+from .matrix import condensed_from_blocks, empty_condensed
 from .methods import METHODS, ON_SQUARES
 from .plan import link_condensed, link_rows
 
@@ -89,8 +90,8 @@ def linkage(
     metric, p, metric_params, n_jobs
         As for `DBSCAN`, with SciPy's metrics too. A condensed matrix ignores them.
     optimal_ordering : bool, default=False
-        Flip branches so that adjacent leaves are as near as can be. This takes quadratic memory,
-        and is slow beyond a few thousand rows.
+        Flip branches so that adjacent leaves are as near as can be. This takes quadratic memory
+        and cubic time.
     sample_weight : array-like of shape (n,), optional
         Positive. A row of weight 3 merges as three copies would. Only average, Ward and centroid
         linkage depend on the number of copies.
@@ -112,22 +113,23 @@ def linkage(
         metric = _ALIASES.get(metric.lower(), metric.lower())
     if not scipy.sparse.issparse(X) and np.ndim(X) == 1:
         number, (given, count) = method_number(method, "euclidean"), _check_condensed(X, team)
+        if optimal_ordering:
+            check_order_fits(count)
         values = empty_condensed(count)
         team.run(lambda a, b: np.copyto(values[a:b], given[a:b]), len(values), 2 * len(values))
         Z = link_condensed(
             number, values, count, check_positive_weights(sample_weight, count), team
         )
-        return _best_leaf_order(Z, given) if optimal_ordering else Z
+        return best_leaf_order(Z, given, team) if optimal_ordering else Z
     number, measure = method_number(method, metric), Metric(metric, p, metric_params)
     X = check_observations(X, measure, team)
     if optimal_ordering:
-        check_matrix_fits(3 * X.shape[0])  # SciPy's routine holds several square matrices
+        check_order_fits(X.shape[0])
     Z = link_rows(number, X, measure, check_positive_weights(sample_weight, X.shape[0]), team)
     if optimal_ordering:
         data = measure.embed(X, team)
-        return _best_leaf_order(
-            Z, condensed_from_blocks(measure.blocks(data, data, team), X.shape[0])
-        )
+        condensed = condensed_from_blocks(measure.blocks(data, data, team), X.shape[0])
+        return best_leaf_order(Z, condensed, team)
     return Z
 
 
@@ -187,9 +189,3 @@ def _check_condensed(X: Any, team: Team) -> tuple[Array, int]:
     row = check_matrix(values[None], team)
     check_precomputed(row, square=False)
     return row[0], count
-
-
-def _best_leaf_order(Z: Array, condensed: Array) -> Array:
-    from scipy.cluster.hierarchy import optimal_leaf_ordering
-
-    return np.asarray(optimal_leaf_ordering(Z, condensed))
