@@ -19,7 +19,7 @@ from .geometry.rows import DenseRows, SparseRows, dense_rows
 from .geometry.summaries import largest_magnitude
 from .runtime.arrays import Array
 from .runtime.threads import Team
-from .validation import as_rows, unit_rows
+from .validation import LARGEST, as_rows, unit_rows
 
 EARTH_RADIUS_KM = 6371.0
 #: Distances in one block of the fallback.
@@ -105,6 +105,10 @@ class Metric:
             )
         if self.name == "cosine":
             return unit_rows(as_rows(X), team, name)
+        if math.log(max(X.shape[1], 2)) > self.norm.p * math.log(LARGEST):
+            raise ValueError(
+                f"p={self.norm.p:g} is so small that distances could leave the range of float64."
+            )
         if isinstance(self.norm, Minkowski) and self.norm.p > 2:
             self._check_power(largest_magnitude(X, team))
         return as_rows(X)

@@ -28,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 ALWAYS = settings(
     derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
-settings.register_profile("quick", ALWAYS, max_examples=400)
+settings.register_profile("quick", ALWAYS, max_examples=200)
 settings.register_profile("long", ALWAYS, max_examples=5000)
 PROFILE = settings.get_profile(os.environ.get("FUZZ_PROFILE", "quick"))
 

@@ -73,6 +73,17 @@ def test_two_values_of_p():
     fc.DBSCAN(metric="minkowski", p=1).fit(X).predict(X)  # hands its own p back, and must not warn
 
 
+def test_a_power_whose_root_overflows():
+    with pytest.raises(ValueError, match="so small"):
+        fc.DBSCAN(metric="minkowski", p=1e-4).fit(X[:, :2])
+
+
+@pytest.mark.parametrize("arguments", [([], 2), (1.0, [])])
+def test_dbscan_clustering_takes_only_numbers(arguments):
+    with pytest.raises(ValueError, match="must be an instance of 'float'"):
+        fc.HDBSCAN().fit(X).dbscan_clustering(*arguments)
+
+
 def test_hdbscan_sizes_beyond_64_bits():
     rows = sample("blobs", 100, 2)
     assert_array_equal(fc.HDBSCAN(2**70, min_samples=2).fit_predict(rows), -1)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse
 from sklearn.base import _fit_context
-from sklearn.utils._param_validation import Hidden, Interval, StrOptions
+from sklearn.utils._param_validation import Hidden, Interval, StrOptions, validate_params
 from sklearn.utils.validation import check_is_fitted
 
 from ..base import COUNT, N_JOBS, RADIUS, Clusterer
@@ -155,6 +155,9 @@ class HDBSCAN(Clusterer):
             self._store_centres(X, labels, strengths, metric, team)
         return self
 
+    @validate_params(
+        {"cut_distance": [Real], "min_cluster_size": [Real]}, prefer_skip_nested_validation=True
+    )
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
         """Return the labels of DBSCAN without border points, at any `eps`, from the fitted tree."""
         check_is_fitted(self, "labels_")
