@@ -185,6 +185,7 @@ class Case:
             return self.spoil(self.sound_array(name) if self.choices(name) else self.sound(name))
         if name == "metric":
             odd = self.pick(FLOATS)
+            self.rows, self.count = self.rows[:17], min(self.count, 17)  # callables are slow
             return lambda a, b=None: odd if b is None or a.sum() > b.sum() else 1.0
         if name == "metric_params":
             key, square = (
