@@ -1,6 +1,7 @@
 """From a metric's name to what kernels search: rows under a norm, or else blocks of distances."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from numbers import Real
@@ -18,7 +19,7 @@ from .geometry.pairwise import Blocks, all_distances
 from .geometry.rows import DenseRows, SparseRows, dense_rows
 from .runtime.arrays import Array
 from .runtime.threads import Team
-from .validation import as_rows, unit_rows
+from .validation import LARGEST, as_rows, unit_rows
 
 EARTH_RADIUS_KM = 6371.0
 #: Distances in one block of the fallback.
@@ -59,6 +60,13 @@ class Metric:
             raise ValueError(
                 f"Unknown Distance Metric: {name}. Choose from {', '.join(sorted(_NAMES))}."
             )
+        if p is not None and self.params.get("p", p) != p:
+            warnings.warn(
+                "Parameter p is found in metric_params. The corresponding parameter from __init__ is "
+                "ignored.",
+                SyntaxWarning,
+                stacklevel=4,
+            )
         power = None
         if name == "minkowski":
             power = self.params.setdefault("p", 2 if p is None else p)
@@ -97,6 +105,10 @@ class Metric:
             )
         if self.name == "cosine":
             return unit_rows(as_rows(X), team, name)
+        if math.log(max(X.shape[1], 2)) > self.norm.p * math.log(LARGEST):
+            raise ValueError(
+                f"p={self.norm.p:g} is so small that distances could leave the range of float64."
+            )
         if isinstance(self.norm, Minkowski) and self.norm.p > 2:
             self._check_power(largest_magnitude(X, team))
         return as_rows(X)
@@ -143,6 +155,10 @@ class Metric:
             self.params["V"] = np.var(_plain(X, self.name), axis=0, ddof=1)
         if self.name == "mahalanobis" and "VI" not in self.params:
             self.params["VI"] = np.linalg.inv(np.atleast_2d(np.cov(_plain(X, self.name).T))).T
+        if self.name == "mahalanobis" and np.shape(self.params["VI"]) != (X.shape[1],) * 2:
+            raise ValueError(  # SciPy would read past its end
+                f"VI must have shape {(X.shape[1],) * 2}, not {np.shape(self.params['VI'])}."
+            )
 
     def paired(self, X: Any, pairs: Array, team: Team) -> Array:
         """Return the distance within each pair of rows of a checked matrix."""

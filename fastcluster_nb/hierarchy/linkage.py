@@ -9,11 +9,12 @@ import scipy.sparse
 from sklearn.utils._param_validation import validate_params
 
 from ..base import N_JOBS
-from ..metrics import POWER, Metric, check_precomputed
+from ..metrics import BLOCK_VALUES, POWER, Metric, check_precomputed
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 from ..validation import WEIGHT_RANGE, check_matrix, check_weights, team_for
-from .matrix import check_matrix_fits, condensed_from_blocks, empty_condensed
+from .leaf_order import best_leaf_order, check_order_fits
+from .matrix import condensed_from_blocks, empty_condensed
 from .methods import METHODS, ON_SQUARES
 from .plan import link_condensed, link_rows
 
@@ -89,8 +90,8 @@ def linkage(
     metric, p, metric_params, n_jobs
         As for `DBSCAN`, with SciPy's metrics too. A condensed matrix ignores them.
     optimal_ordering : bool, default=False
-        Flip branches so that adjacent leaves are as near as can be. This takes quadratic memory,
-        and is slow beyond a few thousand rows.
+        Flip branches so that adjacent leaves are as near as can be. This takes quadratic memory
+        and cubic time.
     sample_weight : array-like of shape (n,), optional
         Positive. A row of weight 3 merges as three copies would. Only average, Ward and centroid
         linkage depend on the number of copies.
@@ -112,22 +113,23 @@ def linkage(
         metric = _ALIASES.get(metric.lower(), metric.lower())
     if not scipy.sparse.issparse(X) and np.ndim(X) == 1:
         number, (given, count) = method_number(method, "euclidean"), _check_condensed(X, team)
+        if optimal_ordering:
+            check_order_fits(count)
         values = empty_condensed(count)
-        values[:] = given
+        team.run(lambda a, b: np.copyto(values[a:b], given[a:b]), len(values), 2 * len(values))
         Z = link_condensed(
             number, values, count, check_positive_weights(sample_weight, count), team
         )
-        return _best_leaf_order(Z, given) if optimal_ordering else Z
+        return best_leaf_order(Z, given, team) if optimal_ordering else Z
     number, measure = method_number(method, metric), Metric(metric, p, metric_params)
     X = check_observations(X, measure, team)
     if optimal_ordering:
-        check_matrix_fits(3 * X.shape[0])  # SciPy's routine holds several square matrices
+        check_order_fits(X.shape[0])
     Z = link_rows(number, X, measure, check_positive_weights(sample_weight, X.shape[0]), team)
     if optimal_ordering:
         data = measure.embed(X, team)
-        return _best_leaf_order(
-            Z, condensed_from_blocks(measure.blocks(data, data, team), X.shape[0])
-        )
+        condensed = condensed_from_blocks(measure.blocks(data, data, team), X.shape[0])
+        return best_leaf_order(Z, condensed, team)
     return Z
 
 
@@ -138,6 +140,8 @@ def check_observations(X: Any, metric: Metric, team: Team, estimator: Any = None
             "Found array with 1 sample(s), while a minimum of 2 is required for a tree."
         )
     if metric.name == "precomputed":
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(f"Distance matrix should be square, got matrix of shape {X.shape}.")
         check_precomputed(X, square=True)
         if scipy.sparse.issparse(X):
             raise ValueError(
@@ -148,7 +152,7 @@ def check_observations(X: Any, metric: Metric, team: Team, estimator: Any = None
         and X.shape[0] == X.shape[1]
         and not X.diagonal().any()
         and X.min() >= 0
-        and np.allclose(X, X.T)
+        and is_symmetric(X)
     ):
         from scipy.cluster.hierarchy import ClusterWarning
 
@@ -159,6 +163,13 @@ def check_observations(X: Any, metric: Metric, team: Team, estimator: Any = None
             stacklevel=4,
         )
     return X
+
+
+def is_symmetric(X: Array, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
+    """`np.allclose(X, X.T)` by bands, without its quadratic temporaries."""
+    step = 1 + BLOCK_VALUES // len(X)
+    bands = (slice(at, at + step) for at in range(0, len(X), step))
+    return all(np.allclose(X[band], X[:, band].T, rtol, atol) for band in bands)
 
 
 def _check_condensed(X: Any, team: Team) -> tuple[Array, int]:
@@ -173,14 +184,8 @@ def _check_condensed(X: Any, team: Team) -> tuple[Array, int]:
             f"Length n of condensed distance matrix 'y' must be a binomial coefficient, and {len(values)} "
             "is not. For observations of one feature, pass X.reshape(-1, 1)."
         )
-    if not np.isfinite(values.astype(np.float64, copy=False)).all():
+    if values.dtype.kind == "f" and not np.isfinite([values.min(), values.max()]).all():
         raise ValueError("The condensed distance matrix must contain only finite values.")
     row = check_matrix(values[None], team)
     check_precomputed(row, square=False)
     return row[0], count
-
-
-def _best_leaf_order(Z: Array, condensed: Array) -> Array:
-    from scipy.cluster.hierarchy import optimal_leaf_ordering
-
-    return np.asarray(optimal_leaf_ordering(Z, condensed))
