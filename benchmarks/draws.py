@@ -228,14 +228,14 @@ def linkage(draw, condensed=False):
     metric = draw("metric")
     X = pdist(draw.dense, metric) if condensed else draw.X
     fastcluster, hierarchy = import_module("fastcluster"), import_module("scipy.cluster.hierarchy")
-    on_vectors = not condensed and method in ("single", "ward", "centroid", "median")
-    return {
-        OURS: partial(library(OURS).linkage, X, method, metric),
-        "fastcluster": partial(
-            fastcluster.linkage_vector if on_vectors else fastcluster.linkage, X, method, metric
-        ),
-        "scipy": partial(hierarchy.linkage, X, method, metric),
+    calls = {
+        OURS: library(OURS).linkage,
+        "fastcluster": fastcluster.linkage,
+        "scipy": hierarchy.linkage,
     }
+    if not condensed and method in ("single", "ward", "centroid", "median"):
+        calls["fastcluster's vectors"] = fastcluster.linkage_vector
+    return {package: partial(call, X, method, metric) for package, call in calls.items()}
 
 
 def agglomerative(draw):
@@ -293,8 +293,8 @@ def scaler(method, draw):
 
 
 def choose_k(draw):
-    """The peer fits and scores each k, with as many starts as its silhouette allows."""
-    most, sampled = 3 + draw.k % 10, min(draw.rows, 20_000) if draw.rows <= 20_000 else 4096
+    """The peer fits each k once and scores it, on a sample where ours is an estimate."""
+    most, sampled = 3 + draw.k % 10, None if draw.rows <= 20_000 else 4096
 
     def by_hand():
         for k in range(2, most + 1):

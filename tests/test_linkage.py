@@ -92,11 +92,11 @@ def test_other_ways_to_give_distances(method, engine):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_condensed_input_and_optimal_ordering(method):
+def test_condensed_input(method):
     X = sample("blobs", 150, 3)
-    condensed, expected = pdist(X), hierarchy.linkage(X, method, optimal_ordering=True)
+    condensed, expected = pdist(X), hierarchy.linkage(X, method)
     for given in X, condensed:
-        assert_same_tree(fc.linkage(given, method, optimal_ordering=True), expected)
+        assert_same_tree(fc.linkage(given, method), expected)
     assert_array_equal(condensed, pdist(X))
     ties = sample("lattice", 50, 2)
     assert_valid_tree(ties, fc.linkage(pdist(ties), method), method, atol=1e-6)

@@ -147,11 +147,20 @@ class DBSCAN(Clusterer):
     def _predict(self, X: Any) -> Array:
         team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self._metric_params)
         X = check_matrix(X, team, estimator=self, reset=False)
+        rows, labels = np.asarray(self.core_sample_indices_), np.asarray(self.labels_)
+        if not rows.size:
+            return np.full(X.shape[0], NOISE, np.intp)
+        cores = check_matrix(self.components_, team, reset=False, name="components_")
+        fitted = X.shape[1] if self.metric == "precomputed" else labels.size
+        shapes = cores.shape, labels.shape, rows.ndim
+        if shapes != ((rows.size, X.shape[1]), (fitted,), 1) or not (
+            rows.dtype.kind in "iu" and 0 <= rows.min() <= rows.max() < fitted
+        ):
+            raise ValueError("components_, core_sample_indices_ and labels_ do not fit together.")
         if self.metric == "precomputed":
             check_precomputed(X, square=False)
-            X = X[:, self.core_sample_indices_]
-        clusters = self.labels_[self.core_sample_indices_]
-        return nearest_cores(X, self.components_, clusters, metric, self.eps, team)[0]
+            X = X[:, rows]
+        return nearest_cores(X, cores, labels[rows], metric, self.eps, team)[0]
 
     @property
     def point_types_(self) -> Any:

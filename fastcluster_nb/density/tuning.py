@@ -214,7 +214,9 @@ def find_outliers(
     if 4 * len(usual) < len(distances):  # nearly all rows are one and the same
         return np.asarray(distances > 0)
     lower, upper = np.quantile(usual, [0.25, 0.75])
-    return np.asarray(distances > upper * max(upper / lower, LEAST_SPREAD) ** factor)
+    with np.errstate(over="ignore"):  # an infinite fence marks nothing
+        fence = upper * np.maximum(upper / lower, LEAST_SPREAD) ** float(factor)
+    return np.asarray(distances > fence)
 
 
 def _gaps_between_crowds(X: Any, crowded: Array, metric: Metric, team: Team) -> Array:

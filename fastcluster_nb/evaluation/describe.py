@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_consistent_length
+from sklearn.utils._param_validation import validate_params
 
+from ..base import N_JOBS
 from ..chunking import chunks_of, is_chunked
 from ..geometry.chunks import Chunk
 from ..geometry.moments import column_moments
@@ -18,6 +20,7 @@ from ..validation import as_rows, check_labels, check_matrix, is_dask, require_d
 NOTABLE, MOST_NAMED = 0.5, 3
 
 
+@validate_params({"n_jobs": N_JOBS}, prefer_skip_nested_validation=True)
 def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
     """Summarise each cluster in the units of `X`, which need not be the data that were clustered.
 

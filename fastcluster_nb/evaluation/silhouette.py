@@ -68,7 +68,7 @@ def estimate_from(values: Array, population: int) -> Estimate:
     return Estimate(float(values.mean()), float(spread))
 
 
-def _check(X: Any, labels: Any, metric: Any, team: Team) -> tuple[Any, Array]:
+def check_labelled(X: Any, labels: Any, metric: Any, team: Team) -> tuple[Any, Array]:
     X = check_matrix(X, team)
     if metric == "precomputed":
         check_precomputed(X, square=True)
@@ -103,7 +103,7 @@ def silhouette_samples(
     array([0.75, 0.67, 0.  ])
     """
     team = team_for(n_jobs)
-    X, labels = _check(X, labels, metric, team)
+    X, labels = check_labelled(X, labels, metric, team)
     return silhouettes(
         X, [labels], Metric(metric, None, kwds), np.arange(len(labels)), team
     ).reshape(-1)
@@ -128,7 +128,7 @@ def silhouette_score(
     `silhouette_estimate` has no such bias.
     """
     if sample_size is not None:
-        X, labels = _check(X, labels, metric, team_for(n_jobs))
+        X, labels = check_labelled(X, labels, metric, team_for(n_jobs))
         rows = check_random_state(random_state).permutation(len(labels))[:sample_size]
         X, labels = X[rows][:, rows] if metric == "precomputed" else X[rows], labels[rows]
     return float(silhouette_samples(X, labels, metric=metric, n_jobs=n_jobs, **kwds).mean())
@@ -155,7 +155,7 @@ def silhouette_estimate(
     score, standard_error : float
     """
     team = team_for(n_jobs)
-    X, labels = _check(X, labels, metric, team)
+    X, labels = check_labelled(X, labels, metric, team)
     rows = np.sort(
         random_rows(
             len(labels), ALL_ONES, min(sample_size, len(labels)), check_random_state(random_state)

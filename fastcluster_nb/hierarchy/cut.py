@@ -6,10 +6,12 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.jit import kernel
+from ..validation import refuse_dask
 
 
 def children_of(Z: Any) -> tuple[Array, Array]:
     """Check a linkage matrix, and return its children and heights."""
+    refuse_dask(Z, "Z")
     Z = np.asarray(Z, np.float64)
     if Z.ndim != 2 or Z.shape[1] != 4:
         raise ValueError(f"A linkage matrix has shape (n - 1, 4), not {Z.shape}.")

@@ -12,7 +12,7 @@ from ..base import N_JOBS
 from ..metrics import BLOCK_VALUES, POWER, Metric, check_precomputed
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
-from ..validation import WEIGHT_RANGE, check_matrix, check_weights, team_for
+from ..validation import WEIGHT_RANGE, check_matrix, check_weights, refuse_dask, team_for
 from .leaf_order import best_leaf_order, check_order_fits
 from .matrix import condensed_from_blocks, empty_condensed
 from .methods import METHODS, ON_SQUARES
@@ -108,6 +108,7 @@ def linkage(
     array([[0., 1., 1., 2.],
            [2., 3., 5., 3.]])
     """
+    refuse_dask(X, "X")
     team = team_for(n_jobs)
     if isinstance(metric, str):
         metric = _ALIASES.get(metric.lower(), metric.lower())

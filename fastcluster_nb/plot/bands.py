@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import Interval, validate_params
 
 from ..base import N_JOBS
 from ..evaluation.choose import EXACT_ROWS
-from ..evaluation.silhouette import Estimate, _check, estimate_from, silhouettes
+from ..evaluation.silhouette import Estimate, estimate_from, silhouettes
 from ..kmeans.seeding import random_rows
 from ..metrics import METRIC, Metric
 from ..runtime.arrays import ALL_ONES, Array
@@ -75,7 +75,7 @@ def silhouette(
     found = Labels(labels)
     if found.n_clusters < 2:
         raise ValueError(f"Silhouettes need 2 clusters besides noise, not {found.n_clusters}.")
-    X, codes = _check(X, found.values, metric, team)
+    X, codes = check_labelled(X, found.values, metric, team)
     if found.noise_size:
         kept = np.flatnonzero(codes >= found.noise_kinds)
         X = X[kept][:, kept] if metric == "precomputed" else X[kept]

@@ -38,8 +38,8 @@ def _source_stamp(module: Path) -> bytes:
 class _SignatureFiles:
     """One file a signature, replaced atomically: there is no index for processes to race on."""
 
-    def __init__(self, stem: Path, module: Path) -> None:
-        self._stem, self._module = stem, module
+    def __init__(self, stem: Path, stamp: bytes) -> None:
+        self._stem, self._stamp = stem, stamp
 
     def _path(self, key: object) -> Path:
         variant = hashlib.sha256(repr((key, config.BOUNDSCHECK)).encode()).hexdigest()[:16]
@@ -48,14 +48,14 @@ class _SignatureFiles:
     def load(self, key: object) -> object:
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
             stamp, _, payload = self._path(key).read_bytes().partition(b"\n")
-            if stamp == _source_stamp(self._module):
+            if stamp == self._stamp:
                 return pickle.loads(payload)
         return None
 
     def save(self, key: object, compiled: object) -> None:
         draft = Path(f"{self._stem}.{uuid.uuid4().hex}.tmp")
         with contextlib.suppress(OSError):  # a full disk only costs the next process a compile
-            draft.write_bytes(_source_stamp(self._module) + b"\n" + serialize.dumps(compiled))
+            draft.write_bytes(self._stamp + b"\n" + serialize.dumps(compiled))
             draft.replace(self._path(key))
 
 
@@ -66,5 +66,5 @@ def cache_for(function: Callable[..., Any]) -> Any:
     except RuntimeError:
         return caching.NullCache()
     stem = Path(cache.cache_path, cache._impl.filename_base)
-    cache._cache_file = _SignatureFiles(stem, Path(function.__code__.co_filename))
+    cache._cache_file = _SignatureFiles(stem, _source_stamp(Path(function.__code__.co_filename)))
     return cache
