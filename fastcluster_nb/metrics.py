@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Iterator
-from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -13,8 +12,9 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import _VALID_METRICS, PAIRWISE_BOOLEAN_FUNCTIONS, pairwise_distances
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from .formulas import by_formula
 from .geometry.magnitude import largest_magnitude
-from .geometry.norms import Euclidean, Minkowski, expanded, norm_of, reduced
+from .geometry.norms import Minkowski, expanded, norm_of, reduced
 from .geometry.pairwise import Blocks, all_distances
 from .geometry.rows import DenseRows, SparseRows, dense_rows
 from .runtime.arrays import Array
@@ -192,27 +192,28 @@ class Metric:
         """
         self.learn_scales(data)
         params, name = self.params, self.name
-        pairwise = partial(
-            cdist if name == "jensenshannon" else pairwise_distances, metric=name, **params
-        )
+
+        def pairwise(X: Any, Y: Any) -> Any:
+            found = by_formula(name, params, X, Y, team)
+            fallback = cdist if name == "jensenshannon" else pairwise_distances
+            return fallback(X, Y, metric=name, **params) if found is None else found
 
         def measure(rows: Array, columns: Array) -> Array:
             if name == "precomputed":
                 return _filled(queries[rows], rows if queries is data else None, missing)[
                     :, columns
                 ]
-            if isinstance(data, DenseRows) and self.norm == Euclidean():
+            if isinstance(data, DenseRows):
+                some = dense_rows(queries.take(rows))
                 return self.expand(
-                    all_distances(
-                        dense_rows(queries.take(rows)), data.take(columns), team, times=1.0
-                    )
+                    all_distances(some, data.take(columns), team, 1.0, term=self.norm)
                 )
             if isinstance(data, SparseRows):
                 squares = all_distances(data, queries.take(rows), team, times=1.0)[columns].T
                 return squares if reduce_sparse else self.expand(squares)
             step = max(1, BLOCK_VALUES // data.shape[1])
-            parts = (_matrix(data)[columns[at : at + step]] for at in range(0, len(columns), step))
-            asking = _plain(_matrix(queries)[rows], name)
+            parts = (data[columns[at : at + step]] for at in range(0, len(columns), step))
+            asking = _plain(queries[rows], name)
             return np.hstack([pairwise(asking, _plain(part, name)) for part in parts])
 
         def blocks(rows: Array, columns: Array) -> Iterator[tuple[Array, Array]]:
@@ -228,10 +229,6 @@ class Metric:
                 yield rows[start : start + size], block
 
         return blocks
-
-
-def _matrix(rows: Any) -> Any:
-    return rows.values if isinstance(rows, DenseRows) else rows
 
 
 def _plain(X: Any, name: Any) -> Any:

@@ -13,14 +13,17 @@ from sklearn.utils.validation import _check_n_features, _check_sample_weight, va
 from .geometry.magnitude import largest_magnitude
 from .geometry.pairwise import row_norms
 from .geometry.rows import DenseRows, Rows, SparseRows, dense_rows
-from .runtime.arrays import ALL_ONES, Array, read_only
-from .runtime.threads import Team
+from .runtime.arrays import ALL_ONES, Array, ceil_div, read_only
+from .runtime.threads import ALONE, Team
 from .sparse_checks import check_structure
 
 #: Between these magnitudes, weighted sums of squares neither overflow float64 nor vanish from it.
 SMALLEST, LARGEST, WEIGHT_RANGE = 1e-120, 1e120, 1e50
 #: Kernels number rows in 32 bits. There is no such limit on rows times columns.
 MOST_ROWS = 2**31 - 2**16
+CONVERTED_VALUES = 2**15
+#: Integer labels within this range, or within their count, are tallied instead of sorted.
+TALLIED = 2**12
 
 _cores_at_start = functools.cache(joblib.cpu_count)  # it reads the container's quota from files
 
@@ -42,23 +45,20 @@ def team_for(n_jobs: int | None) -> Team:
     return Team(n_jobs if n_jobs > 0 else max(1, usable_cores() + 1 + n_jobs))
 
 
-def as_float_matrix(X: Any, *, estimator: Any = None, reset: bool = True, name: str = "X") -> Any:
+def as_float_matrix(
+    X: Any, *, estimator: Any = None, reset: bool = True, name: str = "X", team: Team = ALONE
+) -> Any:
     """`check_matrix` without a look at the values."""
-    if scipy.sparse.issparse(X):
-        check_structure(X)
-    given = X
-    if not _is_ready(X):
+    given, plain = X, _is_plain(X)
+    if not plain:
         refuse_dask(X, name, estimator)
+        if scipy.sparse.issparse(X):
+            check_structure(X)
         X = check_array(
-            X, accept_sparse="csr", dtype=[np.float64, np.float32], order="C", ensure_all_finite=False,
+            X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False,
             estimator=estimator, input_name=name,
         )  # fmt: skip
-    if (
-        estimator is not None
-        and given is X
-        and type(X) is np.ndarray
-        and not hasattr(estimator, "feature_names_in_")
-    ):
+    if estimator is not None and plain and not hasattr(estimator, "feature_names_in_"):
         _check_n_features(estimator, X, reset)  # there are no names to look for
     elif estimator is not None:
         validate_data(
@@ -69,7 +69,22 @@ def as_float_matrix(X: Any, *, estimator: Any = None, reset: bool = True, name: 
     if scipy.sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    return X
+    return _as_float_rows(X, team) if isinstance(X, np.ndarray) else X
+
+
+def _as_float_rows(X: Array, team: Team) -> Array:
+    """Convert a block at a time, so that turning columns into rows stays in the cache."""
+    if X.dtype in (np.float64, np.float32) and X.flags.c_contiguous and X.flags.aligned:
+        return X
+    rows = np.empty(X.shape, np.float32 if X.dtype == np.float32 else np.float64)
+    step = max(32, CONVERTED_VALUES // X.shape[1])
+
+    def convert(first: int, last: int) -> None:
+        for at in range(first * step, last * step, step):
+            rows[at : at + step] = X[at : at + step]
+
+    team.run(convert, ceil_div(len(X), step), X.size)
+    return rows
 
 
 def check_matrix(
@@ -79,7 +94,7 @@ def check_matrix(
 
     With an `estimator`, the number and names of the features are recorded in it (`reset`) or checked.
     """
-    X = as_float_matrix(X, estimator=estimator, reset=reset, name=name)
+    X = as_float_matrix(X, estimator=estimator, reset=reset, name=name, team=team)
     values = np.ascontiguousarray(X.data[: X.nnz]) if scipy.sparse.issparse(X) else X
     largest = largest_magnitude(values, team)
     if largest > LARGEST:
@@ -111,15 +126,9 @@ def refuse_dask(X: Any, name: str, estimator: Any = None) -> None:
         )
 
 
-def _is_ready(X: Any) -> bool:
-    """Whether `check_array` would return X as it is; it takes longer than a small fit's pass."""
-    return (
-        type(X) is np.ndarray
-        and X.ndim == 2
-        and X.size > 0
-        and X.flags.c_contiguous
-        and X.dtype in (np.float64, np.float32)
-    )
+def _is_plain(X: Any) -> bool:
+    """Whether `check_array` has nothing to find in X; it takes longer than a small fit's pass."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
 
 
 def as_rows(X: Any) -> Rows:
@@ -174,11 +183,19 @@ def require_dense(X: Any, user: Any) -> None:
 def check_labels(labels: Any, count: int) -> tuple[Array, Array]:
     """Return the distinct labels, sorted, and each row's place among them."""
     refuse_dask(labels, "labels")
-    labels = column_or_1d(labels)
+    if not (type(labels) is np.ndarray and labels.ndim == 1 and labels.dtype.kind == "i"):
+        labels = column_or_1d(labels)
+        assert_all_finite(labels, input_name="labels")
     if len(labels) != count:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: [{count}, {len(labels)}]"
         )
-    assert_all_finite(labels, input_name="labels")
+    if labels.dtype.kind == "i" and int(labels.max()) - int(low := labels.min()) < max(
+        count, TALLIED
+    ):
+        offsets = np.subtract(labels, low, dtype=np.intp)
+        present = np.bincount(offsets) > 0
+        codes = (present.cumsum(dtype=np.int32) - 1).take(offsets)
+        return (np.flatnonzero(present) + low).astype(labels.dtype), codes
     names = np.unique(labels)
     return names, names.searchsorted(labels).astype(np.int32)

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 
+from fastcluster_nb import formulas
 from fastcluster_nb.geometry import sketch as sketches
 from fastcluster_nb.geometry.kdtree import build_tree
 from fastcluster_nb.geometry.magnitude import largest_magnitude
-from fastcluster_nb.geometry.moments import mean_variance
+from fastcluster_nb.geometry.moments import column_moments, mean_variance
 from fastcluster_nb.geometry.pairwise import all_distances, squares_to_own
 from fastcluster_nb.geometry.rows import dense_rows
 from fastcluster_nb.geometry.tiles import BYTE_WORDS, SHORT_WORDS, empty_tile, fill_tile
@@ -14,7 +16,7 @@ from fastcluster_nb.runtime.jit import kernel
 from fastcluster_nb.runtime.memory import store
 from fastcluster_nb.runtime.processor import HAS_BYTE_DOT, TILE_LANES
 from fastcluster_nb.runtime.threads import Team
-from fastcluster_nb.validation import as_rows
+from fastcluster_nb.validation import as_float_matrix, as_rows, check_labels
 
 from . import naive
 from .samples import KINDS, sample
@@ -93,3 +95,44 @@ def test_largest_magnitude(dtype, at):
     for value, expected in (-5, 5), (np.nan, np.inf), (-np.inf, np.inf):
         values[at] = value
         assert largest_magnitude(values, TEAM) == expected
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("count, width", [(1, 3), (700, 1), (40_000, 3), (1500, 130)])
+def test_column_moments(kind, count, width):
+    X = sample(kind, count, width)
+    moments, shifted = column_moments(as_rows(X), Team(2)), X - np.median(X, axis=0)
+    assert_allclose(moments.variances, shifted.var(axis=0), rtol=1e-11)
+    assert (abs(moments.means - naive.exact_mean(X)) <= 1e-14 * abs(X).max(axis=0)).all()
+    assert_array_equal([moments.lows, moments.highs], [X.min(axis=0), X.max(axis=0)])
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["canberra", "braycurtis", "hamming", "seuclidean", *formulas._OF_COUNTS],
+)
+@pytest.mark.parametrize("kind", ["blobs", "lattice", "duplicates", "far"])
+def test_formulas_follow_scipy(name, kind):
+    X = sample(kind, 90, 7)
+    X[:2], X[2] = 0, 1
+    X = np.median(X) < X if name in formulas._OF_COUNTS else X[3 * (name == "seuclidean") :]
+    params = {"V": X.var(axis=0)} if name == "seuclidean" else {}
+    found = formulas.by_formula(name, params, X[:50], X, Team(2))
+    assert_allclose(found, cdist(X[:50], X, name, **params), rtol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i8", "f2", "f4", ">f4", "f8"])
+@pytest.mark.parametrize("order", "CF")
+def test_conversion_to_rows(dtype, order):
+    X = abs(10 * sample("blobs", 9000, 40)).astype(dtype, order=order)[::-1]
+    rows = as_float_matrix(X, team=Team(2))
+    assert rows.flags.c_contiguous and rows.dtype == (np.float32 if dtype == "f4" else np.float64)
+    assert_array_equal(rows, X)
+
+
+@pytest.mark.parametrize("labels", [[5, -3, 5, 127, -128], [0, 2**62, -(2**63)], [7]])
+def test_labels_are_coded_in_sorted_order(labels):
+    labels = np.array(labels, np.int8 if len(labels) == 5 else np.int64)
+    expected = np.unique(labels, return_inverse=True)
+    for found, wanted in zip(check_labels(labels, len(labels)), expected, strict=True):
+        assert_array_equal(found, wanted)

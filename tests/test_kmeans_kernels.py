@@ -50,7 +50,7 @@ def search_by(monkeypatch):
     def build(way, X, weights=ALL_ONES):
         rows = as_rows(scipy.sparse.csr_array(X) if way == "sparse" else X)
         search = Search(rows, weights, 1, 2, TEAM)
-        search._suits_direct = lambda X: way == "direct"
+        search._suits_direct = lambda X, clusters: way == "direct"
         if way == "tree":
             search.index = build_tree(rows, 32, TEAM)
         elif way != "sparse":

@@ -27,6 +27,10 @@ def assert_same_tree(found, expected):
 @pytest.fixture(params=["as planned", "no matrix", "chain alone"])
 def engine(request, monkeypatch):
     if request.param != "as planned":
+        for name in "FEW_CENTROIDS", "MOST_FOR_ROUNDS", "MOST_FOR_HEAP":
+            monkeypatch.setattr(agglomerate, name, 9)
+        monkeypatch.setattr(plan, "FEW_CENTROIDS", 9)
+        monkeypatch.setattr(plan, "FEW_CLUSTERS", 9)
         monkeypatch.setattr(plan, "_clusters_for_matrix", lambda *args: 1)
     if request.param == "chain alone":
         monkeypatch.setattr(agglomerate.Stage, "by_rounds", agglomerate.Stage.by_chain)
@@ -128,6 +132,7 @@ def test_average_makes_do_with_the_memory_there_is(monkeypatch):
     for module in plan, limits:
         monkeypatch.setattr(module, "available_bytes", lambda: 500_000)
     monkeypatch.setattr(limits, "ALWAYS_FITS", 0)
+    monkeypatch.setattr(plan, "FEW_CLUSTERS", 200)
     X = sample("blobs", 900, 20)
     assert_same_tree(fc.linkage(X, "average"), hierarchy.linkage(X, "average"))
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..geometry.forest import components
 from ..runtime.arrays import Array
+from ..runtime.threads import ALONE
 
 #: Covers the rounding of distances, and squares that underflow.
 MARGIN, SPECK = 1 + 1e-9, 1e-150
@@ -95,4 +96,4 @@ def final_numbers(first_rows: list[Array], links: dict[tuple[int, int], Array]) 
         *(pairs + starts[list(ends)] for ends, pairs in links.items()),
     ]
     ranks = np.unique(np.concatenate(first_rows), return_inverse=True)[1].astype(np.int32)
-    return np.split(components(np.concatenate(edges), ranks), starts[1:-1])
+    return np.split(components(np.concatenate(edges), ranks, ALONE), starts[1:-1])

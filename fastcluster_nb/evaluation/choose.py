@@ -17,28 +17,30 @@ from ..base import N_JOBS
 from ..chunking import chunks_of, is_chunked
 from ..geometry.chunks import Chunks
 from ..geometry.moments import mean_variance
-from ..geometry.pairwise import squares_to_own
+from ..kmeans.clustering import Clustering
 from ..kmeans.estimator import KMeans
+from ..kmeans.ladder import fit_each_k
+from ..kmeans.lloyd import Lloyd
+from ..kmeans.search import Search
 from ..kmeans.seeding import random_rows
 from ..metrics import Metric
 from ..runtime.arrays import ALL_ONES, Array
-from ..runtime.progress import progress
 from ..runtime.threads import Team
-from ..validation import as_rows, check_matrix, team_for
-from .silhouette import Estimate, estimate_from, silhouettes
+from ..validation import as_float_matrix, as_rows, check_matrix, team_for
+from .silhouette import estimate_from, silhouettes
 
-#: Up to this many rows, fits are refined and the silhouette is exact.
+#: Up to this many rows, the silhouette is exact.
 EXACT_ROWS = 20_000
 #: Above that, the same rows are scored at every k, so that much of the noise cancels between them.
 SCORED_ROWS = 1024
-#: Above it too, each fit starts from a refined fit of this many rows.
-STARTING_ROWS = 30_000
 #: The most rows, and values, on which k is chosen for data that are not in memory.
 SAMPLED_ROWS, SAMPLED_VALUES = 100_000, 2**22
 #: Values of k whose labels are held at once, to be scored in one pass over the distances.
 BATCH = 32
 #: Rows of each structureless reference, and how far the silhouette must exceed theirs.
-REFERENCE_ROWS, CLEAR_MARGIN = 2000, 0.03
+REFERENCE_ROWS, CLEAR_MARGIN = 600, 0.03
+#: Structureless data go on drifting long after their silhouette has settled.
+REFERENCE_ITER = 10
 #: In order of precedence when no two agree.
 RULES = ("silhouette", "calinski_harabasz", "elbow")
 
@@ -149,28 +151,21 @@ def choose_k(
         raise ValueError(
             f"k_values must be whole numbers from 1 to n_samples - 1 = {count - 1}, with one above 1."
         )
-    total = mean_variance(as_rows(X), team) * count * X.shape[1]
-    if not total:
+    variance = mean_variance(as_rows(X), team)
+    if not variance:
         raise ValueError("All rows of X are the same, so there is no k to choose.")
-    seed, steps = random.randint(2**31), iter(progress(range(len(ks)), "choosing k", bool(verbose)))
+    total, model = variance * count * X.shape[1], KMeans(n_jobs=n_jobs)
+    lloyd = Lloyd(model.max_iter, model.tol * variance, X.dtype)
+    search = Search(as_rows(X), ALL_ONES, int(ks[-1]), len(ks) * lloyd.usual_passes, team)
     scored = (
         np.arange(count) if exact else np.sort(random_rows(count, ALL_ONES, SCORED_ROWS, random))
     )
-    sample = (
-        X
-        if exact
-        else X[random_rows(count, ALL_ONES, min(count, max(STARTING_ROWS, 10 * ks[-1])), random)]
-    )
-
-    def fit(k: int, data: Any) -> KMeans:
-        model = KMeans(int(k), refine=True, random_state=seed, n_jobs=n_jobs)
-        if not exact or sampled:
-            model = KMeans(int(k), init=model.fit(sample).cluster_centers_, n_jobs=n_jobs)
-        return model.fit(data)
-
+    fits = fit_each_k(search, ks.tolist(), lloyd, random, bool(verbose))
     rows: list[tuple[float, ...]] = []
-    while models := [fit(ks[at], X) for at in itertools.islice(steps, BATCH)]:
-        rows += _judge(X, models, total, scored, team)
+    kept: list[tuple[Array, int]] = []
+    while batch := [_summarised(found) for found in itertools.islice(fits, BATCH)]:
+        rows += _judge(X, batch, total, scored, team)
+        kept += [(found.centres, found.iterations) for found, _ in batch]
     sse, distortion, silhouette, error, ratio, smallest = map(np.array, zip(*rows, strict=True))
     scores = silhouette, ratio, _bends(ks, sse, total)
     picks = {
@@ -192,18 +187,16 @@ def choose_k(
         "smallest_cluster": smallest,
     }
     reference = _structureless_silhouette(X, picks["silhouette"], random, team)
-    clustered = (silhouette > reference + CLEAR_MARGIN).any()
-    at_edge = k == ks[-1] or (k == ks[0] and k > 2)
-    return Choice(
-        k,
-        fit(k, given),
-        rule,
-        picks,
-        table,
-        bool(at_edge),
-        bool(clustered),
-        count if sampled else None,
-    )
+    clustered = bool((silhouette > reference + CLEAR_MARGIN).any())
+    at_edge = bool(k == ks[-1] or (k == ks[0] and k > 2))
+    centres, iterations = kept[ks.searchsorted(k)]
+    model.set_params(n_clusters=k, init=centres)
+    if sampled:
+        model.fit(given)
+    else:  # exactly the clustering in the table
+        as_float_matrix(X if isinstance(given, np.ndarray) else given, estimator=model, team=team)
+        model._keep(search.around(centres, iterations), search, X.dtype)
+    return Choice(k, model, rule, picks, table, at_edge, clustered, count if sampled else None)
 
 
 def _sample_of(chunks: Chunks, random: RandomState) -> Array:
@@ -212,34 +205,26 @@ def _sample_of(chunks: Chunks, random: RandomState) -> Array:
     return chunks.take(np.sort(random_rows(count, ALL_ONES, wanted, random)))
 
 
+def _summarised(found: Clustering) -> tuple[Clustering, float]:
+    """Take the distortion, and drop the distances, which are most of a clustering's memory."""
+    return found._replace(squares=None), float(np.sqrt(found.squares).sum())
+
+
 def _judge(
-    X: Any, models: list[KMeans], total: float, scored: Array, team: Team
+    X: Any, fits: list[tuple[Clustering, float]], total: float, scored: Array, team: Team
 ) -> Iterator[tuple[float, ...]]:
-    """Yield each model's row of the table. One cluster, or an empty one, leaves the scores undefined."""
-    count, sizes = (
-        X.shape[0],
-        [np.bincount(model.labels_, minlength=model.n_clusters) for model in models],
-    )
-    sound = [
-        model.labels_
-        for model, size in zip(models, sizes, strict=True)
-        if len(size) > 1 and size.all()
-    ]
-    values = iter(silhouettes(X, sound, Metric("euclidean"), scored, team) if sound else ())
-    for model, size in zip(models, sizes, strict=True):
-        k, sse, silhouette, ratio = (
-            len(size),
-            model.inertia_,
-            Estimate(math.nan, math.nan),
-            math.nan,
-        )
-        if k > 1 and size.all():
+    """Yield each fit's row of the table. One cluster, or an empty one, leaves the scores undefined."""
+    count = X.shape[0]
+    sizes = [np.bincount(found.labels, minlength=len(found.centres)) for found, _ in fits]
+    sound = [at for at, size in enumerate(sizes) if len(size) > 1 and size.all()]
+    labellings = [fits[at][0].labels for at in sound]
+    values = iter(silhouettes(X, labellings, Metric("euclidean"), scored, team) if sound else ())
+    for at, (found, distortion) in enumerate(fits):
+        k, sse, silhouette, ratio = len(sizes[at]), found.sse, (math.nan, math.nan), math.nan
+        if at in sound:
             silhouette = estimate_from(next(values), count)
             ratio = (total - sse) * (count - k) / (sse * (k - 1)) if sse else math.inf
-        squares = squares_to_own(
-            as_rows(X), model.cluster_centers_.astype(np.float64), model.labels_, team
-        )
-        yield sse, float(np.sqrt(squares).sum()), *silhouette, ratio, int(size.min())
+        yield sse, distortion, *silhouette, ratio, int(sizes[at].min())
 
 
 def _bends(ks: Array, sse: Array, total: float) -> Array:
@@ -253,26 +238,33 @@ def _bends(ks: Array, sse: Array, total: float) -> Array:
     return bends
 
 
+def _principal_spreads(X: Any) -> Array:
+    """They follow from the inner products of the rows or of the columns, whichever are fewer."""
+    if scipy.sparse.issparse(X):
+        products = (X @ X.T).toarray()
+        products -= products.mean(axis=0)
+        products -= products.mean(axis=1, keepdims=True)
+    else:
+        X = X - X.mean(axis=0)
+        products = X.T @ X if X.shape[1] < len(X) else X @ X.T
+    return np.sqrt(np.linalg.eigvalsh(products).clip(0))
+
+
 def _structureless_silhouette(X: Any, k: int, random: RandomState, team: Team) -> float:
     """The better score of a Gaussian cloud and a uniform box, each with the data's principal spreads."""
     count = min(X.shape[0], max(REFERENCE_ROWS, 10 * k))
-    sample = X[random_rows(X.shape[0], ALL_ONES, min(count, REFERENCE_ROWS), random)].astype(
-        np.float64
-    )
-    if scipy.sparse.issparse(sample):  # only the inner products matter, and there are few of those
-        products = (sample @ sample.T).toarray()
-        products -= products.mean(axis=0)
-        spreads = np.sqrt(
-            np.linalg.eigvalsh(products - products.mean(axis=1, keepdims=True)).clip(0)
-        )
-    else:
-        spreads = np.linalg.svd(sample - sample.mean(axis=0), compute_uv=False)
+    sample = X[random_rows(X.shape[0], ALL_ONES, min(count, REFERENCE_ROWS), random)]
+    spreads = _principal_spreads(sample.astype(np.float64))
     if not spreads.max():
         return 0.0
     scores, shape = [], (count, len(spreads))
     for cloud in random.standard_normal(shape), random.random_sample(shape):
         cloud *= spreads / spreads.max()
-        labels = KMeans(k, n_init=3, random_state=random, n_jobs=team.size).fit(cloud).labels_
+        labels = (
+            KMeans(k, max_iter=REFERENCE_ITER, random_state=random, n_jobs=team.size)
+            .fit(cloud)
+            .labels_
+        )
         scores.append(
             silhouettes(cloud, [labels], Metric("euclidean"), np.arange(count), team).mean()
         )

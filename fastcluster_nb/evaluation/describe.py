@@ -13,7 +13,7 @@ from ..geometry.moments import column_moments
 from ..geometry.rows import Rows, dense_rows
 from ..kmeans.sums import cluster_means
 from ..runtime.arrays import ALL_ONES, Array, read_only
-from ..runtime.threads import Team
+from ..runtime.threads import ALONE, Team
 from ..validation import as_rows, check_labels, check_matrix, is_dask, require_dense, team_for
 
 #: A feature sets a cluster apart from this many standard deviations; at most so many are named.
@@ -66,7 +66,7 @@ def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
         while name in table or name == "distinctive":
             name += "_mean"
         table[name] = column
-    table["distinctive"] = np.array([_in_words(features, row) for row in contrasts])
+    table["distinctive"] = _in_words(features, contrasts)
     if frame is None:
         return table
     import narwhals
@@ -94,14 +94,22 @@ def _merge(parts: list[Summary]) -> Summary:
     labels, sizes, means = map(np.concatenate, zip(*parts, strict=True))
     names, codes = check_labels(labels, len(labels))
     weights = read_only(sizes.astype(np.float64))
-    means = cluster_means(dense_rows(means), weights, codes, len(names), Team(1))
+    means = cluster_means(dense_rows(means), weights, codes, len(names), ALONE)
     return Summary(names, np.bincount(codes, sizes).astype(np.intp), means)
 
 
-def _in_words(features: list[str], contrasts: Array) -> str:
-    strongest = (-np.abs(contrasts)).argsort(stable=True)[:MOST_NAMED]
-    return ", ".join(
-        f"{features[at]} {contrasts[at]:+.1f} sd"
-        for at in strongest
-        if abs(contrasts[at]) >= NOTABLE
+def _in_words(features: list[str], contrasts: Array) -> Array:
+    strongest = (-np.abs(contrasts)).argsort(axis=1, stable=True)[:, :MOST_NAMED]
+    rows = zip(
+        strongest.tolist(), np.take_along_axis(contrasts, strongest, 1).tolist(), strict=True
+    )
+    return np.array(
+        [
+            ", ".join(
+                f"{features[at]} {gap:+.1f} sd"
+                for at, gap in zip(*row, strict=True)
+                if abs(gap) >= NOTABLE
+            )
+            for row in rows
+        ]
     )

@@ -9,6 +9,7 @@ import numpy as np
 from ..runtime.arrays import Array, i64, u32, u64
 from ..runtime.atomic import atomic_load, compare_and_swap
 from ..runtime.jit import helper, kernel
+from ..runtime.threads import SCATTERED_NS, Team
 
 ABSENT = -1
 #: Vectors may read this far past the last member.
@@ -57,16 +58,16 @@ def number_sets(forest: Array, keys: Array) -> Array:
     return forest
 
 
-def components(edges: Array, keys: Array) -> Array:
+def components(edges: Array, keys: Array, team: Team) -> Array:
     """Return each member's connected component, counted in order of smallest key."""
     forest = new_forest(np.ones(len(keys), np.bool_))
-    _join_all(forest, edges)
+    team.run(_join_all, len(edges), SCATTERED_NS * len(edges), forest, edges)
     return number_sets(forest, keys)[: len(keys)]
 
 
 @kernel
-def _join_all(forest: Array, edges: Array) -> None:
-    for edge in range(len(edges)):
+def _join_all(first: int, last: int, forest: Array, edges: Array) -> None:
+    for edge in range(first, last):
         union(forest, edges[edge, 0], edges[edge, 1])
 
 

@@ -47,6 +47,7 @@ BYTE_MISS = 2.0**-7
 BYTE_WIDTH = 48
 #: An exact distance costs about as much as int8 saves on this many pairs.
 PAIRS_PER_RECHECK = 64
+#: The frame is set by this many rows, or in small data by every sixteenth.
 SAMPLE_ROWS = 128
 BATCH = 16
 
@@ -72,7 +73,7 @@ class Sketch(NamedTuple):
 def sketch_of(X: DenseRows, team: Team, worth_bytes: bool) -> Sketch:
     """Sketch `X`: in int8 if the work to come is `worth_bytes` and int8 tells these rows apart."""
     count, width = X.shape
-    sample = X.take(slice(None, None, max(1, count // SAMPLE_ROWS)))
+    sample = X.take(slice(None, None, max(count // SAMPLE_ROWS, min(16, count // 16), 1)))
     origin, scale = _origin_and_scale(sample)
     in_bytes = worth_bytes and HAS_BYTE_DOT and width >= BYTE_WIDTH
     if in_bytes and _bytes_suffice((sample - origin[:width]) * scale):

@@ -15,7 +15,7 @@ from ..runtime.dots import byte_dot, short_dot
 from ..runtime.jit import by_type, helper, kernel
 from ..runtime.memory import element_bytes, load, load_starts, load_transposed, prefetch, store
 from ..runtime.processor import REGISTER_LANES, TILE_LANES
-from ..runtime.simd import convert, fma, lanes_in, splat, transposed
+from ..runtime.simd import convert, fma, lanes_in, magnitude, splat, transposed, where
 from ..runtime.threads import PerThread, Team
 from ..runtime.vector import Lanes
 from .norms import Euclidean, Norm, add_gaps
@@ -33,8 +33,22 @@ class Product(NamedTuple):
     """Sum the products of the integers that are packed in the words."""
 
 
+class Unequal(NamedTuple):
+    """Count the columns that differ."""
+
+
+class Canberra(NamedTuple):
+    """Sum each gap's share of the two values' sizes."""
+
+
 @by_type
 def _add_term(term: Any, sums: Any, lanes: Any, value: Any) -> Callable[..., Lanes]:
+    if term.instance_class is Unequal:
+        return lambda term, sums, lanes, value: where(lanes == value, sums, sums + 1)
+    if term.instance_class is Canberra:
+        return lambda term, sums, lanes, value: (
+            sums + magnitude(lanes - value) / max(magnitude(lanes) + abs(value), 5e-324)
+        )
     if term.instance_class is Euclidean:  # fused, so within `TILE_ERROR` of the deciding distance
         return lambda term, sums, lanes, value: fma(lanes - value, lanes - value, sums)
     if term.instance_class is not Product:

@@ -9,7 +9,8 @@ from ..geometry.kdtree import KDTree
 from ..geometry.norms import Euclidean, Norm
 from ..geometry.packets import kth_squares, tree_prunes
 from ..geometry.rows import dense_rows
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, u64
+from ..runtime.jit import kernel
 from ..runtime.threads import LONGEST_PIECE_NS, PerThread, Team
 from .centroid_tiles import CentroidTiles
 from .centroids import centroids_of
@@ -17,11 +18,17 @@ from .clusters import Clusters
 from .condense import condensed_from_members
 from .drivers import FULL, Engine, drain_heap, find_partners, follow_chain, merge_round, new_scratch
 from .heap import heap_of
-from .matrix import new_matrix
+from .in_matrix import merge_by_matrix
+from .matrix import condensed_from_points, row_offsets
 from .members import Members, regrouped, singletons
 from .merges import Merges
 from .methods import COMPLETE, INVERTING
 
+#: A matrix over this many centroids is done sooner than trees over them are built.
+FEW_CENTROIDS = 500
+#: Where the tree cannot prune, the matrix beats rounds of tiles up to the first size. It always
+#: beats the heap's searches, so the second is set by memory: 150 MB.
+MOST_FOR_ROUNDS, MOST_FOR_HEAP = 1500, 6144
 #: The tree is rebuilt once this share of its clusters has gone.
 REBUILD_SHARE = 0.5
 #: A round gives way to the chain when it needs more searches than this for each merge: in the
@@ -43,17 +50,10 @@ class Stage:
         team: Team,
         tiles: CentroidTiles | None = None,
     ) -> None:
-        self._engine, self._clusters, self._search_ns, self._merges, self._team = (
-            engine,
-            clusters,
-            search_ns,
-            merges,
-            team,
-        )
-        self._tiles = tiles
-        self._steps = 1 + int(
-            LONGEST_PIECE_NS / search_ns
-        )  # of serial work, between looks at Ctrl-C
+        self._engine, self._clusters, self._tiles = engine, clusters, tiles
+        self._search_ns, self._merges, self._team = search_ns, merges, team
+        # Serial work stops this often, for Ctrl-C.
+        self._steps = 1 + int(LONGEST_PIECE_NS / search_ns)
         shape = (
             (len(engine.columns), int(engine.used[0])) if isinstance(engine, Members) else (0, 0)
         )
@@ -98,15 +98,6 @@ class Stage:
             drain_heap(self._engine, self._clusters, heap, until, self._steps, merges, scratch)
 
 
-def merge_by_matrix(
-    method: int, values: Array, clusters: Clusters, merges: Merges, team: Team
-) -> None:
-    """Make all the remaining merges, overwriting the condensed `values`."""
-    count = len(clusters.rows)
-    stage = Stage(new_matrix(method, values, count), clusters, 3.0 * count, merges, team)
-    (stage.by_heap if method in INVERTING else stage.by_chain)(len(merges.heights))
-
-
 def _search_ns(tree: KDTree) -> float:
     return 100.0 + 2 * len(tree.columns) * tree.most_visits()
 
@@ -121,12 +112,17 @@ def merge_by_centroids(
 ) -> None:
     """Make all the merges of a linkage that is a function of centroids."""
     variances = np.zeros(len(points))
-    while merges.made[0] < len(merges.heights):
+    while len(points) > FEW_CENTROIDS:
         centroids, order = centroids_of(
             method, Euclidean(), points, variances, clusters.weights, team
         )
-        clusters, rows = clusters.take(order), dense_rows(centroids.points)
+        rows = dense_rows(centroids.points)
         pruning = tree_prunes(centroids.tree, rows, partial(kth_squares, rows, 2, team=team))
+        if not pruning and len(points) <= (
+            MOST_FOR_HEAP if method in INVERTING else MOST_FOR_ROUNDS
+        ):
+            break
+        clusters = clusters.take(order)
         tiles = None if pruning else CentroidTiles(centroids, clusters, team)
         stage = Stage(centroids, clusters, _search_ns(centroids.tree), merges, team, tiles)
         (stage.by_heap if method in INVERTING else stage.by_rounds)(_halfway(clusters, merges))
@@ -137,6 +133,17 @@ def merge_by_centroids(
             centroids.variances[live],
         )
         del centroids, rows, tiles, stage  # before the next are built
+    values = condensed_from_points(points, Euclidean(), team)
+    if variances.any():
+        _add_variances(values, row_offsets(len(points)), variances)
+    merge_by_matrix(method, values, clusters, merges, team)
+
+
+@kernel
+def _add_variances(values: Array, offsets: Array, variances: Array) -> None:
+    for one in range(len(offsets)):
+        for other in range(one + 1, len(offsets)):
+            values[u64(offsets[one] + other)] += variances[one] + variances[u64(other)]
 
 
 def merge_by_members(
@@ -150,6 +157,10 @@ def merge_by_members(
     team: Team,
 ) -> None:
     """Merge without a matrix until about `fewest` clusters are left, and then with one."""
+    if len(points) <= fewest:
+        values = condensed_from_points(points, norm, team, method != COMPLETE, on_sphere)
+        merge_by_matrix(method, values, clusters, merges, team)
+        return
     members, live = None, np.arange(len(points))
     while merges.made[0] < len(merges.heights):
         centroids, order = centroids_of(

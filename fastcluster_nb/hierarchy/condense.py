@@ -6,7 +6,7 @@ from ..geometry.kdtree import RUN
 from ..geometry.norms import Point, lane_distances, true_distances
 from ..runtime.arrays import Array, aligned_empty, ceil_div, u64
 from ..runtime.jit import kernel
-from ..runtime.memory import store, store_first
+from ..runtime.memory import store
 from ..runtime.simd import splat
 from ..runtime.threads import PerThread, Team
 from .matrix import empty_condensed, row_offsets
@@ -18,7 +18,7 @@ BAND = 16
 
 
 def condensed_from_members(members: Members, team: Team) -> Array:
-    """The members must lie one cluster after another, as `singletons` and `regrouped` leave them."""
+    """The members must lie one cluster after another, as `regrouped` leaves them."""
     count, points = len(members.sizes), int(members.used[0])
     values, sums = empty_condensed(count), PerThread(aligned_empty, (1, RUN), np.float64)
     owners = np.repeat(np.arange(count), members.sizes)
@@ -65,9 +65,6 @@ def _fill(
                         + true_distances(norm, members.on_sphere, reduced)
                         * members.shares[u64(point)]
                     )
-                if len(owners) == count and at >= end:  # single points need no gathering up
-                    store_first(values, offsets[slot] + at, total, count - at)
-                    continue
                 store(sums, (0, 0), total)
                 for position in range(max(at, end), min(at + RUN, len(owners))):
                     other, value = owners[u64(position)], sums[0, u64(position - at)]

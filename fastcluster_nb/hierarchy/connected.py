@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..geometry.forest import new_forest, number_sets, union
+from ..geometry.forest import components
 from ..geometry.rows import near_origin
 from ..metrics import Metric
 from ..neighbours.functions import find_neighbours
 from ..runtime.arrays import Array
 from ..runtime.jit import kernel
 from ..runtime.sorting import sort_in_place
-from ..runtime.threads import LONGEST_PIECE_NS, Team
+from ..runtime.threads import ALONE, LONGEST_PIECE_NS, SCATTERED_NS, Team
 from .heap import Heap, heap_of, set_key
 from .merges import Merges, linkage_matrix, new_merges, record
 from .methods import ON_SQUARES, WARD, lance_williams, second_share, ward_factor
-from .serial import IN_ORDER, SCATTERED_NS
 
 END = -1
 
@@ -45,9 +44,8 @@ def graph_edges(connectivity: Any, X: Any, metric: Metric, team: Team) -> tuple[
     keys = keys[(graph.data != 0) & (graph.row != graph.col)]
     sort_in_place(keys, team)
     keys = keys[np.diff(keys, prepend=-1) != 0]
-    edges, forest = [np.column_stack(np.divmod(keys, count))], new_forest(np.ones(count, np.bool_))
-    team.run(_join_all, len(keys), SCATTERED_NS * len(keys), forest, edges[0])
-    parts = number_sets(forest, np.arange(count, dtype=np.int32))[:count]
+    edges = [np.column_stack(np.divmod(keys, count))]
+    parts = components(edges[0], np.arange(count, dtype=np.int32), team)
     for part in range(1, parts.max() + 1):
         inside, before = np.flatnonzero(parts == part), np.flatnonzero(parts < part)
         queries = X[np.ix_(before, inside)] if metric.name == "precomputed" else X[before]
@@ -56,12 +54,6 @@ def graph_edges(connectivity: Any, X: Any, metric: Metric, team: Team) -> tuple[
         closest = order[np.searchsorted(parts[before][order], np.arange(part))]
         edges.append(np.column_stack([before[closest], inside[found.rows[closest, 0]]]))
     return np.concatenate(edges), len(edges)
-
-
-@kernel
-def _join_all(first: int, last: int, forest: Array, edges: Array) -> None:
-    for edge in range(first, last):
-        union(forest, edges[edge, 0], edges[edge, 1])
 
 
 def link_along(
@@ -76,7 +68,7 @@ def link_along(
         values = values**2 * (2 / (1 / weights[edges]).sum(axis=1) if method == WARD else 1)
     graph = Graph(owners, np.empty_like(owners), np.full(count, END), values)
     merges, heap, marks = new_merges(count), heap_of(values, team), np.full(count, END)
-    IN_ORDER.run(_thread_lists, len(owners), SCATTERED_NS * len(owners), graph)
+    ALONE.run(_thread_lists, len(owners), SCATTERED_NS * len(owners), graph)
     steps = 1 + LONGEST_PIECE_NS // (SCATTERED_NS + points.shape[1])
     while merges.made[0] < count - 1:
         _merge_along(method, graph, heap, points, weights, marks, steps, merges)

@@ -6,9 +6,8 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.jit import kernel
-from ..runtime.threads import LONGEST_PIECE_NS
+from ..runtime.threads import ALONE, LONGEST_PIECE_NS
 from .matrix import row_offsets
-from .serial import IN_ORDER
 
 #: Reading one distance, which for scattered rows is seldom in the cache.
 DISTANCE_NS = 5
@@ -44,7 +43,7 @@ def split_by_splinters(
 def _sum_distances(values: Array, offsets: Array, rows: Array, sums: Array) -> float:
     """Sum each of the ascending rows' distances to the others, and return the greatest distance."""
     sums[:], widest, cost = 0, np.zeros(1), DISTANCE_NS * len(rows) ** 2 / 2
-    IN_ORDER.run(_add_distances, len(rows), cost, values, offsets, rows, sums, widest)
+    ALONE.run(_add_distances, len(rows), cost, values, offsets, rows, sums, widest)
     return float(widest[0])
 
 

@@ -1,4 +1,4 @@
-"""Three orders in which to merge, over any engine that can find a nearest cluster and merge two.
+"""Three orders in which to merge, over either engine in space, which can find a nearest cluster and merge two.
 
 Where no merge brings a cluster closer to others, any two that are each other's nearest may merge:
 all such pairs at once, in *rounds*, or as a *chain* of nearest neighbours meets them. Centroid and
@@ -17,11 +17,10 @@ from ..runtime.jit import by_type, helper, kernel
 from .centroids import Centroids, merge_centroids, nearest_centroid
 from .clusters import NOBODY, Clusters, is_current, remember
 from .heap import Heap, set_key
-from .matrix import Matrix, merge_in_matrix, nearest_in_matrix
 from .members import Members, merge_members, nearest_by_members
 from .merges import Merges, record
 
-Engine: TypeAlias = Matrix | Centroids | Members
+Engine: TypeAlias = Centroids | Members
 
 #: What a kernel returns instead of a count when the engine must be rebuilt before it can merge.
 FULL = -1
@@ -44,22 +43,12 @@ def _nearest(
     engine: Any, clusters: Any, slot: Any, partner: Any, value: Any, scratch: Any
 ) -> Callable[..., Any]:
     """Return the nearest cluster and its value; or `partner` and `value`, if none is nearer."""
-    ways: dict[type, Callable[..., Any]] = {
-        Matrix: nearest_in_matrix,
-        Centroids: nearest_centroid,
-        Members: nearest_by_members,
-    }
-    return ways[engine.instance_class]
+    return nearest_centroid if engine.instance_class is Centroids else nearest_by_members
 
 
 @by_type
 def _unite(engine: Any, clusters: Any, kept: Any, gone: Any) -> Callable[..., bool]:
-    ways: dict[type, Callable[..., bool]] = {
-        Matrix: merge_in_matrix,
-        Centroids: merge_centroids,
-        Members: merge_members,
-    }
-    return ways[engine.instance_class]
+    return merge_centroids if engine.instance_class is Centroids else merge_members
 
 
 @helper

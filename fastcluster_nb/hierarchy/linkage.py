@@ -9,10 +9,19 @@ import scipy.sparse
 from sklearn.utils._param_validation import validate_params
 
 from ..base import N_JOBS
+from ..geometry.magnitude import BLOCK
 from ..metrics import BLOCK_VALUES, POWER, Metric, check_precomputed
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, ceil_div
 from ..runtime.threads import Team
-from ..validation import WEIGHT_RANGE, check_matrix, check_weights, refuse_dask, team_for
+from ..validation import (
+    WEIGHT_RANGE,
+    as_float_matrix,
+    check_magnitude,
+    check_matrix,
+    check_weights,
+    refuse_dask,
+    team_for,
+)
 from .leaf_order import best_leaf_order, check_order_fits
 from .matrix import condensed_from_blocks, empty_condensed
 from .methods import METHODS, ON_SQUARES
@@ -113,14 +122,12 @@ def linkage(
     if isinstance(metric, str):
         metric = _ALIASES.get(metric.lower(), metric.lower())
     if not scipy.sparse.issparse(X) and np.ndim(X) == 1:
-        number, (given, count) = method_number(method, "euclidean"), _check_condensed(X, team)
+        number, (given, count) = method_number(method, "euclidean"), _check_condensed(X)
         if optimal_ordering:
             check_order_fits(count)
-        values = empty_condensed(count)
-        team.run(lambda a, b: np.copyto(values[a:b], given[a:b]), len(values), 2 * len(values))
-        Z = link_condensed(
-            number, values, count, check_positive_weights(sample_weight, count), team
-        )
+        weights = check_positive_weights(sample_weight, count)
+        values = _checked_copy(given, count, number in ON_SQUARES, team)
+        Z = link_condensed(number, values, count, weights, team)
         return best_leaf_order(Z, given, team) if optimal_ordering else Z
     number, measure = method_number(method, metric), Metric(metric, p, metric_params)
     X = check_observations(X, measure, team)
@@ -173,7 +180,7 @@ def is_symmetric(X: Array, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
     return all(np.allclose(X[band], X[:, band].T, rtol, atol) for band in bands)
 
 
-def _check_condensed(X: Any, team: Team) -> tuple[Array, int]:
+def _check_condensed(X: Any) -> tuple[Array, int]:
     values = np.asarray(X)
     count = (1 + math.isqrt(1 + 8 * len(values))) // 2
     if count < 2:
@@ -185,8 +192,23 @@ def _check_condensed(X: Any, team: Team) -> tuple[Array, int]:
             f"Length n of condensed distance matrix 'y' must be a binomial coefficient, and {len(values)} "
             "is not. For observations of one feature, pass X.reshape(-1, 1)."
         )
-    if values.dtype.kind == "f" and not np.isfinite([values.min(), values.max()]).all():
+    return as_float_matrix(values[None])[0], count
+
+
+def _checked_copy(given: Array, count: int, squared: bool, team: Team) -> Array:
+    """Each block is checked while it is in the cache."""
+    values, extremes = empty_condensed(count), np.empty((ceil_div(len(given), BLOCK), 2))
+
+    def copy(first: int, last: int) -> None:
+        for at in range(first, last):
+            block, out = (array[at * BLOCK : (at + 1) * BLOCK] for array in (given, values))
+            extremes[at] = block.min(), block.max()
+            with np.errstate(over="ignore"):
+                (np.square if squared else np.positive)(block, out=out, dtype=np.float64)
+
+    team.run(copy, len(extremes), len(given))
+    if not np.isfinite(extremes).all():
         raise ValueError("The condensed distance matrix must contain only finite values.")
-    row = check_matrix(values[None], team)
-    check_precomputed(row, square=False)
-    return row[0], count
+    check_magnitude(np.abs(extremes).max(), "X", too_small=True)
+    check_precomputed(extremes, square=False)
+    return values

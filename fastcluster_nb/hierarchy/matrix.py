@@ -1,40 +1,20 @@
-"""The general engine: a condensed matrix of values between clusters, under Lance-Williams updates."""
-
-from typing import Any, NamedTuple
+"""The condensed matrix: slots i < j have `values[offsets[i] + j]`."""
 
 import numpy as np
 
-from ..geometry.pairwise import Blocks
-from ..runtime.arrays import Array, u64
-from ..runtime.jit import helper
+from ..geometry.norms import Norm, true_distances
+from ..geometry.pairwise import BATCH, Blocks
+from ..geometry.tiles import DOUBLE_LANES, as_tiles, reduced_to_four
+from ..runtime.arrays import Array, ceil_div, u64
+from ..runtime.jit import kernel
 from ..runtime.limits import available_bytes, fits
-from ..runtime.memory import prefetch
-from .clusters import NOBODY, Clusters
-from .methods import lance_williams
-
-#: Entries of a column that are fetched ahead; each lies in a cache line of its own.
-LOOKAHEAD = 24
-
-
-class Matrix(NamedTuple):
-    """Slots i < j have `values[offsets[i] + j]`. `live[:left[0]]` lists the live slots, ascending."""
-
-    method: int
-    values: Array
-    offsets: Array
-    live: Array
-    left: Array
+from ..runtime.memory import store, store_first
+from ..runtime.threads import PerThread, Team
 
 
 def row_offsets(count: int) -> Array:
     slots = np.arange(count)
     return np.asarray(slots * (2 * count - slots - 3) // 2 - 1)
-
-
-def new_matrix(method: int, values: Array, count: int) -> Matrix:
-    return Matrix(
-        method, values, row_offsets(count), np.arange(count + LOOKAHEAD) % count, np.array([count])
-    )
 
 
 def matrix_bytes(count: int) -> int:
@@ -65,43 +45,41 @@ def condensed_from_blocks(blocks: Blocks, count: int) -> Array:
     return values
 
 
-@helper
-def _entry(matrix: Matrix, one: int, other: int) -> int:
-    return u64(matrix.offsets[u64(min(one, other))] + max(one, other))
+def condensed_from_points(
+    points: Array, norm: Norm, team: Team, rooted: bool = False, on_sphere: bool = False
+) -> Array:
+    """Measure float64 points: reduced distances, or if `rooted` true ones."""
+    count, values = len(points), empty_condensed(len(points))
+    args = points, as_tiles(points, DOUBLE_LANES, team), norm, rooted, on_sphere, row_offsets(count)
+    cost, spill = count**2 * (0.5 + 0.03 * points.shape[1]), PerThread(np.empty, DOUBLE_LANES)
+    team.run(_measure, ceil_div(count, BATCH), cost, *args, values, scratch=spill)
+    return values
 
 
-def nearest_in_matrix(
-    matrix: Matrix, clusters: Clusters, slot: int, partner: int, value: float, scratch: Any
-) -> tuple[int, float]:
-    for at in range(matrix.left[0]):
-        other = matrix.live[at]
-        if other < slot:
-            prefetch(matrix.values, _entry(matrix, matrix.live[u64(at + LOOKAHEAD)], slot), 0)
-        if other != slot and (
-            matrix.values[_entry(matrix, other, slot)] < value or partner == NOBODY
-        ):
-            partner, value = other, matrix.values[_entry(matrix, other, slot)]
-    return partner, value
-
-
-def merge_in_matrix(matrix: Matrix, clusters: Clusters, kept: int, gone: int) -> bool:
-    values, weights, left = matrix.values, clusters.weights, 0
-    between = values[_entry(matrix, kept, gone)]
-    for at in range(matrix.left[0]):
-        other, later = matrix.live[at], matrix.live[u64(at + LOOKAHEAD)]
-        prefetch(values, _entry(matrix, later, kept), 0)
-        prefetch(values, _entry(matrix, later, gone), 0)
-        matrix.live[u64(left)], left = other, left + (other != gone)
-        if other not in (kept, gone):
-            here, there = _entry(matrix, other, kept), _entry(matrix, other, gone)
-            values[here] = lance_williams(
-                matrix.method,
-                values[here],
-                values[there],
-                between,
-                weights[kept],
-                weights[gone],
-                weights[u64(other)],
-            )
-    matrix.left[0] = left
-    return True
+@kernel
+def _measure(
+    first: int,
+    last: int,
+    points: Array,
+    tiles: Array,
+    norm: Norm,
+    rooted: bool,
+    on_sphere: bool,
+    offsets: Array,
+    values: Array,
+    spill: Array,
+) -> None:
+    count = len(points)
+    for band in range(first * BATCH, last * BATCH, BATCH):
+        for at in range(band, count, DOUBLE_LANES):
+            for four in range(band, min(band + BATCH, at + DOUBLE_LANES, count), 4):
+                reduced = reduced_to_four(norm, tiles[at // DOUBLE_LANES], points, four)
+                for row in range(four, min(four + 4, count)):
+                    lanes = reduced[row - four]
+                    lanes = true_distances(norm, on_sphere, lanes) if rooted else lanes
+                    if row < at:
+                        store_first(values, offsets[row] + at, lanes, count - at)
+                        continue
+                    store(spill, 0, lanes)
+                    for other in range(row + 1, min(at + DOUBLE_LANES, count)):
+                        values[u64(offsets[row] + other)] = spill[u64(other - at)]

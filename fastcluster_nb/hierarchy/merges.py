@@ -8,8 +8,7 @@ from ..runtime.arrays import Array, u32
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import prefetch
 from ..runtime.sorting import stable_order, take_rows
-from ..runtime.threads import Team
-from .serial import IN_ORDER, SCATTERED_NS
+from ..runtime.threads import ALONE, SCATTERED_NS, Team
 
 
 class Merges(NamedTuple):
@@ -44,7 +43,7 @@ def linkage_matrix(ends: Array, heights: Array, rows: int, keep_sides: bool = Fa
     Z, sets = np.empty((rows - 1, 4)), np.empty((rows, 2), np.int32)
     sets[:, 0], sets[:, 1] = -1, np.arange(rows)
     named, cost = np.zeros(1, np.int64), SCATTERED_NS * len(ends)
-    IN_ORDER.run(_name_clusters, len(ends), cost, ends, heights, keep_sides, sets, Z, named)
+    ALONE.run(_name_clusters, len(ends), cost, ends, heights, keep_sides, sets, Z, named)
     return Z[: named[0]]
 
 

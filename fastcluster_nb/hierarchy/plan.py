@@ -10,13 +10,13 @@ from ..metrics import Metric
 from ..runtime.arrays import Array
 from ..runtime.limits import available_bytes
 from ..runtime.sorting import stable_order, take_rows
-from ..runtime.threads import Team
-from .agglomerate import merge_by_centroids, merge_by_matrix, merge_by_members
+from ..runtime.threads import SCATTERED_NS, Team
+from .agglomerate import FEW_CENTROIDS, merge_by_centroids, merge_by_members
 from .clusters import Clusters, new_clusters
-from .matrix import check_matrix_fits, condensed_from_blocks, matrix_bytes, row_offsets
+from .in_matrix import merge_by_matrix
+from .matrix import check_matrix_fits, condensed_from_blocks, matrix_bytes
 from .merges import Merges, in_order_of_height, linkage_matrix, new_merges
-from .methods import COMPLETE, INVERTING, ON_SQUARES, SINGLE, WARD
-from .serial import SCATTERED_NS
+from .methods import COMPLETE, INVERTING, ON_SQUARES, SINGLE
 from .single import spanning_edges
 
 #: Complete linkage needs no matrix up to this many columns.
@@ -25,8 +25,8 @@ COMPLETE_WIDTH = 4
 BOUNDING_WIDTH = 12
 #: The rows for each cluster at which that matrix takes over, and the most clusters that it holds.
 ROWS_PER_CLUSTER, MOST_CLUSTERS = 5, 20_000
-#: A matrix of this many clusters is so small that nothing is gained by avoiding it.
-FEW_CLUSTERS = 200
+#: A matrix of this many clusters is done sooner than their members are searched.
+FEW_CLUSTERS = 1000
 
 
 def _singletons(count: int, weights: Array) -> Clusters:
@@ -43,14 +43,7 @@ def _finish(method: int, merges: Merges, team: Team) -> Array:
 
 
 def link_condensed(method: int, values: Array, count: int, weights: Array, team: Team) -> Array:
-    """Overwrite `values`."""
-    if method in ON_SQUARES:
-        team.run(lambda a, b: np.square(values[a:b], out=values[a:b]), len(values), len(values))
-    if method == WARD and weights.size:
-        for row, offset in enumerate(row_offsets(count)):
-            values[offset + row + 1 : offset + count] *= 2 / (
-                1 / weights[row] + 1 / weights[row + 1 :]
-            )
+    """Overwrite `values`, which are squared for the methods that work on squares."""
     merges = new_merges(count)
     merge_by_matrix(method, values, _singletons(count, weights), merges, team)
     return _finish(method, merges, team)
@@ -61,11 +54,16 @@ def link_rows(method: int, X: Any, metric: Metric, weights: Array, team: Team) -
     data, count = metric.embed(X, team), X.shape[0]
     if not isinstance(data, DenseRows) or metric.norm is None or metric.norm.p < 1:
         values = condensed_from_blocks(metric.blocks(data, data, team), count)
+        if method in ON_SQUARES:
+            team.run(lambda a, b: np.square(values[a:b], out=values[a:b]), len(values), len(values))
         return link_condensed(method, values, count, weights, team)
-    if method == SINGLE:
+    if method == SINGLE and count > FEW_CENTROIDS:
         return linkage_matrix(*in_order_of_height(*spanning_edges(data, metric, team), team), count)
     merges = new_merges(count)
-    points, clusters = _distinct_points(data, weights, merges, team)
+    if count > FEW_CENTROIDS:
+        points, clusters = _distinct_points(data, weights, merges, team)
+    else:
+        points, clusters = data.take(slice(None)), _singletons(count, weights)
     if method in ON_SQUARES or (method != COMPLETE and metric.is_square):
         merge_by_centroids(method, points, clusters, merges, team)
     else:
@@ -81,8 +79,10 @@ def link_rows(method: int, X: Any, metric: Metric, weights: Array, team: Team) -
 
 
 def _clusters_for_matrix(method: int, count: int, width: int) -> int:
+    if count <= FEW_CLUSTERS:
+        return count
     if method == COMPLETE and width <= COMPLETE_WIDTH:
-        return FEW_CLUSTERS if count <= FEW_CLUSTERS else 1
+        return 1
     most = min(MOST_CLUSTERS, math.isqrt(available_bytes() // 8))
     if width <= BOUNDING_WIDTH:
         return max(FEW_CLUSTERS, min(most, count // ROWS_PER_CLUSTER))

@@ -12,10 +12,9 @@ from ..neighbours.functions import core_distances
 from ..runtime.arrays import Array
 from ..runtime.jit import kernel
 from ..runtime.sorting import sort_in_place, stable_order, take_rows
-from ..runtime.threads import Team
+from ..runtime.threads import ALONE, SCATTERED_NS, Team
 from .matrix import condensed_from_blocks, row_offsets
 from .merges import Merges, in_order_of_height, linkage_matrix, new_merges, record
-from .serial import IN_ORDER, SCATTERED_NS
 from .single import spanning_edges
 
 
@@ -49,7 +48,7 @@ def _point_away_from_first_row(ends: Array) -> None:
     """
     tallies = np.zeros((3, len(ends) + 1), np.int32)
     for step in _tally_edges, _peel_leaves:
-        IN_ORDER.run(step, len(ends), SCATTERED_NS * len(ends), ends, *tallies)
+        ALONE.run(step, len(ends), SCATTERED_NS * len(ends), ends, *tallies)
 
 
 @kernel
@@ -85,7 +84,7 @@ def _prim(blocks: Blocks, cores: Array, alpha: float) -> tuple[Array, Array]:
     merges, outside = new_merges(count), np.arange(count)
     best, sources = np.full(count, np.inf), np.zeros(count, np.int64)
     args = values, offsets, cores, alpha, outside, best, sources, merges
-    IN_ORDER.run(_grow, count - 1, 10 * len(values), *args)
+    ALONE.run(_grow, count - 1, 10 * len(values), *args)
     return merges.ends, merges.heights
 
 

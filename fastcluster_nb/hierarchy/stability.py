@@ -10,7 +10,7 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.jit import helper, kernel
-from .serial import IN_ORDER, SCATTERED_NS
+from ..runtime.threads import ALONE, SCATTERED_NS
 
 ROOT, NONE = 0, -1
 
@@ -48,7 +48,7 @@ def flat_clusters(
     )
     tree = Condensed(np.zeros(room, np.int64), *np.zeros((4, room)), *np.zeros((2, room), np.int64))
     born = np.ones(1, np.int64)
-    IN_ORDER.run(_condense, len(Z), SCATTERED_NS * len(Z), Z, min_size, nodes, tree, born)
+    ALONE.run(_condense, len(Z), SCATTERED_NS * len(Z), Z, min_size, nodes, tree, born)
     count = int(born[0])
     tree = Condensed(*(field[:count] for field in tree))
     owners, below = np.full(count, NONE), np.zeros(count)

@@ -5,16 +5,16 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.random import RandomState
 
 from ..geometry.distance import squared_distance
 from ..geometry.moments import mean_variance
-from ..geometry.pairwise import squares_to_own
+from ..geometry.pairwise import as_targets, square_to, squares_to_own
 from ..geometry.rows import DenseRows, Rows, dense_rows, subset
-from ..runtime.arrays import ALL_ONES, Array, read_only
+from ..runtime.arrays import ALL_ONES, Array, i64, read_only, u64
 from ..runtime.jit import kernel
 from ..runtime.progress import progress
 from ..runtime.threads import Team
@@ -22,6 +22,9 @@ from .clustering import measured
 from .lloyd import Lloyd
 from .search import Search
 from .sums import cluster_means
+
+#: Rows that go down the splits together.
+ABREAST = 16
 
 
 class Split(NamedTuple):
@@ -54,11 +57,14 @@ def bisect(
     """Return an order of the rows in which each cluster is a range, and the splits that made them.
 
     There are fewer clusters than asked for only if no cluster has two distinct rows of any weight.
-    With `recentre`, errors are taken around each side's mean even if 2-means stopped short of it.
+    With `recentre`, errors are taken around each side's mean even if 2-means stopped short of it,
+    and the first split has one too.
     """
     order = np.arange(X.shape[0])
     splits: list[Split] = []
-    queue = [(0.0, 0, len(order), mean_variance(X, team) * math.prod(X.shape))]
+    queue = [
+        (0.0, 0, len(order), mean_variance(X, team) * math.prod(X.shape) if recentre else math.nan)
+    ]
     if weights.size and np.count_nonzero(weights) < 2:
         return order, splits
     steps = iter(progress(range(clusters - 1), "bisecting", lloyd.verbose))
@@ -87,6 +93,37 @@ def bisect(
             if error and (np.count_nonzero(shares[side]) if shares.size else len(side)) > 1:
                 heapq.heappush(queue, (-(len(side) if by_size else error), *ends, error))
     return order, splits
+
+
+def descend(X: Rows, forks: Array, centres: Array, team: Team) -> Array:
+    """Return where each row's way down the splits ends. Split s parts label `forks[s, 0]` in two."""
+    labels, sides = np.zeros(X.shape[0], np.int32), forks.reshape(-1).tolist()
+    onward, latest = ~np.array(sides, np.int64), {}  # a label's complement, or the next split
+    for side, label in enumerate(sides):
+        if label in latest:
+            onward[latest[label]] = side // 2
+        latest[label] = side
+    if sides:
+        targets = as_targets(X, centres.reshape(len(sides), X.shape[1]), team)
+        cost = (0.3 * X.size + 5 * len(labels)) * len(sides).bit_length()
+        team.run(_descend, len(labels), cost, X, targets, onward, labels)
+    return labels
+
+
+@kernel
+def _descend(first: int, last: int, X: Rows, targets: Any, onward: Array, labels: Array) -> None:
+    """A few rows go down side by side, so that none waits for its own last distance."""
+    for start in range(first, last, ABREAST):
+        moving = True
+        while moving:
+            moving = False
+            for row in range(start, min(last, start + ABREAST)):
+                side = 2 * i64(labels[row])
+                if side >= 0:
+                    side += square_to(X, row, targets, side + 1) < square_to(X, row, targets, side)
+                    labels[row], moving = onward[u64(side)], True
+        for row in range(start, min(last, start + ABREAST)):
+            labels[row] = ~labels[row]
 
 
 class Halves(Search):

@@ -9,14 +9,13 @@ from sklearn.utils._param_validation import StrOptions
 
 from ..base import COUNT
 from ..chunking import row_by_row
-from ..geometry.rows import subset
 from ..runtime.arrays import Array
 from ..validation import as_rows
-from .bisect import bisect
+from .bisect import bisect, descend
 from .clustering import measured
 from .lloyd import Lloyd
 from .model import INERT_ARGUMENTS, SHARED_ARGUMENTS, CentreModel
-from .search import Search, nearest_centres
+from .search import Search
 from .sums import cluster_means
 
 
@@ -131,12 +130,4 @@ class BisectingKMeans(CentreModel):
     def predict(self, X: Any) -> Array:
         """Send each row down the splits, to the nearer side of each."""
         X, _, team = self._check_new(X)
-        rows, members = as_rows(X), {0: np.arange(X.shape[0])}
-        for (first, second), centres in zip(self._forks.tolist(), self._fork_centres, strict=True):
-            some = members[first]
-            sides = nearest_centres(subset(rows, some, team), centres, team) if some.size else some
-            members[first], members[second] = some[sides == 0], some[sides == 1]
-        labels = np.empty(X.shape[0], np.int32)
-        for label, some in members.items():
-            labels[some] = label
-        return labels
+        return descend(as_rows(X), self._forks, self._fork_centres, team)

@@ -29,15 +29,18 @@ SETTLING = 12
 REFINING_RUNS = 10
 
 
-def refined(best: Clustering, lloyd: Lloyd, space: Space, random: RandomState) -> Clustering:
+def refined(
+    best: Clustering, lloyd: Lloyd, space: Space, random: RandomState, patience: int = 0
+) -> Clustering:
     clusters, first, iterations = len(best.centres), best, best.iterations
-    failures, patience = 0, SMALL_PATIENCE if space.X.shape[0] <= SMALL_ROWS else PATIENCE
+    failures = 0
+    patience = patience or (SMALL_PATIENCE if space.X.shape[0] <= SMALL_ROWS else PATIENCE)
     depth = deepest = min(
         max(DEPTH, int(DEPTH_SHARE * clusters)), clusters, space.X.shape[0] - clusters
     )
     quick = replace(lloyd, max_iter=min(SETTLING, lloyd.max_iter), verbose=False)
     while failures < patience and deepest and best.sse and clusters > 1:
-        grown = quick.run(space, _with_more(best, depth, space, random), random)
+        grown = quick.run(space, with_more(best, depth, space, random), random)
         found = quick.run(space, _with_fewer(grown, clusters, space, lloyd.spherical), random)
         iterations += grown.iterations + found.iterations
         failures = failures + 1 if found.sse > best.sse * (1 - PROGRESS) else 0
@@ -53,7 +56,7 @@ def refined(best: Clustering, lloyd: Lloyd, space: Space, random: RandomState) -
     return best._replace(iterations=iterations)
 
 
-def _with_more(found: Clustering, count: int, space: Space, random: RandomState) -> Array:
+def with_more(found: Clustering, count: int, space: Space, random: RandomState) -> Array:
     """Add, from clusters of high error, a row each, drawn in proportion to its error."""
     errors = space.totals(found).errors
     quotas = np.zeros(len(errors), np.int64)

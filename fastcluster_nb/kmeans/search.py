@@ -63,20 +63,20 @@ class Search(Space):
     def _suits_tree(self) -> bool:
         return self.X.shape[1] <= TREE_WIDTH and self._clusters * self._passes >= TREE_PAIRS
 
-    def _suits_direct(self, X: DenseRows) -> bool:
+    def _suits_direct(self, X: DenseRows, clusters: int) -> bool:
         count, width = X.shape
-        setting_up = (count + self._clusters) * (QUANTISE_ROW_NS + QUANTISE_VALUE_NS * width)
+        setting_up = (count + clusters) * (QUANTISE_ROW_NS + QUANTISE_VALUE_NS * width)
         sketched = SET_UP_NS + count * SKETCH_ROW_NS + (setting_up + 4 * SET_UP_NS) / self._passes
         rereading = (
             X.values.nbytes * BYTE_NS if self._passes > 1 and X.values.nbytes > CACHED_BYTES else 0
         )
-        return direct_ns(X, self._clusters) + rereading < sketched
+        return direct_ns(X, clusters) + rereading < sketched
 
     def assigner(self, centres: Array) -> Callable[[Array], Array]:
         """Return a function from centres to labels, which reuses its array on each call."""
         if isinstance(self.X, SparseRows):
             return SparseAssigner(self.X, self.team)
-        if not self._suits_tree() and self._suits_direct(self.X):
+        if not self._suits_tree() and self._suits_direct(self.X, len(centres)):
             return DirectAssigner(self.X, self.team)
         if isinstance(self.index, KDTree):
             return TreeAssigner(self.index, len(centres), self.team)

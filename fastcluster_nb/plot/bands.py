@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import Interval, validate_params
 
 from ..base import N_JOBS
 from ..evaluation.choose import EXACT_ROWS
-from ..evaluation.silhouette import Estimate, estimate_from, silhouettes
+from ..evaluation.silhouette import Estimate, check_labelled, estimate_from, silhouettes
 from ..kmeans.seeding import random_rows
 from ..metrics import METRIC, Metric
 from ..runtime.arrays import ALL_ONES, Array

@@ -59,10 +59,16 @@ class _SignatureFiles:
             draft.replace(self._path(key))
 
 
+class _Cache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first load its whole library of implementations, which only compiling needs."""
+        return self._load_overload(signature, context)
+
+
 def cache_for(function: Callable[..., Any]) -> Any:
     """Return a cache in the folder that Numba picks, or none where no folder is writable."""
     try:
-        cache: Any = caching.FunctionCache(function)
+        cache: Any = _Cache(function)
     except RuntimeError:
         return caching.NullCache()
     stem = Path(cache.cache_path, cache._impl.filename_base)

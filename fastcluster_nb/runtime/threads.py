@@ -96,6 +96,12 @@ class _Job:
             raise self._errors[0]
 
 
+def _with_scratch(
+    first: int, last: int, task: Callable[..., Any], args: tuple[Any, ...], scratch: PerThread
+) -> None:
+    task(first, last, *args, scratch.value)
+
+
 class Team:
     """The calling thread and up to `size - 1` helpers."""
 
@@ -114,17 +120,19 @@ class Team:
 
         `nanoseconds` is a rough estimate of the whole work on one core.
         """
-
-        def piece(first: int, last: int) -> None:
-            if scratch is None:
-                task(first, last, *args)
-            else:
-                task(first, last, *args, scratch.value)
-
+        if scratch is not None:
+            task, args = _with_scratch, (task, args, scratch)
         if nanoseconds < 2 * SHORTEST_PIECE_NS or count < 2:
-            return piece(0, count)
+            task(0, count, *args)
+            return
         wanted = max(PIECES_PER_THREAD * self.size, nanoseconds / LONGEST_PIECE_NS)
         parts = int(min(count, wanted, nanoseconds / SHORTEST_PIECE_NS))
         edges = [count * part // parts for part in range(parts + 1)]
-        job = _Job([partial(piece, first, last) for first, last in pairwise(edges)])
-        return job.finish(helpers=min(self.size, parts) - 1)
+        job = _Job([partial(task, first, last, *args) for first, last in pairwise(edges)])
+        job.finish(helpers=min(self.size, parts) - 1)
+
+
+#: A team of one runs its pieces in order, so each may go on from where the last stopped.
+ALONE = Team(1)
+#: What a step costs that reads a few scattered places in arrays too large for the cache.
+SCATTERED_NS = 100

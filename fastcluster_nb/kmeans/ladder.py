@@ -1,0 +1,39 @@
+"""k-means at many values of k, each starting from the one below."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import RandomState
+
+from ..geometry.rows import subset
+from ..runtime.arrays import ALL_ONES
+from ..runtime.progress import progress
+from .clustering import Clustering
+from .lloyd import Lloyd
+from .refine import refined, with_more
+from .search import Search
+from .seeding import plus_plus, random_rows
+
+#: Larger data climb the ladder on a sample of this many rows, and then finish each k on all.
+SAMPLED_ROWS = 30_000
+#: Each k inherits the refining of those below, so it needs one failure for every so many centres.
+CENTRES_PER_FAILURE = 8
+
+
+def fit_each_k(
+    search: Search, ks: list[int], lloyd: Lloyd, random: RandomState, verbose: bool
+) -> Iterator[Clustering]:
+    """Yield a refined clustering for each of the ascending `ks`."""
+    count, sample, found = search.X.shape[0], search, None
+    if count > (wanted := max(SAMPLED_ROWS, 10 * ks[-1])):
+        rows = subset(search.X, np.sort(random_rows(count, ALL_ONES, wanted, random)), search.team)
+        sample = Search(rows, ALL_ONES, ks[-1], len(ks) * lloyd.usual_passes, search.team)
+    for k in map(ks.__getitem__, progress(range(len(ks)), "choosing k", verbose)):
+        start = np.empty(0)
+        if found and k <= 2 * len(found.centres):
+            start = with_more(found, k - len(found.centres), sample, random)
+        found = lloyd.run(
+            sample, start if len(start) == k else plus_plus(sample, k, random), random
+        )
+        found = refined(found, lloyd, sample, random, 1 + k // CENTRES_PER_FAILURE)
+        yield found if sample is search else lloyd.run(search, found.centres, random)
