@@ -29,6 +29,7 @@ def engine(request, monkeypatch):
     if request.param != "as planned":
         for name in "FEW_CENTROIDS", "MOST_FOR_ROUNDS", "MOST_FOR_HEAP":
             monkeypatch.setattr(agglomerate, name, 9)
+        monkeypatch.setattr(agglomerate, "PART_SLOTS", 40)
         monkeypatch.setattr(plan, "FEW_CENTROIDS", 9)
         monkeypatch.setattr(plan, "FEW_CLUSTERS", 9)
         monkeypatch.setattr(plan, "_clusters_for_matrix", lambda *args: 1)

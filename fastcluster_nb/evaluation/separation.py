@@ -26,7 +26,15 @@ def by_tiles(
     """Measure each query against every row, once for all `labellings`; give each its two means."""
     sizes = [np.bincount(labels) for labels in labellings]
     firsts = np.cumsum([0, *map(len, sizes)], dtype=np.int32)
-    clusters = np.column_stack(labellings) + firsts[:-1]  # numbered through all the labellings
+    clusters = np.empty((X.shape[0], len(labellings)), np.int32)  # numbered through all of them
+
+    def interleave(first: int, last: int) -> None:
+        step = 1 + CHUNK // len(labellings)
+        for at in range(first, last, step):
+            rows = slice(at, min(at + step, last))
+            np.add(np.array([each[rows] for each in labellings]).T, firsts[:-1], out=clusters[rows])
+
+    team.run(interleave, len(clusters), clusters.size)
     means = np.empty((len(labellings), 2, len(queries)))
     asking = X if len(queries) == len(clusters) else subset(X, queries, team)
     scratch = PerThread(

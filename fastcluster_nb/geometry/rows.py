@@ -78,15 +78,13 @@ def near_origin(points: Array) -> Array:
     Means of such columns then keep their digits. A difference is exact within a factor of two.
     """
     first = points[0].astype(np.float64)
-    far = np.flatnonzero(
-        (np.abs(points[:: 1 + len(points) // 16] - first) <= np.abs(first) / 2).all(axis=0)
-    )
-    far, origin = (
-        far[(np.abs(points[:, far] - first[far]) <= np.abs(first[far]) / 2).all(axis=0)],
-        np.zeros_like(first),
-    )
-    origin[far] = first[far]
-    return np.asarray(points - origin)
+    far = np.arange(len(first))
+    for rows in points[:: 1 + len(points) // 16], points:  # a sample rules most columns out
+        far = far[(np.abs(rows[:, far] - first[far]) <= np.abs(first[far]) / 2).all(axis=0)]
+    moved = points.astype(np.float64)
+    if far.size:
+        moved[:, far] -= first[far]
+    return moved
 
 
 def subset(X: Rows, rows: Array, team: Team) -> Any:

@@ -11,12 +11,25 @@ from ..geometry.packets import kth_squares, tree_prunes
 from ..geometry.rows import dense_rows
 from ..runtime.arrays import Array, u64
 from ..runtime.jit import kernel
+from ..runtime.sorting import take_rows
 from ..runtime.threads import LONGEST_PIECE_NS, PerThread, Team
 from .centroid_tiles import CentroidTiles
-from .centroids import centroids_of
+from .centroids import Centroids, centroids_of
 from .clusters import Clusters
 from .condense import condensed_from_members
-from .drivers import FULL, Engine, drain_heap, find_partners, follow_chain, merge_round, new_scratch
+from .drivers import (
+    ACROSS,
+    FULL,
+    INSIDE,
+    Engine,
+    drain_heap,
+    find_partners,
+    follow_chain,
+    mark_pairs,
+    mark_stale,
+    merge_pairs,
+    new_scratch,
+)
 from .heap import heap_of
 from .in_matrix import merge_by_matrix
 from .matrix import condensed_from_points, row_offsets
@@ -36,6 +49,8 @@ REBUILD_SHARE = 0.5
 SEARCHES_PER_MERGE, TILE_SEARCHES_PER_MERGE = 24, 400
 #: Looking over this many slots costs as much as one search.
 SLOTS_PER_SEARCH = 256
+#: Slots whose pairs one thread merges, and what a merge costs.
+PART_SLOTS, MERGE_NS = 4096, 60
 
 
 class Stage:
@@ -67,18 +82,45 @@ class Stage:
             find_partners, len(slots), self._search_ns * len(slots), *args, scratch=self._scratch
         )
 
+    def _merge_round(self, edges: Array, marks: Array) -> bool:
+        """Merge all mutual nearest pairs, and say whether the engine had room for them."""
+        team, made, args = self._team, self._merges.made, (self._engine, self._clusters)
+        team.run(mark_pairs, len(edges) - 1, 2 * len(marks), self._clusters, edges, marks)
+        if len(edges) > 2:
+            slots = np.flatnonzero(marks == INSIDE)
+            ends = slots.searchsorted(edges)
+            team.run(
+                merge_pairs,
+                len(edges) - 1,
+                MERGE_NS * len(slots),
+                *args,
+                slots,
+                ends,
+                made + ends,
+                self._merges,
+            )
+            made += len(slots)
+        slots = np.flatnonzero(marks == (ACROSS if len(edges) > 2 else INSIDE))
+        expected = made[0] + len(slots)
+        merge_pairs(0, 1, *args, slots, np.array([0, len(slots)]), made, self._merges)
+        return bool(made[0] == expected)
+
     def by_rounds(self, until: int) -> None:
         count, merges = len(self._clusters.rows), self._merges
-        stale, searches = np.arange(count + 1, dtype=np.int32), count
+        stale, marks, edges = np.arange(count), np.empty(count, np.uint8), np.array([0, count])
+        if isinstance(self._engine, Centroids):  # members share one heap of room
+            tree = self._engine.tree
+            edges = np.append(tree.starts[tree.branches(PART_SLOTS)], count)
         while (made := merges.made[0]) < until:
-            self._find_partners(stale[:searches])
-            searches = merge_round(self._engine, self._clusters, stale, merges)
-            if searches == FULL:
+            self._find_partners(stale)
+            if not self._merge_round(edges, marks):
                 return
+            self._team.run(mark_stale, count, 2 * count, self._clusters, marks)
+            stale = np.flatnonzero(marks.view(np.bool_))
             worth = (merges.made[0] - made) * (
                 TILE_SEARCHES_PER_MERGE if self._tiles else SEARCHES_PER_MERGE
             )
-            if searches + 1 + count // SLOTS_PER_SEARCH > worth:
+            if len(stale) + 1 + count // SLOTS_PER_SEARCH > worth:
                 self.by_chain(until)
                 return
 
@@ -91,7 +133,7 @@ class Stage:
             )
 
     def by_heap(self, until: int) -> None:
-        self._find_partners(np.arange(len(self._clusters.rows), dtype=np.int32))
+        self._find_partners(np.arange(len(self._clusters.rows)))
         heap = heap_of(self._clusters.values, self._team)
         merges, scratch = self._merges, self._scratch.value
         while merges.made[0] < until:
@@ -122,16 +164,13 @@ def merge_by_centroids(
             MOST_FOR_HEAP if method in INVERTING else MOST_FOR_ROUNDS
         ):
             break
-        clusters = clusters.take(order)
+        clusters = clusters.take(order, team)
         tiles = None if pruning else CentroidTiles(centroids, clusters, team)
         stage = Stage(centroids, clusters, _search_ns(centroids.tree), merges, team, tiles)
         (stage.by_heap if method in INVERTING else stage.by_rounds)(_halfway(clusters, merges))
         live = clusters.live()
-        clusters, points, variances = (
-            clusters.take(live),
-            centroids.points[live],
-            centroids.variances[live],
-        )
+        clusters, points = clusters.take(live, team), take_rows(centroids.points, live, team)
+        variances = take_rows(centroids.variances, live, team)
         del centroids, rows, tiles, stage  # before the next are built
     values = condensed_from_points(points, Euclidean(), team)
     if variances.any():
@@ -166,7 +205,7 @@ def merge_by_members(
         centroids, order = centroids_of(
             method, norm, points, np.zeros(len(points)), clusters.weights, team
         )
-        clusters = clusters.take(order)
+        clusters = clusters.take(order, team)
         members = (
             regrouped(members, live[order], centroids)
             if members
@@ -181,4 +220,4 @@ def merge_by_members(
             _halfway(clusters, merges, fewest)
         )
         live = clusters.live()
-        clusters, points = clusters.take(live), centroids.points[live]
+        clusters, points = clusters.take(live, team), take_rows(centroids.points, live, team)

@@ -17,6 +17,7 @@ from ..runtime.arrays import Array, u64
 from ..runtime.jit import helper
 from ..runtime.memory import load
 from ..runtime.simd import bits, highest_bit, lane_min, lane_numbers, lowest_bit, splat, where
+from ..runtime.sorting import take_rows
 from ..runtime.threads import Team
 from ..runtime.vector import Lanes
 from .clusters import Clusters
@@ -49,7 +50,7 @@ def centroids_of(
     tree = build_tree(dense_rows(points), RUN, team)
     order, leaves = tree.order, tree.leaves()
     lightest = np.full(len(tree.starts), np.inf)
-    lightest[leaves] = np.minimum.reduceat(weights[order], tree.starts[leaves])
+    lightest[leaves] = np.minimum.reduceat(take_rows(weights, order, team), tree.starts[leaves])
     for level in reversed(range(len(lightest).bit_length() - 1)):
         nodes = lightest[2**level - 1 : 2 ** (level + 1) - 1]
         np.minimum(
@@ -58,10 +59,10 @@ def centroids_of(
             out=nodes,
         )
     padded = np.zeros(tree.columns.shape[1])
-    padded[: len(order)] = variances[order]
-    return Centroids(
-        method, norm, tree, points.take(order, axis=0), padded, lightest, leaves
-    ), order
+    if method in (AVERAGE, WEIGHTED):
+        padded[: len(order)] = variances[order]
+    placed = take_rows(points, order, team)
+    return Centroids(method, norm, tree, placed, padded, lightest, leaves), order
 
 
 @helper
@@ -144,8 +145,10 @@ def merge_centroids(centroids: Centroids, clusters: Clusters, kept: int, gone: i
     tree, points, variances, square = centroids.tree, centroids.points, centroids.variances, 0.0
     share = second_share(centroids.method, clusters.weights[kept], clusters.weights[gone])
     for column in range(points.shape[1]):
-        gap = points[u64(gone), column] - points[u64(kept), column]
-        moved = points[u64(kept), column] = points[u64(kept), column] + share * gap
+        here, there = points[u64(kept), column], points[u64(gone), column]
+        gap = there - here
+        moved = min(max(here + share * gap, min(here, there)), max(here, there))  # despite rounding
+        points[u64(kept), column] = moved
         tree.columns[column, u64(kept)], tree.columns[column, u64(gone)] = moved, np.nan
         square += gap * gap
         node = centroids.leaves[u64(kept) // u64(RUN)]

@@ -7,6 +7,8 @@ import numpy as np
 from ..geometry.kdtree import RUN
 from ..runtime.arrays import Array, u32, u64
 from ..runtime.jit import helper
+from ..runtime.sorting import take_rows
+from ..runtime.threads import Team
 
 NOBODY = -1
 
@@ -27,10 +29,10 @@ class Clusters(NamedTuple):
     seen: Array
 
     def live(self) -> Array:
-        return np.flatnonzero(self.weights)
+        return np.flatnonzero(self.weights > 0)
 
-    def take(self, slots: Array) -> "Clusters":
-        return new_clusters(self.rows[slots], self.weights[slots], self.heights[slots])
+    def take(self, slots: Array, team: Team) -> "Clusters":
+        return new_clusters(*(take_rows(field, slots, team) for field in self[:3]))
 
 
 def new_clusters(rows: Array, weights: Array, heights: Array) -> Clusters:
@@ -38,7 +40,13 @@ def new_clusters(rows: Array, weights: Array, heights: Array) -> Clusters:
     padded = np.zeros(len(rows) + RUN)  # for vectors
     padded[: len(rows)] = weights
     return Clusters(
-        rows.astype(np.int32), padded, heights, partners, np.empty(len(rows)), versions, seen
+        rows.astype(np.int32, copy=False),
+        padded,
+        heights,
+        partners,
+        np.empty(len(rows)),
+        versions,
+        seen,
     )
 
 

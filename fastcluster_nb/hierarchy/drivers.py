@@ -12,7 +12,7 @@ import numpy as np
 
 from ..geometry.kdtree import RUN
 from ..geometry.packets import STACK
-from ..runtime.arrays import Array, i64, u64
+from ..runtime.arrays import Array, i64, u32, u64
 from ..runtime.jit import by_type, helper, kernel
 from .centroids import Centroids, merge_centroids, nearest_centroid
 from .clusters import NOBODY, Clusters, is_current, remember
@@ -24,6 +24,7 @@ Engine: TypeAlias = Centroids | Members
 
 #: What a kernel returns instead of a count when the engine must be rebuilt before it can merge.
 FULL = -1
+INSIDE, ACROSS = 1, 2
 
 
 class Scratch(NamedTuple):
@@ -85,19 +86,48 @@ def find_partners(
 
 
 @kernel
-def merge_round(engine: Engine, clusters: Clusters, stale: Array, merges: Merges) -> int:
-    """Merge all mutual nearest pairs. List in `stale` the clusters that need new partners."""
-    count = 0
-    for slot in range(len(clusters.rows)):
-        other = i64(clusters.partners[slot])
-        if (slot < other) & (clusters.partners[u64(other)] == slot) & (clusters.weights[slot] > 0):
+def mark_pairs(first: int, last: int, clusters: Clusters, edges: Array, marks: Array) -> None:
+    """Mark the first slot of each mutual nearest pair, by whether the pair leaves its part."""
+    for part in range(first, last):
+        for slot in range(u64(edges[part]), u64(edges[part + 1])):
+            other = u32(clusters.partners[slot])
+            mutual = (
+                (slot < other)
+                & (u32(clusters.partners[other]) == slot)
+                & (clusters.weights[slot] > 0)
+            )
+            marks[slot] = mutual * (INSIDE if other < edges[part + 1] else ACROSS)
+
+
+@kernel
+def merge_pairs(
+    first: int,
+    last: int,
+    engine: Engine,
+    clusters: Clusters,
+    slots: Array,
+    ends: Array,
+    cursors: Array,
+    merges: Merges,
+) -> None:
+    """Merge each part's run of `slots` with their partners, recording at that part's cursor.
+
+    A part is a branch of the tree, so merges in different parts move no box in common. Their
+    updates of `lightest` may cross, but any old value there is still a bound.
+    """
+    for part in range(first, last):
+        own = Merges(merges.ends, merges.heights, cursors[part : part + 1])
+        for slot in slots[ends[part] : ends[part + 1]]:
+            other = i64(clusters.partners[slot])
             height = _no_lower(clusters, slot, other, clusters.values[slot])
-            if not _merge(engine, clusters, slot, other, height, merges):
-                return FULL
-    for slot in range(len(clusters.rows)):
-        stale[u64(count)] = slot
-        count += (clusters.weights[slot] > 0) & (not is_current(clusters, slot))
-    return count
+            if not _merge(engine, clusters, i64(slot), other, height, own):
+                return
+
+
+@kernel
+def mark_stale(first: int, last: int, clusters: Clusters, marks: Array) -> None:
+    for slot in range(first, last):
+        marks[u64(slot)] = (clusters.weights[u64(slot)] > 0) & (not is_current(clusters, slot))
 
 
 @kernel

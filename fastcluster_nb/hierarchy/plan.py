@@ -9,7 +9,7 @@ from ..geometry.rows import DenseRows, near_origin
 from ..metrics import Metric
 from ..runtime.arrays import Array
 from ..runtime.limits import available_bytes
-from ..runtime.sorting import stable_order, take_rows
+from ..runtime.sorting import sort_in_place, stable_order, take_rows
 from ..runtime.threads import SCATTERED_NS, Team
 from .agglomerate import FEW_CENTROIDS, merge_by_centroids, merge_by_members
 from .clusters import Clusters, new_clusters
@@ -98,18 +98,15 @@ def _distinct_points(
     points, count = near_origin(X.take(slice(None)) if X.scales.size else X.values), X.shape[0]
     points += 0.0  # minus zero is a copy of zero
     first = _first_copies(points, team)
-    copies, distinct = (
-        np.flatnonzero(first != np.arange(count)),
-        np.flatnonzero(first == np.arange(count)),
-    )
-    merges.ends[: len(copies)], merges.heights[: len(copies)] = (
-        np.column_stack([first[copies], copies]),
-        0,
-    )
+    is_first = first == np.arange(count)
+    if is_first.all():
+        return points, _singletons(count, weights)
+    copies, distinct = np.flatnonzero(~is_first), np.flatnonzero(is_first)
+    merges.ends[: len(copies)] = np.column_stack([first[copies], copies])
+    merges.heights[: len(copies)] = 0
     merges.made[0] = len(copies)
     totals = np.bincount(first, weights if weights.size else None)[distinct]
-    points = points[distinct] if copies.size else points
-    return points, new_clusters(distinct, totals, np.zeros(len(distinct)))
+    return points[distinct], new_clusters(distinct, totals, np.zeros(len(distinct)))
 
 
 def _first_copies(points: Array, team: Team) -> Array:
@@ -123,7 +120,9 @@ def _first_copies(points: Array, team: Team) -> Array:
         hashes[first:last] = np.einsum("ij,j->i", some ^ (some >> 32), odd)
 
     team.run(hash_rows, count, 3 * points.size)
-    if np.diff(np.sort(hashes)).all():
+    ascending = hashes.copy()
+    sort_in_place(ascending, team)
+    if (ascending[1:] != ascending[:-1]).all():
         return firsts
     order = stable_order(hashes, team)
     is_new = np.diff(take_rows(hashes, order, team), prepend=-1) != 0

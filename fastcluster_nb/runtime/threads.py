@@ -17,8 +17,8 @@ from typing import Any
 SHORTEST_PIECE_NS = 60_000
 #: Signals wait for the running kernel, so no piece should take much longer than this.
 LONGEST_PIECE_NS = 30_000_000
-#: Spare pieces even out threads that run at different speeds.
-PIECES_PER_THREAD = 4
+#: Spare pieces even out threads that run at different speeds. Long work affords more of them.
+PIECES_PER_THREAD, MOST_PER_THREAD, SPARE_PIECE_NS = 4, 24, 400_000
 
 
 class PerThread(threading.local):
@@ -65,10 +65,11 @@ class _Job:
         self._seats: list[threading.Lock] = []  # each is held while its helper works
         self._errors: list[BaseException] = []
 
-    def _work(self) -> None:
+    def _work(self, take: Callable[[], Callable[[], None]]) -> None:
+        """Caller and helpers start from opposite ends, and so meet the rows they had last time."""
         while True:
             try:
-                piece = self._pieces.popleft()
+                piece = take()
             except IndexError:
                 return
             piece()
@@ -78,7 +79,7 @@ class _Job:
         with seat:
             self._seats.append(seat)
             try:
-                self._work()
+                self._work(self._pieces.pop)
             except BaseException as error:
                 self._pieces.clear()
                 self._errors.append(error)
@@ -86,7 +87,7 @@ class _Job:
     def finish(self, helpers: int) -> None:
         try:
             _POOL.submit(self._help, helpers)
-            self._work()
+            self._work(self._pieces.popleft)
         finally:
             self._pieces.clear()
             for seat in self._seats:
@@ -125,7 +126,10 @@ class Team:
         if nanoseconds < 2 * SHORTEST_PIECE_NS or count < 2:
             task(0, count, *args)
             return
-        wanted = max(PIECES_PER_THREAD * self.size, nanoseconds / LONGEST_PIECE_NS)
+        each = min(
+            max(PIECES_PER_THREAD, nanoseconds / SPARE_PIECE_NS / self.size), MOST_PER_THREAD
+        )
+        wanted = max(each * self.size, nanoseconds / LONGEST_PIECE_NS)
         parts = int(min(count, wanted, nanoseconds / SHORTEST_PIECE_NS))
         edges = [count * part // parts for part in range(parts + 1)]
         job = _Job([partial(task, first, last, *args) for first, last in pairwise(edges)])
