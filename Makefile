@@ -1,13 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test lint compare
+KERNEL_TESTS := tests/test_geometry.py tests/test_kmeans_kernels.py tests/test_dbscan_kernels.py tests/test_linkage.py
+AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt,+sse4.2,+f16c
+
+.PHONY: demo test test-avx2 test-bounds test-peers lint compare
 
 demo: .venv/has-demo
 	$(BIN)/python -m benchmarks.demo
 
 test: .venv/has-dev
-	$(BIN)/python -m pytest -q
+	$(PYTEST)
+
+# Only for x86 machines.
+test-avx2: .venv/has-dev
+	$(AVX2) $(PYTEST) $(KERNEL_TESTS)
+
+test-bounds: .venv/has-dev
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNEL_TESTS) tests/test_fuzz.py
+
+test-peers: .venv/has-dev
+	$(BIN)/python -m tests.peers
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

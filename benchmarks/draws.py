@@ -158,9 +158,9 @@ def after_fit(method, name, draw):
 
 def seeding(draw):
     options = {"sample_weight": draw.weights, "random_state": 0}
+    X = draw.dense if draw.form == "frame" else draw.X  # scikit-learn's fails on a frame
     return {
-        p: partial(library(p).kmeans_plusplus, draw.X, draw("k"), **options)
-        for p in (OURS, SKLEARN)
+        p: partial(library(p).kmeans_plusplus, X, draw("k"), **options) for p in (OURS, SKLEARN)
     }
 
 
@@ -233,7 +233,11 @@ def linkage(draw, condensed=False):
         "fastcluster": fastcluster.linkage,
         "scipy": hierarchy.linkage,
     }
-    if not condensed and method in ("single", "ward", "centroid", "median"):
+    if (
+        not condensed
+        and method in ("single", "ward", "centroid", "median")
+        and metric != "chebyshev"
+    ):
         calls["fastcluster's vectors"] = fastcluster.linkage_vector
     return {package: partial(call, X, method, metric) for package, call in calls.items()}
 

@@ -26,6 +26,8 @@ EARTH_RADIUS_KM = 6371.0
 BLOCK_VALUES = 2**21
 #: Sparse data are searched as dense when that takes at most this many times their values, or columns.
 DENSE_ENOUGH, FEW_COLUMNS = 8, 16
+#: Dense searches are faster even at this many times the values, so small data afford that.
+FASTER_DENSE, SMALL_VALUES = 64, 2**25
 #: Unit vectors are rounded, so a radius among them gets this margin: a true tie stays inside.
 ON_THE_EDGE = 1 + 2.0**-48
 
@@ -114,7 +116,9 @@ class Metric:
         return as_rows(X)
 
     def _wants_dense(self, X: Any) -> bool:
-        small = X.shape[1] <= FEW_COLUMNS or math.prod(X.shape) <= DENSE_ENOUGH * X.nnz
+        size = math.prod(X.shape)
+        growth = DENSE_ENOUGH if size > SMALL_VALUES else FASTER_DENSE
+        small = X.shape[1] <= FEW_COLUMNS or size <= growth * X.nnz
         return small or bool(self.radius) or self.name == "correlation"
 
     def _check_power(self, size: float) -> None:

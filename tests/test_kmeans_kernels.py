@@ -62,7 +62,7 @@ def search_by(monkeypatch):
 
 @pytest.mark.parametrize("way, width", [*WAYS, ("direct", 3), ("direct", 29)])
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("clusters", [1, 6, 261])
+@pytest.mark.parametrize("clusters", [1, 3, 6, 261])
 def test_labels_follow_the_centres_wherever_they_go(search_by, way, width, kind, clusters):
     rng, X = np.random.default_rng(clusters), sample(kind, 601, width)
     centres = X[rng.integers(len(X), size=clusters)]

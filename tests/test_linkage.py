@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import fastcluster_nb as fc
-from fastcluster_nb.hierarchy import agglomerate, plan
+from fastcluster_nb.hierarchy import agglomerate, plan, single
 from fastcluster_nb.runtime import limits
 
 from .samples import sample
@@ -31,6 +31,8 @@ def engine(request, monkeypatch):
             monkeypatch.setattr(agglomerate, name, 9)
         monkeypatch.setattr(agglomerate, "PART_SLOTS", 40)
         monkeypatch.setattr(plan, "FEW_CENTROIDS", 9)
+        monkeypatch.setattr(single, "FEW_ROWS", 9)
+        monkeypatch.setattr(single, "FEW_WIDE_ROWS", 9)
         monkeypatch.setattr(plan, "FEW_CLUSTERS", 9)
         monkeypatch.setattr(plan, "_clusters_for_matrix", lambda *args: 1)
     if request.param == "chain alone":
@@ -127,6 +129,13 @@ def test_threads_break_no_tie_differently(method):
 def test_single_linkage_of_many_far_groups():
     X = sample("blobs", 9000, 3) + 100 * sample("duplicates", 9000, 3)
     assert_same_tree(fc.linkage(X), hierarchy.linkage(X))
+
+
+@pytest.mark.parametrize("method", ANY_METRIC)
+@pytest.mark.parametrize("kind", ["lattice", "duplicates", "outliers"])
+def test_ties_in_a_condensed_matrix(method, kind):
+    X = sample(kind, 75, 2)
+    assert_valid_tree(X, fc.linkage(pdist(X), method), method, atol=1e-12)
 
 
 def test_average_makes_do_with_the_memory_there_is(monkeypatch):

@@ -9,7 +9,8 @@ from sklearn.utils._param_validation import StrOptions
 
 from ..base import COUNT, N_JOBS, Clusterer
 from ..geometry.rows import DenseRows, dense_rows
-from ..kmeans.bisect import bisect, bisect_fully
+from ..kmeans.bisect import bisect
+from ..kmeans.bisect_levels import bisect_fully
 from ..kmeans.lloyd import Lloyd
 from ..kmeans.search import Search
 from ..kmeans.seeding import plus_plus

@@ -14,6 +14,7 @@ from ..metrics import BLOCK_VALUES, POWER, Metric, check_precomputed
 from ..runtime.arrays import Array, ceil_div
 from ..runtime.threads import Team
 from ..validation import (
+    LARGEST,
     WEIGHT_RANGE,
     as_float_matrix,
     check_magnitude,
@@ -24,8 +25,10 @@ from ..validation import (
 )
 from .leaf_order import best_leaf_order, check_order_fits
 from .matrix import condensed_from_blocks, empty_condensed
-from .methods import METHODS, ON_SQUARES
+from .merges import in_order_of_height, linkage_matrix
+from .methods import METHODS, ON_SQUARES, SINGLE
 from .plan import link_condensed, link_rows
+from .single_matrix import spanning_edges_of
 
 #: SciPy's other names for metrics.
 _ALIASES = {
@@ -126,8 +129,13 @@ def linkage(
         if optimal_ordering:
             check_order_fits(count)
         weights = check_positive_weights(sample_weight, count)
-        values = _checked_copy(given, count, number in ON_SQUARES, team)
-        Z = link_condensed(number, values, count, weights, team)
+        if number == SINGLE:
+            _check_and_copy(given, None, False, team)
+            Z = linkage_matrix(*in_order_of_height(*spanning_edges_of(given, count), team), count)
+        else:
+            values = empty_condensed(count)
+            _check_and_copy(given, values, number in ON_SQUARES, team)
+            Z = link_condensed(number, values, count, weights, team)
         return best_leaf_order(Z, given, team) if optimal_ordering else Z
     number, measure = method_number(method, metric), Metric(metric, p, metric_params)
     X = check_observations(X, measure, team)
@@ -195,20 +203,21 @@ def _check_condensed(X: Any) -> tuple[Array, int]:
     return as_float_matrix(values[None])[0], count
 
 
-def _checked_copy(given: Array, count: int, squared: bool, team: Team) -> Array:
+def _check_and_copy(given: Array, values: Array | None, squared: bool, team: Team) -> None:
     """Each block is checked while it is in the cache."""
-    values, extremes = empty_condensed(count), np.empty((ceil_div(len(given), BLOCK), 2))
+    extremes = np.empty((ceil_div(len(given), BLOCK), 2))
 
     def copy(first: int, last: int) -> None:
         for at in range(first, last):
-            block, out = (array[at * BLOCK : (at + 1) * BLOCK] for array in (given, values))
-            extremes[at] = block.min(), block.max()
-            with np.errstate(over="ignore"):
-                (np.square if squared else np.positive)(block, out=out, dtype=np.float64)
+            block = slice(at * BLOCK, (at + 1) * BLOCK)
+            extremes[at] = given[block].min(), given[block].max()
+            if values is not None and abs(extremes[at]).max() <= LARGEST:
+                (np.square if squared else np.positive)(
+                    given[block], values[block], dtype=np.float64
+                )
 
     team.run(copy, len(extremes), len(given))
     if not np.isfinite(extremes).all():
         raise ValueError("The condensed distance matrix must contain only finite values.")
     check_magnitude(np.abs(extremes).max(), "X", too_small=True)
     check_precomputed(extremes, square=False)
-    return values

@@ -57,7 +57,7 @@ def link_rows(method: int, X: Any, metric: Metric, weights: Array, team: Team) -
         if method in ON_SQUARES:
             team.run(lambda a, b: np.square(values[a:b], out=values[a:b]), len(values), len(values))
         return link_condensed(method, values, count, weights, team)
-    if method == SINGLE and count > FEW_CENTROIDS:
+    if method == SINGLE:
         return linkage_matrix(*in_order_of_height(*spanning_edges(data, metric, team), team), count)
     merges = new_merges(count)
     if count > FEW_CENTROIDS:

@@ -11,8 +11,9 @@ from ..base import COUNT
 from ..chunking import row_by_row
 from ..runtime.arrays import Array
 from ..validation import as_rows
-from .bisect import bisect, descend
+from .bisect import bisect
 from .clustering import measured
+from .descend import descend
 from .lloyd import Lloyd
 from .model import INERT_ARGUMENTS, SHARED_ARGUMENTS, CentreModel
 from .search import Search

@@ -28,8 +28,10 @@ from .sums import ClusterSums, masses_of
 LEAF_SIZE = 256
 #: Boxes stop ruling centres out in wider data.
 TREE_WIDTH = 4
-#: The pairs for each row that building a tree must save, and that int8's slower sketch must.
-TREE_PAIRS, BYTE_PAIRS = 400, 64
+#: The pairs for each row that building a tree must save.
+TREE_PAIRS = 400
+#: With fewer centres, int8 saves less on them than its rechecks of the rows cost.
+BYTE_CENTRES = 64
 #: Up to this many values, sketches cost more to set up than they save.
 FEW_VALUES = 65_536
 #: A pass over sketches spends about this on each row whatever the centres, even after pruning.
@@ -58,7 +60,7 @@ class Search(Space):
             return build_tree(self.X, LEAF_SIZE, self.team)
         if self.X.shape[1] <= NARROW and self.X.size <= FEW_VALUES:
             return build_tree(self.X, round_up(self.X.shape[0], RUN), self.team)  # one leaf: a scan
-        return sketch_of(self.X, self.team, worth_bytes=self._clusters * self._passes >= BYTE_PAIRS)
+        return sketch_of(self.X, self.team, worth_bytes=self._clusters >= BYTE_CENTRES)
 
     def _suits_tree(self) -> bool:
         return self.X.shape[1] <= TREE_WIDTH and self._clusters * self._passes >= TREE_PAIRS

@@ -1,0 +1,100 @@
+"""Splitting by 2-means down to single rows, all the clusters of a level at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import RandomState
+
+from ..geometry.distance import squared_distance
+from ..geometry.pairwise import squares_to_own
+from ..geometry.rows import DenseRows, dense_rows, subset
+from ..runtime.arrays import ALL_ONES, Array
+from ..runtime.jit import kernel
+from ..runtime.threads import Team
+from .lloyd import Lloyd
+from .search import Search
+from .sums import cluster_means
+
+
+class Halves(Search):
+    """A search in which each row chooses between its own group's two centres, 2g and 2g + 1."""
+
+    def __init__(self, X: DenseRows, starts: Array, team: Team) -> None:
+        super().__init__(X, ALL_ONES, 2, 1, team)
+        self._rows, self._starts = X, starts
+
+    def assigner(self, centres: Array) -> Callable[[Array], Array]:
+        labels, last = np.empty(self.X.shape[0], np.int32), np.full_like(centres, np.nan)
+
+        def assign(centres: Array) -> Array:
+            args = self._rows, self._starts, dense_rows(centres), last, labels
+            self.team.run(_choose_halves, len(centres) // 2, self.X.size, *args)
+            return labels
+
+        return assign
+
+
+@kernel
+def _choose_halves(
+    first: int,
+    last: int,
+    X: DenseRows,
+    starts: Array,
+    centres: DenseRows,
+    before: Array,
+    labels: Array,
+) -> None:
+    for group in range(first, last):
+        left, right, moved = 2 * group, 2 * group + 1, False
+        for centre in left, right:
+            for column in range(before.shape[1]):
+                moved |= before[centre, column] != centres.values[centre, column]
+                before[centre, column] = centres.values[centre, column]
+        for row in range(starts[group], starts[group + 1] if moved else 0):
+            labels[row] = left + (
+                squared_distance(X, row, centres, right) < squared_distance(X, row, centres, left)
+            )
+
+
+def bisect_fully(
+    X: DenseRows, lloyd: Lloyd, random: RandomState, team: Team
+) -> tuple[Array, Array]:
+    """Split until single rows or copies are left. Return a row of each side, and the error, of each split."""
+    rows, sizes = np.arange(X.shape[0]), np.array([X.shape[0]])
+    ends, errors = [np.empty((0, 2), np.intp)], [np.empty(0)]
+    while rows.size:
+        part, starts = subset(X, rows, team), np.concatenate([[0], sizes.cumsum()])
+        groups = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        means = cluster_means(part, ALL_ONES, groups, len(sizes), team)
+        errors.append(np.add.reduceat(squares_to_own(part, means, groups, team), starts[:-1]))
+        # Each group starts from a random row and from the row that is farthest from it.
+        seeds = starts[:-1] + (random.random_sample(len(sizes)) * sizes).astype(np.intp)
+        squares = squares_to_own(part, part.take(seeds), groups, team)
+        farthest = np.flatnonzero(squares == np.maximum.reduceat(squares, starts[:-1])[groups])
+        seeds = np.column_stack([seeds, farthest[np.searchsorted(farthest, starts[:-1])]])
+        labels = 2 * groups
+        lively = squares[seeds[:, 1]] > 0
+        parted = (lively & (sizes > 2))[groups]
+        if parted.any():
+            chosen = lively & (sizes > 2)
+            search = Halves(
+                subset(part, np.flatnonzero(parted), team),
+                np.concatenate([[0], sizes[chosen].cumsum()]),
+                team,
+            )
+            labels[parted] += (
+                lloyd.run(search, part.take(seeds[chosen].reshape(-1)), random).labels % 2
+            )
+        # Pairs, copies, and groups that rounding kept whole are simply cut in the middle.
+        whole = (np.bincount(labels, minlength=2 * len(sizes)).reshape(-1, 2).min(axis=1) == 0)[
+            groups
+        ]
+        labels = np.where(
+            whole,
+            2 * groups + (2 * (np.arange(len(rows)) - starts[groups]) >= sizes[groups]),
+            labels,
+        )
+        rows, sizes = rows[labels.argsort(stable=True)], np.bincount(labels)
+        ends.append(rows[sizes.cumsum() - 1].reshape(-1, 2))
+        rows, sizes = rows[np.repeat(sizes > 1, sizes)], sizes[sizes > 1]
+    return np.concatenate(ends), np.concatenate(errors)
