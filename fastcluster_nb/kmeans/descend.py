@@ -17,7 +17,8 @@ ABREAST = 16
 def descend(X: Rows, forks: Array, centres: Array, team: Team) -> Array:
     """Return where each row's way down the splits ends. Split s parts label `forks[s, 0]` in two."""
     labels, sides = np.zeros(X.shape[0], np.int32), forks.reshape(-1).tolist()
-    onward, latest = ~np.array(sides, np.int64), {}  # a label's complement, or the next split
+    onward = ~np.array(sides, np.int64)  # a label's complement, or the next split
+    latest: dict[int, int] = {}
     for side, label in enumerate(sides):
         if label in latest:
             onward[latest[label]] = side // 2

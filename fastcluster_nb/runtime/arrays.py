@@ -24,13 +24,13 @@ i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Like `np.empty`, but starting on a cache line, so that no vector straddles two."""
     raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw)) % CACHE_LINE)
+    return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw.data)) % CACHE_LINE)
 
 
 def read_only(array: Array) -> Array:
     """Return a view that kernels cannot write to. Writable or not, it compiles as one type."""
     view = array.view(np.ndarray)
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 
