@@ -2,10 +2,13 @@
 
 import copy
 import functools
+import inspect
+import pkgutil
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from sklearn.utils._set_output import _get_output_config
 
 from .geometry.chunks import CHUNK_BYTES, ROW_BYTES, Chunk, Chunks, FileChunks, Reader
 from .geometry.magnitude import largest_magnitude
@@ -87,17 +90,29 @@ def row_by_row(method: Method) -> Method:
         outputs = 0 if method.__name__.endswith("predict") else getattr(self, "_n_features_out", 0)
         if not (is_dask(X) or (_is_table_on_disk(X) and _working_bytes(X, outputs) > CHUNK_BYTES)):
             return method(self, X)
+        if is_dask(X) and method.__name__ == "transform":
+            _refuse_frames(self)
         chunks = chunks_of(X, self.n_jobs)
         example = method(self, _stand_in(chunks))  # which checks the estimator and the columns
         light = copy.copy(self)
         for name in ["feature_names_in_", *getattr(self, "_unused_by_predict", ())]:
             vars(light).pop(name, None)
-        return chunks.collect(_apply, example.shape[1:], example.dtype, light, method.__name__)
+        path = f"{method.__module__}:{method.__qualname__}"
+        return chunks.collect(_apply, example.shape[1:], example.dtype, light, path)
 
     return cast(Method, apply)
 
 
-def _apply(chunk: Chunk, estimator: Any, name: str) -> Array:
+def _refuse_frames(estimator: Any) -> None:
+    if (output := _get_output_config("transform", estimator)["dense"]) != "default":
+        raise TypeError(
+            f"A {output} frame as output would gather the Dask array. Use "
+            "set_output(transform='default'), or call .compute() on X."
+        )
+
+
+def _apply(chunk: Chunk, estimator: Any, path: str) -> Array:
+    """Call the bare method, since a subclass's override and `set_output` apply to the whole."""
     estimator = copy.copy(estimator)
     estimator.n_jobs = chunk.team.size
-    return np.asarray(getattr(estimator, name)(chunk.X.values))
+    return np.asarray(inspect.unwrap(pkgutil.resolve_name(path))(estimator, chunk.X.values))

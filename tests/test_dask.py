@@ -25,6 +25,7 @@ from .samples import KINDS, sample
 @contextlib.contextmanager
 def two_workers():
     with (
+        dask.config.set({"distributed.scheduler.work-stealing": False}),  # it moves chunks at will
         LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
@@ -112,6 +113,14 @@ def test_results_are_lazy_and_models_pickle_small(on_workers):
         assert isinstance(lazy, da.Array)
         assert_array_equal(lazy.compute(), getattr(pickle.loads(stored), method)(X), strict=True)
     assert pipeline.score(uneven(X)) == pytest.approx(-pipeline[1].inertia_)
+
+
+@pytest.mark.parametrize("strategy", ["farthest", "random", "highest_sse"])
+def test_a_restart_that_leaves_other_clusters_alone(strategy):
+    X = sample("blobs", 300, 2)
+    model = fc.KMeans(6, init=X[[0, 0, 1, 2, 3, 4]], empty_cluster=strategy, random_state=0)
+    with dask.config.set(scheduler="synchronous"):
+        assert_same_kmeans(model, X)
 
 
 def test_unknown_chunk_sizes(on_workers):
@@ -234,6 +243,7 @@ def never_computed(*shape):
         fc.suggest_eps,
         fc.find_outliers,
         lambda X: fc.linkage(never_computed(6)),
+        lambda X: fc.Scaler().set_output(transform="pandas").fit(np.eye(4)).transform(X),
         lambda X: fc.cut_tree(X, 2),
         lambda X: fc.kmeans_plusplus(X, 2),
         lambda X: fc.nearest_neighbors(np.eye(4), 2, X),

@@ -87,6 +87,11 @@ def test_callable_start_runs_ten_times_on_the_data_as_given():
     assert_array_equal(seen, [X] * 10)
 
 
+def test_a_restart_does_not_hold_the_other_centres_back():
+    model = KMeans(3, init=[[-3], [100], [1000]]).fit([[0], [1], [2], [100], [101], [110]])
+    assert model.cluster_centers_.ravel().tolist() == [1, 100.5, 110]
+
+
 def test_a_cycle_of_labels_stops_the_run():
     class Flickering(search.Search):
         def assigner(self, centres):

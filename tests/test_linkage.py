@@ -138,6 +138,17 @@ def test_ties_in_a_condensed_matrix(method, kind):
     assert_valid_tree(X, fc.linkage(pdist(X), method), method, atol=1e-12)
 
 
+def test_extreme_weights_make_no_nan():
+    def near(one, other):
+        return abs(one - other)[0] if abs(one - other)[0] < 5 else np.inf
+
+    X, weights = np.array([[0.0], [1], [10], [11], [20]]), np.array([1, 1e17, 1, 1e17, 1])
+    heights = fc.linkage(X, "average", near, sample_weight=weights)[:, 2]
+    assert heights.tolist() == [1, 1, np.inf, np.inf]
+    heights = fc.linkage(X * 1e118, "ward", sample_weight=np.full(5, 1e48))[:, 2]
+    assert_allclose(heights, 1e142 * hierarchy.linkage(X, "ward")[:, 2])
+
+
 def test_average_makes_do_with_the_memory_there_is(monkeypatch):
     for module in plan, limits:
         monkeypatch.setattr(module, "available_bytes", lambda: 500_000)

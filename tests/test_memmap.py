@@ -112,6 +112,15 @@ def test_scaler(on_disk, kind, method):
     assert not found.transform(X)[:, -1].any()
 
 
+def test_an_override_applies_once(on_disk):
+    class Doubling(fc.Scaler):
+        def transform(self, X):
+            return 2 * super().transform(X)
+
+    X = sample("blobs", 1500, 3)
+    assert_array_equal(Doubling().fit(X).transform(on_disk(X)), 2 * fc.Scaler().fit_transform(X))
+
+
 def test_describing_and_choosing(on_disk):
     labels = np.arange(1500) // 500
     X = np.random.default_rng(0).normal(size=(1500, 2)) + 20 * labels[:, None]

@@ -196,6 +196,9 @@ def choose_k(
     else:  # exactly the clustering in the table
         as_float_matrix(X if isinstance(given, np.ndarray) else given, estimator=model, team=team)
         model._keep(search.around(centres, iterations), search, X.dtype)
+    model.set_params(
+        init="k-means++", refine=True, random_state=random.randint(2**31)
+    )  # for clones
     return Choice(k, model, rule, picks, table, at_edge, clustered, count if sampled else None)
 
 

@@ -44,7 +44,9 @@ def lance_williams(
     if method == COMPLETE:
         return max(to_a, to_b)
     if method == WARD:
-        return ((a + other) * to_a + (b + other) * to_b - other * between) / (a + b + other)
-    share = second_share(method, a, b)
-    mean = (1 - share) * to_a + share * to_b
-    return max(mean - share * (1 - share) * between, 0.0) if method in INVERTING else mean
+        unit = 1 / (a + b + other)  # shares first, so that huge weights cannot overflow
+        return (a + other) * unit * to_a + (b + other) * unit * to_b - other * unit * between
+    # Neither share is taken from one, which could leave zero to multiply an infinite distance.
+    of_a, of_b = second_share(method, b, a), second_share(method, a, b)
+    mean = of_a * to_a + of_b * to_b
+    return max(mean - of_a * of_b * between, 0.0) if method in INVERTING else mean

@@ -117,6 +117,7 @@ class LocalPartition(Partition):
         if restarts is not None:
             labels = labels.copy()
             labels[restarts.rows] = restarts.clusters
+            self.sums.forget_means()
         fingerprint = self.sums.update(labels)
         return *self.sums.means(centres), fingerprint
 

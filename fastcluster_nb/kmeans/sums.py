@@ -83,7 +83,7 @@ class ClusterSums:
         for array in (*self._ledger, self._peaks):
             array.fill(0)
         self._ledger.labels.fill(-1)
-        self._ledger.touched.fill(1)
+        self.forget_means()
         self._update_ns = self._X.size + 5.0 * self._X.shape[0]
 
     def update(self, labels: Array) -> bytes:
@@ -93,6 +93,10 @@ class ClusterSums:
         self._team.run(_apply_moves, len(ledger.sums), self._update_ns, *args, scratch=self._moves)
         self._update_ns = 0.05 * self._X.size + 0.5 * len(labels)  # from now on few rows move
         return ledger.fingerprints.tobytes()
+
+    def forget_means(self) -> None:
+        """`means` takes its last result for an unchanged cluster from `centres`, unless told this."""
+        self._ledger.touched.fill(1)
 
     def means(self, centres: Array) -> tuple[Array, float]:
         """Return the new centres, and their total squared shift.
