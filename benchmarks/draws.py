@@ -19,7 +19,9 @@ from .jobs import OURS, SKLEARN
 #: Draws are kept to this many values, and to about a second or two of the slowest peer's time.
 MOST_VALUES, BUDGET = 4e7, 1e9
 FORMS = ["float64", "float64", "float32", "float32", "integers", "sparse", "frame"]
-METRICS = ["euclidean"] * 5 + ["cityblock", "chebyshev", "cosine", "cosine", "sqeuclidean", "correlation", "minkowski", "haversine", "canberra"]  # fmt: skip
+METRICS = ["euclidean"] * 5 + ["cityblock", "chebyshev", "cosine", "cosine", "sqeuclidean"]
+METRICS += ["correlation", "minkowski", "haversine", "canberra"]
+KINDS = ["clustered", "uniform", "duplicates", "sorted"]
 LINKAGES = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 
 
@@ -112,7 +114,7 @@ def draw_for(family, rng):
     while True:
         draw = Draw(
             spread(100, 1e7), spread(1, 1500), spread(2, 10_000),
-            *(str(rng.choice(options)) for options in (["clustered", "uniform", "duplicates", "sorted"], FORMS, METRICS, LINKAGES)),
+            *(str(rng.choice(options)) for options in (KINDS, FORMS, METRICS, LINKAGES)),
             weighted=rng.random() < 0.2, seed=int(rng.integers(2**31)),
         )  # fmt: skip
         if family.suits(draw):

@@ -78,9 +78,8 @@ def from_file(chunks):
         (free, expected), (limited, labels) = (
             in_new_process(fit_file, path, most) for most in (0, LIMIT)
         )
-        print(
-            f"in memory: {free:.1f} s; streamed: {limited:.1f} s; same labels: {np.array_equal(labels, expected)}"
-        )
+        same = np.array_equal(labels, expected)
+        print(f"in memory: {free:.1f} s; streamed: {limited:.1f} s; same labels: {same}")
 
 
 def main():

@@ -4,6 +4,7 @@ The serial share is measured, not fitted: it is the time outside work that was s
 """
 
 import time
+from functools import partial
 
 import numpy as np
 
@@ -13,17 +14,40 @@ from fastcluster_nb.runtime import threads
 from .data import embeddings, mixture, trails
 
 RUNS = 3
-WORK = {
-    "k-means, 2,000,000 x 16, k = 100": (mixture, 2_000_000, 16, lambda X, n: fc.KMeans(100, max_iter=30, random_state=0, n_jobs=n).fit(X)),
-    "k-means, 4,000,000 x 3, k = 100": (mixture, 4_000_000, 3, lambda X, n: fc.KMeans(100, max_iter=30, random_state=0, n_jobs=n).fit(X)),
-    "DBSCAN, 5,000,000 x 3": (trails, 5_000_000, 3, lambda X, n: fc.DBSCAN(1.0, min_samples=10, n_jobs=n).fit(X)),
-    "DBSCAN, 50,000 x 128": (embeddings, 50_000, 128, lambda X, n: fc.DBSCAN(0.92, min_samples=10, n_jobs=n).fit(X)),
-    "Neighbours, 2,000,000 x 3, k = 10": (trails, 2_000_000, 3, lambda X, n: fc.nearest_neighbors(X, 10, n_jobs=n)),
-    "Silhouette, 50,000 x 16": (mixture, 50_000, 16, lambda X, n: fc.silhouette_score(X, np.arange(len(X)) % 10, n_jobs=n)),
-    "Ward, 1,000,000 x 2": (mixture, 1_000_000, 2, lambda X, n: fc.linkage(X, "ward", n_jobs=n)),
-    "Ward, 100,000 x 8": (mixture, 100_000, 8, lambda X, n: fc.linkage(X, "ward", n_jobs=n)),
-    "Ward, 30,000 x 50": (mixture, 30_000, 50, lambda X, n: fc.linkage(X, "ward", n_jobs=n)),
-}  # fmt: skip
+
+
+def kmeans(X, n_jobs):
+    fc.KMeans(100, max_iter=30, random_state=0, n_jobs=n_jobs).fit(X)
+
+
+def dbscan(X, n_jobs, eps):
+    fc.DBSCAN(eps, min_samples=10, n_jobs=n_jobs).fit(X)
+
+
+def neighbours(X, n_jobs):
+    fc.nearest_neighbors(X, 10, n_jobs=n_jobs)
+
+
+def silhouette(X, n_jobs):
+    fc.silhouette_score(X, np.arange(len(X)) % 10, n_jobs=n_jobs)
+
+
+def ward(X, n_jobs):
+    fc.linkage(X, "ward", n_jobs=n_jobs)
+
+
+WORK = [
+    ("k-means, k = 100", kmeans, mixture, 2_000_000, 16),
+    ("k-means, k = 100", kmeans, mixture, 4_000_000, 3),
+    ("k-means, k = 100", kmeans, embeddings, 200_000, 128),
+    ("DBSCAN", partial(dbscan, eps=1.0), trails, 5_000_000, 3),
+    ("DBSCAN", partial(dbscan, eps=0.92), embeddings, 50_000, 128),
+    ("10 neighbours", neighbours, trails, 2_000_000, 3),
+    ("Silhouette", silhouette, mixture, 50_000, 16),
+    ("Ward", ward, mixture, 1_000_000, 2),
+    ("Ward", ward, mixture, 100_000, 8),
+    ("Ward", ward, mixture, 30_000, 50),
+]
 
 
 def timed(call, X, n_jobs):
@@ -47,8 +71,8 @@ def main():
     print(
         "| Work | One thread (s) | Gain from a second | Serial share |\n| --- | --- | --- | --- |"
     )
-    for name, (source, rows, columns, call) in WORK.items():
-        X = source(rows, columns)
+    for work, call, source, rows, columns in WORK:
+        X, name = source(rows, columns), f"{work}, {rows:,} x {columns}"
         (two, _), (one, shared) = (min(timed(call, X, n) for _ in range(RUNS)) for n in (2, 1))
         print(f"| {name} | {one:.2f} | {one / two:.2f}x | {1 - shared / one:.0%} |", flush=True)
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances
+from sklearn.utils.fixes import parse_version
 
 import fastcluster_nb as fc
 from fastcluster_nb.kmeans.seeding import random_rows
@@ -80,6 +81,9 @@ def test_bisecting_runs_out_of_distinct_rows():
     assert_array_equal(model.cluster_centers_[model.predict(X)], X)
 
 
+@pytest.mark.skipif(
+    parse_version(sklearn.__version__).release < (1, 9), reason="older ones draw other batches"
+)
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("weights", [None, np.linspace(0.5, 2, 4000)])
 @pytest.mark.parametrize(

@@ -97,7 +97,10 @@ def _part(
     errors: Array,
     able: Array,
 ) -> int:
-    """Move the first side's rows to the front, and count them. Add up each side's error, and rows of weight."""
+    """Move the first side's rows to the front, and count them.
+
+    Also add up each side's error, and its rows that have any weight.
+    """
     left = right = able_left = able_right = 0
     error_left = error_right = 0.0
     for at in range(len(rows)):
@@ -106,10 +109,8 @@ def _part(
         left, right = left + 1 - side, right + side
         error_left += (1 - side) * (weight * squares[at])
         error_right += side * (weight * squares[at])
-        able_left, able_right = (
-            able_left + (1 - side) * (weight > 0),
-            able_right + side * (weight > 0),
-        )
+        able_left += (1 - side) * (weight > 0)
+        able_right += side * (weight > 0)
     for at in range(right):
         rows[u64(left + at)] = spare[at]
     errors[0], errors[1], able[0], able[1] = error_left, error_right, able_left, able_right
