@@ -61,6 +61,13 @@ SAME = {
     "dollars": with_income(lambda v: f'"${v:,}"'),
     "euros": with_income(lambda v: f"{v:_} €".replace(".", ",").replace("_", "."), ";"),
     "spaced thousands": with_income(lambda v: f"{v:,}".replace(",", "\u202f")),
+    "pesos": with_income(lambda v: f"${v:_}".replace(".", ",").replace("_", "."), ";"),
+    "kroner": with_income(lambda v: f"kr {v}"),
+    "rupees": with_income(lambda v: f"Rs. {v}"),
+    "currency code": with_income(lambda v: f"CAD {v}"),
+    "square metres": with_income(lambda v: f"{v} m²"),
+    "square feet": with_income(lambda v: f"{v} sq ft"),
+    "concentrations": with_income(lambda v: f"{v} µg/m³"),
     "percent": with_income(lambda v: f"{v}%"),
     "kilograms": with_income(lambda v: f"{v} kg"),
 }
@@ -110,6 +117,7 @@ def test_first_row_with_gaps_is_no_title():
         ("$(5.5)", -5.5), ("$1,234", 1234), ("12,34,567.5", 1234567.5), ("1'234.5", 1234.5),
         ("\uff11\uff12", 12), (".5", 0.5), ("0,123", 0.123), ("2020-01", None), ("1.2.3", None),
         ("1,23,4", None), ("12 34", None), ("(5", None), ("e5", None), (",", None),
+        ("3-Mar", None), ("2-door", None), ("35- €", -35), ("A12", None), ("12A3", None),
     ],
 )  # fmt: skip
 def test_notation(cell, value):
@@ -122,6 +130,7 @@ def test_notation(cell, value):
     [
         ('a,b\n"1,234",1\n"2,500",5\n', r"'a' has '1,234'.*--decimal"),
         ("a;b\n1.234;1\n2.500;5\n", r"'a' has '1.234'.*--decimal"),
+        ("a;b\n$1.200;1\n$990;5\n", r"'a' has '\$1.200'.*--decimal"),
         ("a,b\n1.234,1\n955,5\n", r"'a' has '1.234'.*--decimal"),
         ("a,b\n1,1\n2,3\nabout 4,5\n7,2\n", r"'a'.*row 3 has 'about 4'.*--missing=about 4"),
         (",a,b,c\nx,about 4,1,2\ny,2,3,4\nz,5,6,8\n", r"'a'.*row 1 has 'about 4'"),
@@ -174,3 +183,17 @@ def test_gzip():
 
 def test_a_blank_line_in_a_lone_column_is_a_missing_value():
     assert selected(save("\na\n1.5\n\n2.5\n7\n")).kept.tolist() == [True, False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["$1.200", "$1.250.000", "$990"], [1200, 1_250_000, 990]),
+        (["$3.459", "$3.5", "$4.019"], [3.459, 3.5, 4.019]),
+        ([" $1,200.50 ", " $-   ", " $(35.00)"], [1200.5, 0, -35]),
+        (["1.200,50 €", " -   € ", "-35,00 €"], [1200.5, 0, -35]),
+    ],
+)
+def test_prices(cells, values):
+    name = save_columns(price=[f'"{cell}"' for cell in cells], other=[1, 5, 2])
+    assert selected(name).X[:, 0].tolist() == values

@@ -19,17 +19,24 @@ MISSING = frozenset(
     ]
 )
 YEARS = range(1900, 2101)
-CURRENCIES = "$£€¥₹₩₽₺₪"
+CURRENCIES = "$£€¥₹₩₽₺₪₱฿₫₦₴"
+#: Currencies that are spelt out before the amount. Any other letters there make a code, as in `A12`.
+CURRENCY_WORDS = r"USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|(?:kr|Rs|Rp)\.?"
 
+#: Such as `%`, `°C`, `kg`, `km/h`, `sq ft` and `m²`, which is `m2` once normalised.
+_UNIT = rf"""[%‰°{CURRENCIES}]
+    | (?:°|sq\.?\ )? (?:[kcm]?m[23]|ft[23]|[^\W\d_]{{1,8}}) (?:/[^\W\d_]{{1,3}}[23]?)?"""
 _DRESSED = re.compile(
     rf"""(?P<sign>[-+]?) \ ?
-    (?P<prefix>(?:[A-Z]{{0,2}}[{CURRENCIES}]|USD|EUR|GBP|CHF)?) \ ?
+    (?P<prefix>(?:[A-Z]{{0,2}}[{CURRENCIES}]|{CURRENCY_WORDS})?) \ ?
     (?P<inner>[-(]?)
     (?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)
-    (?P<close>[-)]?) \ ?
-    (?P<suffix>[%‰{CURRENCIES}]|°?[^\W\d_]{{1,8}}(?:/[^\W\d_]{{1,3}})?|°|)""",
+    (?P<close>\) | -(?![^\W\d_]) | ) \ ?  # 35- is negative, but 3-Mar and 2-door are not
+    (?P<suffix>{_UNIT}|)""",
     re.VERBOSE,
 )
+#: The accounting format of spreadsheets shows zero as a dash beside the currency.
+_ACCOUNTING_ZERO = re.compile(rf"[A-Z]{{0,2}}[{CURRENCIES}] *-|- *[{CURRENCIES}]")
 #: Thousands are grouped in threes, or in India in twos and a last three.
 _DIGITS = {
     mark: re.compile(
@@ -55,6 +62,8 @@ def is_missing(cell: str) -> bool:
 @functools.lru_cache(maxsize=2**12)  # each sampled cell is asked about several times
 def parse(cell: str) -> Number | None:
     text = unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES).strip()
+    if _ACCOUNTING_ZERO.fullmatch(text):
+        return Number({POINT: 0.0, COMMA: 0.0}, text.strip("- "))
     bracketed = text.startswith("(") and text.endswith(")")
     parts = _DRESSED.fullmatch(text[1:-1] if bracketed else text)
     if not parts or (parts["inner"] == "(") != (parts["close"] == ")"):
@@ -65,7 +74,8 @@ def parse(cell: str) -> Number | None:
         for mark, pattern in _DIGITS.items()
         if pattern.fullmatch(parts["digits"])
     }
-    if parts["prefix"] in ("$", "£") and POINT in values:  # their users write decimal points
+    # $1,200 is never a fraction. But $1.200 may be one of fuel, or 1,200 pesos.
+    if parts["prefix"] in ("$", "£") and POINT in values and COMMA in parts["digits"]:
         values = {POINT: values[POINT]}
     return Number(values, parts["prefix"] + parts["suffix"]) if values else None
 

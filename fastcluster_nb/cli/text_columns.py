@@ -9,6 +9,10 @@ from .request import COMMA, POINT
 from .wording import quoted
 
 DATE_OR_TIME = re.compile(r"\d{1,4}[-/.:]\w{1,3}[-/.:]\d{1,4}\b.*|\d\d?:\d\d.*|\d{4}-\d\d")
+#: These would pass for numbers with a unit.
+DAY_OR_HOUR = re.compile(
+    r"\d\d?[- ]?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|AM|PM)", re.IGNORECASE
+)
 #: These would pass for numbers with thousands points.
 IP_ADDRESS = re.compile(r"([012]?\d?\d\.){3}[012]?\d?\d")
 TRUTHS = {"true", "false", "yes", "no", "y", "n", "t", "f"}
@@ -32,6 +36,9 @@ def find_notations(
     for column, sample in samples:
         cells = [cell.strip() for cell in sample if not is_missing(cell)]
         cells = [cell for cell in cells if cell not in column.markers]
+        if cells and all(map(DAY_OR_HOUR.fullmatch, cells)):
+            column.left_out = "dates or times"
+            continue
         unit = numeric_unit(cells)
         if unit is None or (cells and all(map(IP_ADDRESS.fullmatch, cells))):
             column.left_out = _kind_of_text(cells)
