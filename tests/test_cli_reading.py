@@ -89,6 +89,7 @@ def test_same_numbers(kind):
         ("w, kg;h, m\n1,5;2,0\n3,5;7,0\n4,0;1,0\n", ["w, kg", "h, m"]),
         ("0,1\n1.5,2\n3.5,7\n4,1\n", ["0", "1"]),
         ("land,2019,2020\na,1.5,2\nb,3.5,7\nc,4,1\n", ["2019", "2020"]),
+        (",10,25\na,1.5,2\nb,3.5,7\nc,4,1\n", ["10", "25"]),
         ("400nm,500nm\n1.5,2\n3.5,7\n4,1\n", ["400nm", "500nm"]),
         ("a,a\n1.5,2\n3.5,7\n4,1\n", ["a", "a_2"]),
         ("NA,EU\n1.5,2\n3.5,7\n4,1\n", ["NA", "EU"]),
@@ -197,3 +198,14 @@ def test_a_blank_line_in_a_lone_column_is_a_missing_value():
 def test_prices(cells, values):
     name = save_columns(price=[f'"{cell}"' for cell in cells], other=[1, 5, 2])
     assert selected(name).X[:, 0].tolist() == values
+
+
+def test_quarters_as_names():
+    selection = selected(save("store,1,2,3,4\na,1.5,2,9,4\nb,3.5,7,1,1\nc,4,1,2,8\n"))
+    assert (selection.names, len(selection.X)) == (["1", "2", "3", "4"], 3)
+    assert len(selected(save("1,2,3,4\n5,2,9,4\n3,7,1,1\n4,1,2,8\n")).X) == 4
+
+
+def test_a_tsv_file_may_have_more_commas_than_tabs():
+    name = save("tags\ta\nu,v,w,x\t1.5\nw,x,y,z\t4\nu,v,y,z\t2\n", "in.tsv")
+    assert selected(name).X.tolist() == [[1.5], [4], [2]]

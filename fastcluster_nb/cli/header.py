@@ -61,7 +61,8 @@ class _Top:
         above = [at for at in range(first) if self._is_wordy(self.rows[at])]
         best = max(above, key=lambda at: self._rank(self.rows[at]), default=None)
         fills_table = best is not None and 2 * len(_filled(self.rows[best])) > self.usual
-        if not fills_table and (self._is_series_of_names(first) or (has_header and not above)):
+        has_numbers_for_names = self._is_series_of_names(first) or self._has_blank_corner(first)
+        if not fills_table and (has_numbers_for_names or (has_header and not above)):
             best = first
         if best is not None:
             return best + 1, self.rows[best]
@@ -95,13 +96,20 @@ class _Top:
         """
         return _different_names(row) - len(self._split(row)[0])
 
+    def _has_blank_corner(self, at: int) -> bool:
+        """Whether a row alone lacks a first cell, above row names, as in a pivot table."""
+        corner, *names = [(row[0] or "").strip() for row in self.rows[at:] if _filled(row)]
+        all_differ = len(set(names)) == len(names) > 1
+        return not corner and 0 not in self.units and all(names) and all_differ
+
     def _is_series_of_names(self, at: int) -> bool:
         """Whether a row counts 0, 1, 2 or runs through years, and the rows below it do not."""
         numbers = self._numbers(at)
         if not _is_series(numbers):
             return False
         below = [self._numbers(later) for later in range(at + 1, len(self.rows))]
-        if numbers == [0, 1] and all(value.is_integer() for row in below for value in row):
+        could_be_counts = numbers in ([0, 1], [1, 2, 3], [1, 2, 3, 4])
+        if could_be_counts and all(value.is_integer() for row in below for value in row):
             return False
         return sum(map(_is_series, below)) <= RARE * len(below)
 
@@ -112,8 +120,9 @@ def _is_series(numbers: list[float]) -> bool:
         return False
     if all(number in YEARS for number in numbers):
         return True
-    from_zero = numbers == list(range(len(numbers)))
-    return from_zero or (len(numbers) >= LONG_SERIES and np.allclose(steps, steps[0]))
+    if all(steps == 1) and (numbers[0] == 0 or numbers[:3] == [1, 2, 3]):
+        return True
+    return len(numbers) >= LONG_SERIES and np.allclose(steps, steps[0])
 
 
 def _filled(row: Row) -> list[str]:

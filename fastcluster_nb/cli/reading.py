@@ -90,8 +90,10 @@ def _read_text(request: Request, database: duckdb.DuckDBPyConnection, scratch: P
     if text is not stored or not path.is_file():  # a pipe can be read only once
         path = scratch / "text"
         path.write_bytes(text)
+    is_tsv = request.file.name.lower().endswith((".tsv", ".tsv.gz"))
+    given = request.delimiter or ("\t" if is_tsv else None)
     try:
-        delimiter, width = _sniff(text, request.delimiter, database, scratch / "sample")
+        delimiter, width = _sniff(text, given, database, scratch / "sample")
         del stored, text
         rows = _parse(path, delimiter, width, database, scratch / "evened")
     except duckdb.Error as error:
