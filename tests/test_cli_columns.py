@@ -1,6 +1,7 @@
 """Which columns and rows are clustered."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from . import test_cli_support as support
@@ -29,6 +30,9 @@ def planted(values, value, count=10):
     [
         *((name, REPEATED, "identifier") for name in ["CustomerID", "user_id", "ID", "ZIP code"]),
         *((name, DISTINCT, "identifier") for name in ["", "Unnamed: 0", "No.", "customerid", "#"]),
+        *((name, REPEATED + 10_000, "identifier") for name in ["zip5", "PLZ", "Postal"]),
+        ("Telephone", DISTINCT, "identifier"),
+        ("", np.arange(COUNT) % 50, "row names"),
         ("anything", np.arange(COUNT) + 101, "counts the rows"),
         ("anything", RANDOM.permutation(COUNT), "counts the rows"),
         ("anything", [f"{value:07}" for value in DISTINCT], "leading zeros"),
@@ -116,3 +120,19 @@ def test_choosing_columns():
         selected("customers.csv", columns=("incme",))
     with pytest.raises(ValueError, match="'city' is not numeric"):
         selected("customers.csv", columns=("city,age",))
+
+
+def test_a_frames_index_and_periods_are_no_measurements():
+    months = pd.PeriodIndex(["2020-01", "2021-05"] * 50, freq="M")
+    frame = pd.DataFrame({"shop": DISTINCT, "month": months, "measured": MEASURED})
+    frame.set_index("shop").to_parquet("in.parquet")
+    selection = selected("in.parquet")
+    assert selection.names == ["measured"]
+    assert selection.columns[0].left_out == "dates or times"
+    assert selected("in.parquet", columns=("shop",)).X[:, 0].tolist() == DISTINCT.tolist()
+
+
+def test_a_lone_column_of_numbers_needs_no_delimiter():
+    np.save("in.npy", np.arange(COUNT))
+    with pytest.raises(ValueError, match="counts the rows.*See --columns"):
+        selected("in.npy")

@@ -15,7 +15,7 @@ from .blocks import sample_rows
 from .columns import Column, in_use
 from .notation import has_unit, is_missing, parse
 from .request import COMMA, POINT, Request
-from .source import Source, as_text, cells_at, is_text
+from .source import Source, as_text, cells_at, is_period, is_text
 from .text_columns import Notation, find_notations
 from .totals import total_rows
 from .wording import counted, quoted
@@ -73,13 +73,17 @@ def to_matrix(
 
 
 def _sort_by_type(table: pa.Table, columns: list[Column]) -> list[tuple[Column, pa.ChunkedArray]]:
-    """Leave out the columns whose type rules out numbers, and return those of text."""
+    """Leave out the columns that the schema shows to be no measurements, and return those of text."""
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     texts = []
     for column in columns:
-        kind = table.schema.field(column.place).type
-        if is_text(kind):
+        field = table.schema.field(column.place)
+        kind = field.type
+        if field.name in index and not column.demanded:
+            column.left_out = "an identifier: the frame's index"
+        elif is_text(kind):
             texts.append((column, table.column(column.place)))
-        elif pa.types.is_temporal(kind):
+        elif pa.types.is_temporal(kind) or is_period(field):
             column.left_out = "dates or times"
         elif pa.types.is_boolean(kind):
             column.left_out = "true or false"

@@ -11,17 +11,20 @@ from .survey import Profile
 #: With whole numbers, a name like these settles it.
 IDENTIFIER = re.compile(
     r"""(.*\ )?(id|ids|uid|uuid|guid|identifier|sku|ean|upc|isbn|ssn|fips|zip|zipcode|postcode)(\ \d+)?
+    | (.*\ )?(zip[359]|postal|postalcode|plz)
     | id\ .*
     | (account|case|client|cust|customer|device|emp|employee|item|member|object|order|passenger
       |patient|person|product|record|row|sample|session|store|student|subject|transaction|user)
       \ ?(id|no|nr|num|number|key)
     | (.*\ )?(?<!of\ )code
-    | (invoice|phone|serial|ticket)\ (no|nr|num|number)
+    | (invoice|phone|telephone|mobile|serial|ticket)\ (no|nr|num|number)
     | unnamed\ \d+ | index\ level\ \d+""",
     re.VERBOSE,
 )
 #: These can be measurements too, so the numbers must also be all different.
-MAYBE_IDENTIFIER = re.compile(r"(.* )?(no|nr|number|key)|index|idx|row|phone|serial|ticket")
+MAYBE_IDENTIFIER = re.compile(
+    r"(.* )?(no|nr|number|key)|index|idx|row|phone|telephone|serial|ticket"
+)
 EARLIER_RESULT = re.compile(r"cluster( \d+)?")
 DATE = re.compile(r"(.* )?(date|datetime|datum|timestamp)( .*)?|day")
 #: Alone, this dates the row; "year built" describes it.
@@ -60,6 +63,8 @@ def reason_to_leave_out(column: Column, header: str, profile: Profile) -> str | 
         return "the labels of an earlier clustering"
     if IDENTIFIER.fullmatch(name) or (all_differ and _may_name_rows(name, header)):
         return "an identifier, by its name"
+    if column.place == 0 and not header.strip():  # a joined frame's index has repeats
+        return "an identifier: row names, under an empty header"
     if column.zero_padded and (all_differ or profile.high >= LONG_CODE):
         return "an identifier, by its leading zeros"
     if _is_compact_date(profile):

@@ -47,6 +47,12 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def is_period(column: pa.Field) -> bool:
+    """pandas stores a month or a quarter as its count since 1970, and marks the column."""
+    mark = (column.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return bool(getattr(column.type, "extension_name", mark) == "pandas.period")
+
+
 def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return cells if cells.type == pa.string() else cells.cast(pa.large_string())
 
