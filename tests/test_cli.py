@@ -12,6 +12,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -282,3 +283,35 @@ class TestProcess:
             assert process.wait() == 128 + number
             assert b"Traceback" not in process.stderr.read()
         assert sorted(os.listdir()) == ["customers.csv", "slow.csv"]
+
+
+@pytest.mark.parametrize("names", [[5, 6, 7], pd.MultiIndex.from_product([["a"], list("uvw")])])
+def test_pandas_reads_the_output_whatever_the_names_were(names, capsys):
+    frame = pd.DataFrame(VALUES, index=pd.Index(np.arange(60) ** 2, name="shop"), columns=names)
+    frame.to_parquet("in.parquet")
+    report(capsys, "kmeans", "in.parquet", "-k", 3, "-o", "out.parquet")
+    written = pd.read_parquet("out.parquet")
+    assert adjusted_rand_score(written.pop("cluster"), GROUPS) == 1
+    assert written.index.equals(frame.index)
+    assert written.to_numpy().tolist() == VALUES.tolist()
+
+
+def test_parquet_cells_keep_their_values_in_text(capsys):
+    noon = datetime(2024, 1, 1, 12, tzinfo=UTC)
+    table = {
+        "when": pa.array([noon] * 60, pa.timestamp("ms", "+05:30")),
+        "half": np.full(60, 1.5, np.float16),
+        "wide": pa.array([Decimal("0.125")] * 60, pa.decimal256(50, 3)),
+        "age": VALUES[:, 0],
+    }
+    pq.write_table(pa.table(table), "in.parquet")
+    report(capsys, "kmeans", "in.parquet", "-k", 3, "-o", "out.csv")
+    assert read_back("out.csv")[1][:3] == ["2024-01-01 17:30:00.000+0530", "1.5", "0.125"]
+
+
+def test_periods_do_not_become_counts(capsys):
+    months = pd.period_range("2020-01", periods=60, freq="M")
+    pd.DataFrame({"month": months, "age": VALUES[:, 0]}).to_parquet("in.parquet")
+    assert "'month'" in failure(capsys, "kmeans", "in.parquet", "-k", 3, "-o", "out.csv")
+    report(capsys, "kmeans", "in.parquet", "-k", 3, "-o", "out.parquet")
+    assert pd.read_parquet("out.parquet")["month"].tolist() == months.tolist()

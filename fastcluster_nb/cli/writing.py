@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import json
 import os
 import shutil
 import tempfile
@@ -18,7 +19,7 @@ import pyarrow.parquet
 
 from ..runtime.arrays import Array
 from .reading import PARQUET
-from .source import Source, distinct, numbered, unused
+from .source import Source, distinct, is_period, numbered, unused
 
 TABLES = (".csv", ".tsv", *PARQUET)
 #: A Parquet row group is closed at this size.
@@ -76,6 +77,7 @@ def write_labelled(
     elif isinstance(source.cells, np.ndarray):
         _write_numbers(path, reader)
     else:
+        _refuse_periods(source.cells.schema)
         _write_text(path, reader, header, source, database)
 
 
@@ -96,9 +98,9 @@ def _labelled(
 
 
 def _write_parquet(path: Path, batches: pa.RecordBatchReader, source: Source) -> None:
-    # pandas keeps its index and its types in the metadata.
-    metadata = source.cells.schema.metadata if isinstance(source.cells, pa.Table) else None
-    schema = batches.schema.with_metadata(metadata or {})
+    schema = batches.schema
+    if isinstance(source.cells, pa.Table):
+        schema = schema.with_metadata(_metadata(source.cells.schema))
     with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
         group: list[pa.RecordBatch] = []
         size = 0
@@ -112,6 +114,15 @@ def _write_parquet(path: Path, batches: pa.RecordBatchReader, source: Source) ->
         writer.write_table(pa.Table.from_batches(group))
 
 
+def _metadata(schema: pa.Schema) -> dict[bytes, bytes]:
+    """pandas keeps its index and its types here."""
+    metadata = dict(schema.metadata or {})
+    if frame := schema.pandas_metadata:
+        # It would turn every name back into the number or tuple that it was, and fail on `cluster`.
+        metadata[b"pandas"] = json.dumps(frame | {"column_indexes": []}).encode()
+    return metadata
+
+
 def _write_numbers(path: Path, batches: pa.RecordBatchReader) -> None:
     """Arrow's writer holds one batch at a time, unlike DuckDB's, but would quote all text."""
     delimiter = "\t" if path.suffix == ".tsv" else ","
@@ -122,6 +133,22 @@ def _write_numbers(path: Path, batches: pa.RecordBatchReader) -> None:
     ):
         for batch in batches:
             writer.write_batch(batch)
+
+
+def _refuse_periods(schema: pa.Schema) -> None:
+    if periods := [column.name for column in schema if is_period(column)]:
+        raise ValueError(
+            f"Column {periods[0]!r} holds pandas periods, which would become bare counts in text. "
+            "Write .parquet instead."
+        )
+
+
+def _writable(kind: pa.DataType) -> pa.DataType:
+    """DuckDB lacks some types, and would move every time into this computer's zone."""
+    if pa.types.is_float16(kind):
+        return pa.float32()
+    has_zone = pa.types.is_timestamp(kind) and kind.tz
+    return pa.string() if has_zone or pa.types.is_decimal256(kind) else kind
 
 
 def _write_text(
@@ -144,8 +171,8 @@ def _write_text(
         f"nullif({name}, '')" if kind == pa.string() else name
         for name, kind in zip(names, batches.schema.types, strict=True)
     ]
-    schema = pa.schema(zip(names, batches.schema.types, strict=True))
-    renamed = (batch.rename_columns(names) for batch in batches)
+    schema = pa.schema(zip(names, map(_writable, batches.schema.types), strict=True))
+    renamed = (batch.rename_columns(names).cast(schema) for batch in batches)
     written = path if is_utf8 else path.with_name("utf8")
     settings = {
         "path": str(written),
