@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from matplotlib.figure import Figure
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
@@ -315,3 +316,28 @@ def test_periods_do_not_become_counts(capsys):
     assert "'month'" in failure(capsys, "kmeans", "in.parquet", "-k", 3, "-o", "out.csv")
     report(capsys, "kmeans", "in.parquet", "-k", 3, "-o", "out.parquet")
     assert pd.read_parquet("out.parquet")["month"].tolist() == months.tolist()
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    saved = []
+
+    def keep(figure, path, **options):
+        saved.append(figure)
+        path.touch()
+
+    monkeypatch.setattr(Figure, "savefig", keep)
+    return saved
+
+
+def test_leaves_are_numbered_like_the_report(figures, capsys):
+    name = save_columns(a=[1.5, "NA", 2.5, 7, 9.5], b=[1, 2, 1, 8, 9])
+    found = report(capsys, "tree", name, "-k", 2, "--plot", "out.png")
+    assert found["skipped"][0]["first_rows"] == [2]
+    assert sorted(leaf.get_text() for leaf in figures[0].axes[1].get_xticklabels()) == list("1345")
+
+
+def test_the_sweep_marks_eps(figures, capsys):
+    report(capsys, "dbscan", "customers.csv", "--eps", 0.5, "--plot", "out.png")
+    sweeps = [ax for ax in figures[0].axes if ax.get_xlabel() == "eps"]
+    assert [0.5, 0.5] in [list(line.get_xdata()) for ax in sweeps for line in ax.lines]

@@ -417,3 +417,8 @@ def test_mapped_file_is_not_copied(tmp_path):
     finally:
         tracemalloc.stop()
     assert peak < data.nbytes / 2 and "about" in ax.get_xlabel()
+
+
+def test_names_do_not_hide_the_points_of_a_small_table():
+    ax = drawn(plot.clusters, X[:3], [0, 1, 2])
+    assert [abs(name.xyann[1]) for name in ax.texts] == [12, 12, 12]

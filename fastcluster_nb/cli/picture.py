@@ -29,7 +29,10 @@ Panel = Callable[..., Any]
 def draw(
     path: Path, title: str, request: Request, selection: Selection, space: Space, result: Result
 ) -> None:
-    panels = [_clusters(selection, space, result, request), *_evidence(space, result, request)]
+    panels = [
+        _clusters(selection, space, result, request),
+        *_evidence(selection, space, result, request),
+    ]
     if (rows := scored_rows(space, result.labels)).size:
         panels.append(partial(_silhouettes, space, rows, result, request))
     down = 2 if len(panels) > 3 else 1
@@ -69,7 +72,7 @@ def _silhouettes(space: Space, rows: Array, result: Result, request: Request, ax
         ax.set_title(f"Silhouettes in a sample of {len(rows):,} rows")
 
 
-def _evidence(space: Space, result: Result, request: Request) -> list[Panel]:
+def _evidence(selection: Selection, space: Space, result: Result, request: Request) -> list[Panel]:
     settings = result.parameters
     if result.choice is not None:
         return [
@@ -78,7 +81,12 @@ def _evidence(space: Space, result: Result, request: Request) -> list[Panel]:
         ]
     if result.tree is not None:
         cut = {"n_clusters": settings.get("k"), "height": settings.get("height")}
-        return [partial(plot.dendrogram, result.tree, **cut)]
+        rows = (
+            np.arange(len(selection.X))
+            if selection.kept is None
+            else np.flatnonzero(selection.kept)
+        )
+        return [partial(plot.dendrogram, result.tree, names=rows + 1, **cut)]
     if "eps" not in settings:
         return []
     eps = settings["eps"]
@@ -89,5 +97,5 @@ def _evidence(space: Space, result: Result, request: Request) -> list[Panel]:
     }
     return [
         partial(plot.k_distances, space.points, eps=eps, **search),
-        partial(plot.sweep, dbscan_sweep(space.points, eps * SWEEP, **search)),
+        partial(plot.sweep, dbscan_sweep(space.points, eps * SWEEP, **search), eps=eps),
     ]

@@ -9,8 +9,8 @@ from .labels import Labels
 from .plane import Plane
 from .raster import View
 
-#: A name would hide a centre, or a cluster of less than this share of the rows, so it is lifted.
-SMALL_SHARE = 0.02
+#: A name would hide a centre, or a cluster below this share or count of rows, so it is lifted.
+SMALL_SHARE, FEW_ROWS = 0.02, 20
 #: In points: that lift, a badge's height, and the width of one of its characters.
 LIFT, BADGE_HEIGHT, CHARACTER = 12, 11, 5
 
@@ -33,7 +33,7 @@ def name_clusters(ax: Axes, plane: Plane, view: View, labels: Labels, centres: A
         points = view.pull_in(points[:, np.isfinite(points).all(axis=0)])
         if not points.size:
             continue
-        small = labels.sizes[code] < SMALL_SHARE * len(labels.values)
+        small = labels.sizes[code] < max(SMALL_SHARE * len(labels.values), FEW_ROWS)
         lift = LIFT if small or centres.size else 0
         places = (points - view.low) * scale + [[0], [lift]]
         width = CHARACTER * (len(str(labels.names[code])) + 1)
