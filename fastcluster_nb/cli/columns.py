@@ -37,8 +37,11 @@ def requested_columns(names: list[str], request: Request) -> list[Column]:
         columns[name].left_out = "named in --exclude"
     for marker in request.missing:
         scope, _, value = marker.rpartition("=")
-        for name in [_find(scope, names, "--missing")] if scope.strip("<>") else names:
-            columns[name].markers.append((value if scope.strip("<>") else marker).strip())
+        if scope.strip("<>"):
+            columns[_find(scope, names, "--missing")].markers.append(value.strip())
+        else:  # no column is named; the sign may be part of a marker such as <=5
+            for column in columns.values():
+                column.markers.append(marker.strip())
     return list(columns.values())
 
 

@@ -32,7 +32,7 @@ class PositiveOrAuto(click.ParamType):
                 return number
         except ValueError:
             pass
-        whole = "whole " * (self.kind is int)
+        whole = "whole " if self.kind is int else ""
         self.fail(f"{value!r} is neither a positive {whole}number nor 'auto'.", param, ctx)
 
 

@@ -25,7 +25,9 @@ def split_header(table: pa.Table, dialect: Dialect, has_header: bool | None) -> 
     start, header = _Top(rows).find(has_header)
     cells = table.slice(start)
     above = start - (header is not None)
-    notes = (f"Passed over {counted(above, 'line')} above the table.",) * (above > 0)
+    notes: tuple[str, ...] = ()
+    if above:
+        notes += (f"Passed over {counted(above, 'line')} above the table.",)
     if header is None:
         notes += ("The file has no header, so its columns are numbered.",)
         return Source(cells, numbered(cells.num_columns), dialect, notes)

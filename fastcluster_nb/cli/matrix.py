@@ -141,7 +141,7 @@ def _note_strays(column: Column, rows: Array, table: pa.Table, matrix: Array) ->
     rows = rows[~wordy]
     if rows.size and not column.fault:
         cell = table.column(column.place)[int(rows[0])].as_py().strip()
-        more = f" (and {counted(rows.size - 1, 'other cell')})" * (rows.size > 1)
+        more = f" (and {counted(rows.size - 1, 'other cell')})" if rows.size > 1 else ""
         column.fault = (
             f"Column {column.name!r} is numeric, but row {rows[0] + 1:,} has {quoted(cell)}{more}. "
             f"Correct it, or pass {shlex.quote('--missing=' + cell)} or "

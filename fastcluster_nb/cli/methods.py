@@ -65,9 +65,8 @@ def dbscan(space: Space, request: Request, eps: float | None, min_samples: int) 
     radius = eps or suggest_eps(X, min_samples, **common)
     model = DBSCAN(radius, min_samples=min_samples, **common).fit(X)
     parameters = {"eps": radius, "min_samples": min_samples}
-    return Result(
-        model.labels_, parameters, ["eps"] * (eps is None), core=model.core_sample_indices_
-    )
+    chosen = ["eps"] if eps is None else []
+    return Result(model.labels_, parameters, chosen, core=model.core_sample_indices_)
 
 
 def hdbscan(
@@ -92,7 +91,7 @@ def tree(
     Z = linkage(space.points, method, space.metric, n_jobs=request.threads)
     if height is not None:
         return Result(cut_tree(Z, height=height), {"linkage": method, "height": height}, tree=Z)
-    chosen = ["k"] * (k is None)
+    chosen = ["k"] if k is None else []
     k = k or max(
         _k_values(space.points, max_k),
         key=lambda k: silhouette(space, cut_tree(Z, k), request) or -1,

@@ -127,7 +127,7 @@ def _sniff(
     outline = b"".join(line + b"x\n" for line in lines if line)
     sample.write_bytes(outline if delimiter else DECIMAL_COMMA.sub(lambda m: m[0][:-1], outline))
     given = {"delimiter": delimiter} if delimiter else {}
-    query = SNIFF.format(delimiter=", delim = $delimiter" * bool(given))
+    query = SNIFF.format(delimiter=", delim = $delimiter" if delimiter else "")
     found, width = database.execute(query, {"path": _literal(sample), **given}).fetchall()[0]
     return delimiter or found, width
 

@@ -102,12 +102,12 @@ def as_text(report: Report) -> str:
 def headline(report: Report) -> str:
     settings = [
         f"{name} = {value if isinstance(value, str) else format(value, '.6g')}"
-        + " (chosen)" * (name in report["chosen"])
+        + (" (chosen)" if name in report["chosen"] else "")
         for name, value in report["parameters"].items()
         if name not in ("scale", "seed")
     ]
     score = "" if report["silhouette"] is None else f"; silhouette {report['silhouette']:.2f}"
-    sampled = " in a sample" * (bool(score) and report["silhouette_is_sampled"])
+    sampled = " in a sample" if score and report["silhouette_is_sampled"] else ""
     found = counted(report["n_clusters"], "cluster")
     return f"{found} by {report['method']}, {', '.join(settings)}{score}{sampled}"
 
@@ -127,7 +127,7 @@ def _column_lines(columns: list[Report]) -> list[str]:
             [
                 first["name"] + (f" to {rest[-1]['name']}" if rest else ""),
                 "used" if first["used"] else "left out",
-                first["reason"] + f"; {missing:,} missing" * (missing > 0),
+                first["reason"] + (f"; {missing:,} missing" if missing else ""),
             ]
         )
     used = sum(column["used"] for column in columns)
@@ -138,10 +138,9 @@ def _row_lines(report: Report) -> list[str]:
     rows = report["rows"]
     lines = [f"Rows: {rows['clustered']:,} of {rows['total']:,} clustered"]
     for group in report["skipped"]:
-        listed = [
-            *map(str, group["first_rows"]),
-            *["..."] * (group["count"] > len(group["first_rows"])),
-        ]
+        listed = [str(row) for row in group["first_rows"]]
+        if group["count"] > len(listed):
+            listed.append("...")
         noun = "row" if group["count"] == 1 else "rows"
         lines.append(
             f"  {group['count']:,} skipped for {group['reason']}: {noun} {', '.join(listed)}"

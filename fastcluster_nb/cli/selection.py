@@ -90,7 +90,9 @@ def _require_columns(columns: list[Column], request: Request) -> None:
             raise ValueError(f"--columns: {column.name!r} is not numeric: {column.left_out}.")
     if not in_use(columns):
         reasons = [f"{column.name!r}: {column.left_out}" for column in columns[:LISTED_COLUMNS]]
-        listed = "; ".join(reasons + ["..."] * (len(columns) > LISTED_COLUMNS))
+        if len(columns) > LISTED_COLUMNS:
+            reasons.append("...")
+        listed = "; ".join(reasons)
         is_unsplit_text = len(columns) == 1 and columns[0].slot < 0
         option = "--delimiter" if is_unsplit_text else "--columns"
         raise ValueError(f"{request.file} has no column to cluster ({listed}). See {option}.")

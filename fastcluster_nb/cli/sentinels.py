@@ -37,7 +37,7 @@ def refuse_sentinels(profiles: dict[str, Profile], kept: tuple[float, ...]) -> N
     is_ordinary = any(p.low < float(text) < p.high for p in profiles.values())
     scopes = [f"{name}=" for name in names] if is_ordinary else [""]
     options = " ".join(shlex.quote(f"--missing={scope}{text}") for scope in scopes)
-    others = f" and {counted(len(names) - 1, 'other column')}" * (len(names) > 1)
+    others = f" and {counted(len(names) - 1, 'other column')}" if len(names) > 1 else ""
     raise ValueError(
         f"{text} lies far from the other values of {names[0]!r}{others}, and seems to stand for "
         f'"missing". Pass {options} to skip those rows, or --keep={text} if it is real.'

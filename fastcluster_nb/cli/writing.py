@@ -163,7 +163,8 @@ def _write_text(
     delimiter = "\t" if path.suffix == ".tsv" else dialect.delimiter.replace("\t", ",")
     is_utf8 = dialect.encoding == "utf_8"
     line = io.StringIO()
-    line.write("\N{BYTE ORDER MARK}" * (is_utf8 and dialect.has_bom))
+    if is_utf8 and dialect.has_bom:
+        line.write("\N{BYTE ORDER MARK}")
     csv.writer(line, delimiter=delimiter).writerow(header)
     # DuckDB would put an empty string in quotes, but writes nothing for a null.
     names = numbered(len(header))  # users' names stay out of the query

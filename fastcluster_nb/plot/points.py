@@ -154,9 +154,9 @@ def _colours(rows: Array, labels: Labels, core: Array | None) -> Array:
 
 def _draw_markers(ax: Axes, plane: Plane, view: View, labels: Labels, core: Array | None) -> Array:
     """Draw the rows in view, and return those beyond it."""
-    rows = np.arange(len(labels.values))
     noise = labels.is_noise(labels.values)
-    rows = np.lexsort([scrambled(rows), ~noise])  # noise lies beneath, and no cluster on top
+    shuffle = scrambled(np.arange(len(noise)))
+    rows = np.lexsort([shuffle, ~noise])  # noise lies beneath, and no cluster on top
     points = plane.of_rows(rows)
     finite = np.isfinite(points).all(axis=0)
     far = view.excludes(points)

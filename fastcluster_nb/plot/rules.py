@@ -75,7 +75,8 @@ def _draw_rule(choice: Choice, rule: str, ax: Axes) -> Axes:
             _logarithmic_errors(ax, scores)
     _tick_whole_numbers(ax, ks)
     doubts = ["at the edge of the range"] * choice.at_edge
-    doubts += ["no clear clusters"] * (not choice.clustered)
+    if not choice.clustered:
+        doubts.append("no clear clusters")
     decider = "vote" if choice.rule == "vote" else CURVES[choice.rule][1]
     title = f"k = {choice.k}, by {decider}" + (f"\n({'; '.join(doubts)})" if doubts else "")
     ax.set(xlabel="number of clusters, k", ylabel=measure, title=title)
