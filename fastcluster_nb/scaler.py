@@ -9,11 +9,26 @@ from sklearn.utils.validation import check_is_fitted
 
 from .base import N_JOBS
 from .chunking import chunks_to_fit, is_chunked, row_by_row
-from .geometry.moments import column_moments
+from .geometry.moments import Moments, column_moments
 from .geometry.rows import dense_rows
 from .geometry.scaling import rescaled
 from .runtime.arrays import Array
 from .validation import check_matrix, require_dense, team_for
+
+#: The squares of smaller gaps lose digits in float64, or vanish.
+NARROWEST = 1e-150
+
+
+def _deviations(moments: Moments) -> Array:
+    ranges = moments.highs - moments.lows
+    too_narrow = (ranges > 0) & (ranges < NARROWEST)
+    if too_narrow.any():
+        column = too_narrow.argmax()
+        raise ValueError(
+            f"Feature {column} varies by only {ranges[column]:.3g}, so its variance would leave the "
+            "range of float64. Rescale it, or scale by 'minmax'."
+        )
+    return np.sqrt(moments.variances)
 
 
 class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -65,9 +80,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             require_dense(X, self)
             moments = column_moments(dense_rows(X), team)
         offsets = moments.lows if self.method == "minmax" else moments.means
-        scales = (
-            np.sqrt(moments.variances) if self.method == "zscore" else moments.highs - moments.lows
-        )
+        scales = _deviations(moments) if self.method == "zscore" else moments.highs - moments.lows
         self.offset_, self.scale_ = offsets * self.with_mean, np.where(scales > 0, scales, 1)
         return self
 

@@ -284,7 +284,8 @@ def test_a_killed_worker_changes_nothing(monkeypatch, estimator):
         return each(*args)
 
     monkeypatch.setattr(chunks.DaskChunks, "each", kill_one)
-    with two_workers() as client, dask.config.set(scheduler=client):
+    with two_workers() as client, client.as_current():  # a client in the config stops restarts
         workers = client.run(os.getpid)
         assert_array_equal(model.fit_predict(X).compute(), expected)
+        client.wait_for_workers(2, timeout=60)
         assert len(workers.keys() - client.nthreads().keys()) == 1

@@ -173,6 +173,7 @@ def test_scaler(method):
         (lambda: fc.choose_k(FIVE, [2.5]), "whole"),
         (lambda: fc.choose_k(np.ones((20, 2))), "the same"),
         (lambda: fc.Scaler().fit(np.eye(2)).inverse_transform(np.eye(3)), "3 features"),
+        (lambda: fc.Scaler().fit([[1, 1e-200], [2, 3e-200]]), "Feature 1 varies by only 2e-200"),
         (lambda: fc.DivisiveClustering(metric="cosine").fit(np.eye(3)), "diana"),
     ],
 )

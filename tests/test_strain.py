@@ -1,6 +1,7 @@
 """Long loops, Ctrl-C, crowded starts and read-only installs."""
 
 import gc
+import inspect
 import math
 import os
 import shutil
@@ -102,6 +103,8 @@ def calls_made(fit, X, interrupt_at=None):
 
     def watch(frame, event, argument):
         nonlocal count
+        if frame.f_code.co_flags & inspect.CO_GENERATOR:  # Python ignores what a closing one raises
+            return
         if event == "call" and frame.f_code.co_filename.startswith(str(PACKAGE)):
             count += 1
             if count == interrupt_at:
