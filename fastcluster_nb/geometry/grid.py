@@ -29,7 +29,10 @@ POINT_LANES, CELL_LANES = 16, 8
 MARGIN, MOST_CELLS = 2.0**-18, 2**31
 #: A row of `2 * reach + 1` cells must fit one vector.
 MOST_REACH = 3
+#: Points whose cells are counted together, so that threads know where to write.
 BLOCK = 16_384
+#: Scattered rows that are fetched ahead, to cover memory's latency.
+LOOKAHEAD = 48
 
 
 class Grid(NamedTuple):
@@ -66,18 +69,17 @@ def build_grid(X: DenseRows, norm: Norm, radius: float, team: Team) -> Grid | No
     firsts = np.zeros(blocks + 1, np.int64)
     team.run(_count_cells, blocks, 0.5 * count, packed, shift, firsts)
     cells = int(np.cumsum(firsts, out=firsts)[-1])
-    grid = Grid(
-        np.empty((width, count + POINT_LANES)), np.empty(count, np.int32),
-        np.empty(cells + 2 * CELL_LANES, np.int64), np.empty(cells + 1, np.int32),
-        _spans(norm, cells_across, reach, strides),
-    )  # fmt: skip
-    grid.columns[:, count:], grid.keys[cells:], grid.starts[cells] = (
-        np.nan,
-        np.iinfo(np.int64).max,
-        count,
-    )
+    grid = _empty_grid(width, count, cells, _spans(norm, cells_across, reach, strides))
     team.run(_fill, blocks, 8 * count, X, packed, shift, firsts, grid)
     return grid
+
+
+def _empty_grid(width: int, count: int, cells: int, spans: Array) -> Grid:
+    """Only the padding is set: no point is near it, and no key is above it."""
+    columns, order = np.empty((width, count + POINT_LANES)), np.empty(count, np.int32)
+    keys, starts = np.empty(cells + 2 * CELL_LANES, np.int64), np.empty(cells + 1, np.int32)
+    columns[:, count:], keys[cells:], starts[cells] = np.nan, np.iinfo(np.int64).max, count
+    return Grid(columns, order, keys, starts, spans)
 
 
 def _spans(norm: Norm, cells_across: float, reach: int, strides: Array) -> Array:
@@ -124,10 +126,8 @@ def _fill(
     for block in range(first, last):
         start, stop = block * BLOCK, min(count, (block + 1) * BLOCK)
         for at in range(start, stop):
-            ahead, row = (
-                packed[u64(min(at + 48, count - 1))] & row_bits,
-                packed[u64(at)] & row_bits,
-            )
+            ahead = packed[u64(min(at + LOOKAHEAD, count - 1))] & row_bits
+            row = packed[u64(at)] & row_bits
             prefetch(X.values, (ahead, 0), 0)
             prefetch(X.values, (ahead, len(grid.columns) - 1), 0)
             grid.order[u64(at)] = row
@@ -162,9 +162,8 @@ def cells_in_row(grid: Grid, cell: int, row: int, cursors: Array) -> tuple[int, 
         passed = count_bits(bits(load(grid.keys, first, CELL_LANES) < key + grid.spans[row, 0]))
         first += passed
     cursors[row] = first
-    return first, first + count_bits(
-        bits(load(grid.keys, first, CELL_LANES) <= key + grid.spans[row, 1])
-    )
+    inside = bits(load(grid.keys, first, CELL_LANES) <= key + grid.spans[row, 1])
+    return first, first + count_bits(inside)
 
 
 @helper

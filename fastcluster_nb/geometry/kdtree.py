@@ -23,6 +23,8 @@ CACHED_POINTS = 16_384
 SAMPLE, SAMPLED_POINTS = 256, 2048
 #: Ranks in the sample on each side of its median: three standard deviations.
 BRACKET = 24
+#: How far ahead a pass over one column fetches, to cover memory's latency.
+AHEAD_BYTES = 2048
 
 
 class KDTree(NamedTuple):
@@ -66,20 +68,18 @@ def build_tree(X: DenseRows, leaf_size: int, team: Team) -> KDTree:
     nodes, padded = 2 ** (depth + 1) - 1, round_up(count, RUN)
     table = aligned_empty((width + 1, padded), np.float64)  # row numbers travel as a last column
     table[:, count:] = np.nan
-    tree = KDTree(
-        table[:width], table[width, :count].view(np.int64),
-        np.zeros(nodes, np.int64), np.zeros(nodes, np.int64),
-        np.empty((nodes, width)), np.empty((nodes, width)), np.empty(nodes, np.int32), leaf_size,
-    )  # fmt: skip
+    columns, order = table[:width], table[width, :count].view(np.int64)
+    starts, stops = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
+    lows, highs = np.empty((nodes, width)), np.empty((nodes, width))
+    tree = KDTree(columns, order, starts, stops, lows, highs, np.empty(nodes, np.int32), leaf_size)
     tree.stops[0] = count
     team.run(_copy_rows, count, X.size, X, tree)
     spare, sides = aligned_empty((padded,), np.float64), np.empty(padded // LANES, np.uint8)
     top = min(depth, (count // CACHED_POINTS).bit_length())
     for level in range(top + 1):
         levels = 1 if level < top else depth + 1 - top
-        team.run(
-            _grow, 2**level, 0.4 * table.size * levels, level, levels, tree, table, spare, sides
-        )
+        cost = 0.4 * table.size * levels
+        team.run(_grow, 2**level, cost, level, levels, tree, table, spare, sides)
     _merge_boxes(tree)
     return tree
 
@@ -123,7 +123,7 @@ def _grow(
 def _merge_boxes(tree: KDTree) -> None:
     """Replace the boxes that came from samples by true ones."""
     for node in range(len(tree.starts) // 2 - 1, -1, -1):
-        if tree.stops[node] - tree.starts[node] > max(SAMPLED_POINTS, tree.leaf_size):
+        if _has_sampled_box(tree, node):
             left, right = 2 * node + 1, 2 * node + 2
             for column in range(len(tree.columns)):
                 tree.lows[node, column] = min(tree.lows[left, column], tree.lows[right, column])
@@ -131,14 +131,15 @@ def _merge_boxes(tree: KDTree) -> None:
 
 
 @helper
+def _has_sampled_box(tree: KDTree, node: int) -> bool:
+    return tree.stops[node] - tree.starts[node] > max(SAMPLED_POINTS, tree.leaf_size)
+
+
+@helper
 def _fit_box(tree: KDTree, node: int) -> int:
     """Record the box of the node, or of a sample of it, and return its widest side."""
     start, stop, widest, greatest = tree.starts[node], tree.stops[node], 0, 0.0
-    step = (
-        RUN * ((stop - start) // (2 * SAMPLE))
-        if stop - start > max(SAMPLED_POINTS, tree.leaf_size)
-        else RUN
-    )
+    step = RUN * ((stop - start) // (2 * SAMPLE)) if _has_sampled_box(tree, node) else RUN
     for column in range(len(tree.columns)):
         lows, highs = splat(np.inf, np.float64, RUN), splat(-np.inf, np.float64, RUN)
         for at in range(start, stop, step):
@@ -159,7 +160,7 @@ def _keep_between(
     kept = below = 0
     for at in range(start, stop, LANES):
         lanes, inside = load(values, at, LANES), lane_numbers(LANES) < min(stop - at, LANES)
-        prefetch(values, at, 2048)
+        prefetch(values, at, AHEAD_BYTES)
         below += count_bits(bits((lanes < low) & inside))
         kept += append(spare, start + kept, lanes, (lanes >= low) & (lanes <= high) & inside)
     return kept, below
@@ -170,11 +171,9 @@ def _select(values: Array, start: int, stop: int, rank: int, spare: Array) -> tu
     """Quickselect: return the `rank`-th smallest value, from 1, and which of its copies that is."""
     while True:
         size = stop - start
-        a, b, c = (
-            values[start + _scatter(size, size)],
-            values[start + size // 2],
-            values[start + _scatter(size + 1, size)],
-        )
+        a = values[start + _scatter(size, size)]
+        b = values[start + size // 2]
+        c = values[start + _scatter(size + 1, size)]
         pivot = max(min(a, b), min(max(a, b), c))
         below = equal = 0
         for at in range(start, stop, LANES):
@@ -231,7 +230,7 @@ def _partition(values: Array, start: int, stop: int, spare: Array, sides: Array)
     left = right = start
     for at in range(start, stop, LANES):
         lanes, marks = load(values, at, LANES), i64(sides[u64(at) // u64(LANES)])
-        prefetch(values, at, 2048)
+        prefetch(values, at, AHEAD_BYTES)
         left += append(values, left, lanes, mask_of(marks, LANES))
         right += append(spare, right, lanes, mask_of(~marks, LANES))
     for at in range(0, right - start, LANES):
@@ -241,6 +240,5 @@ def _partition(values: Array, start: int, stop: int, spare: Array, sides: Array)
 @helper
 def run_distances(tree: KDTree, at: int, points: Array, point: int) -> Lanes:
     """Squared distances from `RUN` positions to one point, in a tree of at most `NARROW` columns."""
-    return narrow_distances(
-        Euclidean(2.0), tree.columns, at, Point(points, point), splat(0, np.float64, RUN)
-    )
+    target, zero = Point(points, point), splat(0, np.float64, RUN)
+    return narrow_distances(Euclidean(2.0), tree.columns, at, target, zero)

@@ -20,8 +20,9 @@ from .rows import DenseRows
 
 #: More than the depth of any tree.
 STACK = 64
-#: Points that are tried against every leaf, to judge how well a tree prunes.
-PROBES = 16
+#: Points that are tried against the leaves, to judge how well a tree prunes. About this many leaves
+#: are enough to show it.
+PROBES, PROBED_LEAVES = 16, 1024
 #: Narrower data always search faster in the tree, and wider data seldom repay building one.
 TREE_WIDTH, PROBED_WIDTH = 7, 64
 #: A pair costs about this many times more in the tree than in a tile of sketches.
@@ -56,7 +57,7 @@ def tree_prunes(tree: KDTree, X: DenseRows, reach: Callable[[Array], Any]) -> bo
     if width <= TREE_WIDTH or count <= RUN * PROBES or width > PROBED_WIDTH:
         return width <= PROBED_WIDTH
     leaves = tree.leaves()
-    leaves = leaves[:: 1 + len(leaves) // 1024]
+    leaves = leaves[:: 1 + len(leaves) // PROBED_LEAVES]
     probes = X.take(slice(None, None, count // PROBES))
     gaps = probes[:, None] - probes[:, None].clip(tree.lows[leaves], tree.highs[leaves])
     entered = np.einsum("ijk,ijk->ji", gaps, gaps) <= reach(probes)
@@ -89,8 +90,6 @@ def push_children(
     """Stack a node's children so that the one on a query's side comes off first; return the height."""
     left, axis = u64(2 * node + 1), u64(tree.axes[u64(node)])
     on_right = queries.columns[axis, u64(position)] > tree.highs[left, axis]
-    stack[u64(height)], stack[u64(height + 1)] = (
-        2 * node + 2 - on_right,
-        2 * node + 1 + on_right,
-    )
+    stack[u64(height)] = 2 * node + 2 - on_right
+    stack[u64(height + 1)] = 2 * node + 1 + on_right
     return height + 2

@@ -50,12 +50,12 @@ def spanning_tree(
     """Return the edges' rows and weights, given each position's `neighbours` and their distances."""
     count, padded = len(tree.order), tree.columns.shape[1]
     frontier = Frontier(
-        np.arange(padded, dtype=np.int32).clip(max=count - 1),
-        np.full(padded, np.inf),
-        np.full(padded, np.inf),
-        np.full(padded, np.inf),
-        np.full(padded, NO_EDGE, np.int32),
-        np.empty(count),
+        components=np.arange(padded, dtype=np.int32).clip(max=count - 1),
+        cores=np.full(padded, np.inf),
+        floors=np.full(padded, np.inf),
+        weights=np.full(padded, np.inf),
+        targets=np.full(padded, NO_EDGE, np.int32),
+        lightest=np.empty(count),
     )
     frontier.cores[:count] = cores
     np.maximum(cores, listed[:, -1], out=frontier.floors[:count])
@@ -92,14 +92,12 @@ def _offer_listed(
             for at in range(neighbours.shape[1]):
                 other = neighbours[point, at]
                 outside = components[u32(other)] != own
-                offer = (
-                    max(listed[point, at], cores[point], cores[u32(other)]) if outside else np.inf
-                )
-                target, weight, foreign = (
-                    other if offer < weight else target,
-                    min(offer, weight),
-                    foreign | outside,
-                )
+                offer = np.inf
+                if outside:
+                    offer = max(listed[point, at], cores[point], cores[u32(other)])
+                target = other if offer < weight else target
+                weight = min(offer, weight)
+                foreign |= outside
             has_list[point] = foreign
         frontier.targets[point], frontier.weights[point] = target, weight
 
@@ -123,11 +121,10 @@ def _summarise(tree: KDTree, frontier: Frontier, summaries: Summaries) -> None:
             summaries.components[node] = MIXED if bits(names != own) else own
             summaries.cores[node] = lane_min(load(frontier.cores, tree.starts[node], RUN))
         else:
-            left, right = summaries.components[2 * node + 1], summaries.components[2 * node + 2]
-            summaries.components[node] = left if left == right else MIXED
-            summaries.cores[node] = min(
-                summaries.cores[2 * node + 1], summaries.cores[2 * node + 2]
-            )
+            left, right = 2 * node + 1, 2 * node + 2
+            own = summaries.components[left]
+            summaries.components[node] = own if own == summaries.components[right] else MIXED
+            summaries.cores[node] = min(summaries.cores[left], summaries.cores[right])
 
 
 @helper
@@ -146,27 +143,19 @@ def _search_packet(
     while height:
         height -= 1
         node, limits = stack[u64(height)], load(radii, 0, RUN)
-        lanes = bits(
-            (names != summaries.components[u64(node)])
-            & (max(floors, summaries.cores[u64(node)]) < limits)
-        )
+        foreign = names != summaries.components[u64(node)]
+        lanes = bits(foreign & (max(floors, summaries.cores[u64(node)]) < limits))
         if lanes:
             lanes &= bits(to_node(norm, tree, packet, tree, node) < limits)
         if lanes and not is_leaf(tree, node):
-            height, lanes = (
-                push_children(tree, node, tree, base + lowest_bit(lanes), stack, height),
-                0,
-            )
+            height = push_children(tree, node, tree, base + lowest_bit(lanes), stack, height)
+            continue
         start = tree.starts[u64(node)]
         while lanes:
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
             point, own = u64(base + lane), frontier.components[u64(base + lane)]
-            weights = max(
-                max(
-                    to_leaf(norm, tree, base + lane, tree, start), load(frontier.cores, start, RUN)
-                ),
-                frontier.cores[point],
-            )
+            lengths = to_leaf(norm, tree, base + lane, tree, start)
+            weights = max(max(lengths, load(frontier.cores, start, RUN)), frontier.cores[point])
             lighter = (weights < radii[u64(lane)]) & (load(frontier.components, start, RUN) != own)
             if bits(lighter):
                 least = lane_min(where(lighter, weights, np.inf))
@@ -193,18 +182,16 @@ def _search(
             base = packet * RUN
             for lane in range(RUN):
                 own = u32(frontier.components[u64(base + lane)])
-                radii[lane] = (
-                    memory[1, own % u32(MEMORY)]
-                    if memory[0, own % u32(MEMORY)] == own
-                    else frontier.lightest[own]
-                )
+                slot = own % u32(MEMORY)
+                radii[lane] = memory[1, slot] if memory[0, slot] == own else frontier.lightest[own]
             floors = load(frontier.floors, base, RUN)
             if bits(floors < load(radii, 0, RUN)):
                 _search_packet(tree, norm, packet, frontier, summaries, stack, radii)
                 store(frontier.floors, base, max(floors, load(radii, 0, RUN)))
                 for lane in range(RUN):
                     own = u32(frontier.components[u64(base + lane)])
-                    memory[0, own % u32(MEMORY)], memory[1, own % u32(MEMORY)] = own, radii[lane]
+                    slot = own % u32(MEMORY)
+                    memory[0, slot], memory[1, slot] = own, radii[lane]
 
 
 @kernel
@@ -223,10 +210,8 @@ def _join(
         forest[component] = component
     for component in range(components):
         point = exits[component]
-        one, other = (
-            find(forest, component),
-            find(forest, frontier.components[frontier.targets[point]]),
-        )
+        one = find(forest, component)
+        other = find(forest, frontier.components[frontier.targets[point]])
         if one != other:
             forest[max(one, other)] = min(one, other)
             ends[made, 0], ends[made, 1] = rows[point], rows[frontier.targets[point]]
@@ -234,10 +219,8 @@ def _join(
             made += 1
     for component in range(components):
         parent = forest[component]
-        forest[component], left = (
-            left if parent == component else forest[u32(parent)],
-            left + (parent == component),
-        )
+        forest[component] = left if parent == component else forest[u32(parent)]
+        left += parent == component
     return left
 
 

@@ -50,3 +50,9 @@ def sweep_ns(words: Array, pairs: float) -> float:
 def score_limits(tile: Array, squares: Lanes, unit: float) -> Lanes:
     """Return the score that a pair cannot exceed if it is within each lane's squared distance."""
     return convert(min(squares * unit, FAR / 4), np.float32) - tile_header(tile, FLOOR)
+
+
+@helper
+def least_score(scores: tuple[Lanes, Lanes, Lanes, Lanes]) -> Lanes:
+    """Each lane's best against four rows, so that one test can dismiss them all."""
+    return min(min(scores[0], scores[1]), min(scores[2], scores[3]))
