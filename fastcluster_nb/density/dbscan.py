@@ -15,6 +15,10 @@ from ..runtime.threads import Team
 NOISE = -1
 #: Above every cluster's number.
 UNCLAIMED = 2**31 - 1
+#: Sums of weights stay below two to this power, well inside int64.
+WEIGHT_BITS = 62
+#: Rows that are fetched ahead of a scattered write, to cover memory's latency.
+LOOKAHEAD = 48
 
 
 class Quorum(NamedTuple):
@@ -36,10 +40,11 @@ class Quorum(NamedTuple):
 
 def quorum_of(weights: Array, min_samples: int) -> Quorum:
     if not weights.size:
-        return Quorum(np.empty(0, np.int64), min(min_samples, 2**62), min(min_samples, 2**62))
+        needed = min(min_samples, 2**WEIGHT_BITS)
+        return Quorum(np.empty(0, np.int64), needed, needed)
     signed = weights.min() < 0
     weights = weights if signed else np.minimum(weights, min_samples)  # more changes nothing
-    unit = 2.0 ** (math.frexp(np.abs(weights).sum() + min_samples)[1] - 62)
+    unit = 2.0 ** (math.frexp(np.abs(weights).sum() + min_samples)[1] - WEIGHT_BITS)
     needed = math.ceil(min_samples * (1 - 2.0**-50) / unit)  # three weights of 1/3 make one
     return Quorum(np.ceil(weights / unit).astype(np.int64), needed, 2**63 - 1 if signed else needed)
 
@@ -51,10 +56,8 @@ def weight_of(quorum: Quorum, at: int, marked: int) -> int:
         return count_bits(marked)
     total = 0
     while marked:
-        total, marked = (
-            total + quorum.weights[u64(at + lowest_bit(marked))],
-            marked & (marked - 1),
-        )
+        total += quorum.weights[u64(at + lowest_bit(marked))]
+        marked &= marked - 1
     return total
 
 
@@ -87,17 +90,10 @@ def dbscan(
         clusters[clusters != ABSENT] = numbers[clusters[clusters != ABSENT]]
     placed = neighbourhoods.label(core, clusters)
     del neighbourhoods, clusters
-    labels, is_core = np.empty(len(order), np.intp), np.empty(len(order), np.bool_)
-    team.run(
-        _scatter,
-        len(order),
-        3 * len(order),
-        order.astype(np.int32, copy=False),
-        placed,
-        core,
-        labels,
-    )
-    team.run(_unpack, len(order), len(order), labels, is_core)
+    count = len(order)
+    labels, is_core = np.empty(count, np.intp), np.empty(count, np.bool_)
+    team.run(_scatter, count, 3 * count, order.astype(np.int32, copy=False), placed, core, labels)
+    team.run(_unpack, count, count, labels, is_core)
     return labels, is_core
 
 
@@ -107,7 +103,7 @@ def _scatter(
 ) -> None:
     """Both results travel in one word, since each write is a cache miss."""
     for at in range(u64(first), u64(last)):
-        prefetch(labels, order[min(at + u64(48), u64(last - 1))], 0)
+        prefetch(labels, order[min(at + u64(LOOKAHEAD), u64(last - 1))], 0)
         labels[u32(order[at])] = 2 * i64(placed[at]) + core[at]
 
 

@@ -152,10 +152,9 @@ class DBSCAN(Clusterer):
             return np.full(X.shape[0], NOISE, np.intp)
         cores = check_matrix(self.components_, team, reset=False, name="components_")
         fitted = X.shape[1] if self.metric == "precomputed" else labels.size
-        shapes = cores.shape, labels.shape, rows.ndim
-        if shapes != ((rows.size, X.shape[1]), (fitted,), 1) or not (
-            rows.dtype.kind in "iu" and 0 <= rows.min() <= rows.max() < fitted
-        ):
+        shapes_agree = cores.shape == (rows.size, X.shape[1]) and labels.shape == (fitted,)
+        are_indices = rows.ndim == 1 and rows.dtype.kind in "iu"
+        if not (shapes_agree and are_indices and 0 <= rows.min() <= rows.max() < fitted):
             raise ValueError("components_, core_sample_indices_ and labels_ do not fit together.")
         if self.metric == "precomputed":
             check_precomputed(X, square=False)

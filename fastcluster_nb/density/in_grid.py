@@ -43,22 +43,16 @@ def _new_scratch(rows: int) -> Scratch:
 
 class GridNeighbourhoods:
     def __init__(self, grid: Grid, norm: Norm, radius: float, team: Team) -> None:
-        self._grid, self._norm, self._radius, self._team, self.order = (
-            grid,
-            norm,
-            radius,
-            team,
-            grid.order,
-        )
+        self._grid, self._norm, self._radius, self._team = grid, norm, radius, team
+        self.order = grid.order
         self._cells = len(grid.starts) - 1
 
     def _sweep(self, task: Callable[..., None], *args: Any) -> None:
         grid = self._grid
         cost = 5.0 * len(grid.spans) * self._cells + 10 * len(self.order)
         scratch = PerThread(_new_scratch, len(grid.spans))
-        self._team.run(
-            task, self._cells, cost, grid, self._norm, self._radius, *args, scratch=scratch
-        )
+        args = grid, self._norm, self._radius, *args
+        self._team.run(task, self._cells, cost, *args, scratch=scratch)
 
     def find_cores(self, quorum: Quorum) -> Array:
         core = np.zeros(len(self.order) + PADDING, np.uint8)
@@ -137,6 +131,16 @@ def _reaches_core(
 
 
 @helper
+def _fit_box(grid: Grid, begin: int, end: int, box: Array) -> None:
+    for axis in range(len(grid.columns)):
+        low, high = np.inf, -np.inf
+        for position in range(begin, end):
+            value = grid.columns[axis, position]
+            low, high = min(low, value), max(high, value)
+        box[0, 0, axis], box[1, 0, axis] = low, high
+
+
+@helper
 def _cores_touch(
     grid: Grid, norm: Norm, radius: float, cell: int, other: int, core: Array, box: Array
 ) -> bool:
@@ -147,19 +151,11 @@ def _cores_touch(
         points = _cores_at(core, at) & ((1 << min(stop - at, POINT_LANES)) - 1)
         if pairs >= CROWDED and not boxed:
             boxed = True
-            for axis in range(len(grid.columns)):
-                low, high = np.inf, -np.inf
-                for position in range(begin, end):
-                    low, high = (
-                        min(low, grid.columns[axis, position]),
-                        max(high, grid.columns[axis, position]),
-                    )
-                box[0, 0, axis], box[1, 0, axis] = low, high
+            _fit_box(grid, begin, end, box)
         if boxed:
             zero = splat(0, np.float64, POINT_LANES)
-            points &= bits(
-                narrow_distances(norm, grid.columns, at, Box(box[0], box[1], 0), zero) <= radius
-            )
+            to_box = narrow_distances(norm, grid.columns, at, Box(box[0], box[1], 0), zero)
+            points &= bits(to_box <= radius)
         while points:
             if _reaches_core(grid, norm, radius, at + lowest_bit(points), other, core):
                 return True
@@ -189,15 +185,13 @@ def _join_cells(
                 continue
             low, high = cells_in_row(grid, cell, row, scratch.cursors)
             parents = load(forest, low, CELL_LANES)
-            others = bits((parents != ABSENT) & (parents != root)) & (
-                (1 << min(high, cell) - low) - 1
-            )
+            earlier = (1 << min(high, cell) - low) - 1
+            others = bits((parents != ABSENT) & (parents != root)) & earlier
             while others:
                 other = low + highest_bit(others)
                 others ^= 1 << other - low
-                if find(forest, other) != root and _cores_touch(
-                    grid, norm, radius, cell, other, core, scratch.box
-                ):
+                apart = find(forest, other) != root
+                if apart and _cores_touch(grid, norm, radius, cell, other, core, scratch.box):
                     root = union(forest, root, other)
                     others &= bits(parents != root)
         find(forest, cell)  # later cells then see the root at once
@@ -217,25 +211,20 @@ def _label(
 ) -> None:
     place_cursors(grid, first, scratch.cursors)
     for cell in range(first, last):
-        start, stop = (
-            u64(grid.starts[u64(cell)]),
-            u64(grid.starts[u64(cell + 1)]),
-        )
+        start, stop = u64(grid.starts[u64(cell)]), u64(grid.starts[u64(cell + 1)])
         own, all_core = clusters[u64(cell)], True
         for point in range(start, stop):
             labels[point], all_core = own, all_core & (core[point] != 0)
         for row in range(0 if all_core else len(grid.spans)):
             low, high = cells_in_row(grid, cell, row, scratch.cursors)
             near = load(clusters, low, CELL_LANES)
-            others = bits((near != ABSENT) & (near < (UNCLAIMED if own == ABSENT else own))) & (
-                (1 << high - low) - 1
-            )
+            to_beat, in_row = UNCLAIMED if own == ABSENT else own, (1 << high - low) - 1
+            others = bits((near != ABSENT) & (near < to_beat)) & in_row
             while others:
                 other, others = low + lowest_bit(others), others & (others - 1)
                 cluster = clusters[u64(other)]
                 for point in range(start, stop):
-                    open_to = not core[point] and (
-                        labels[point] == NOISE or cluster < labels[point]
-                    )
-                    if open_to and _reaches_core(grid, norm, radius, i64(point), other, core):
+                    if core[point] or (labels[point] != NOISE and labels[point] <= cluster):
+                        continue
+                    if _reaches_core(grid, norm, radius, i64(point), other, core):
                         labels[point] = cluster

@@ -28,9 +28,8 @@ class GraphNeighbourhoods:
 
     def find_cores(self, quorum: Quorum) -> Array:
         core = np.empty(len(self.order), np.bool_)
-        self._team.run(
-            _find_cores, len(core), self._graph.size, self._graph, self._radius, quorum, core
-        )
+        graph = self._graph
+        self._team.run(_find_cores, len(core), graph.size, graph, self._radius, quorum, core)
         return core
 
     def join_cores(self, core: Array) -> tuple[Array, Array]:
@@ -87,9 +86,8 @@ class BlockNeighbourhoods:
         core, weights = np.empty(len(self.order), np.bool_), quorum.weights[: len(self.order)]
         for rows, block in self._blocks(self.order, self.order):
             near = block <= self._radius
-            core[rows] = (
-                near @ weights if weights.size else np.count_nonzero(near, axis=1)
-            ) >= quorum.needed
+            totals = near @ weights if weights.size else np.count_nonzero(near, axis=1)
+            core[rows] = totals >= quorum.needed
         return core
 
     def join_cores(self, core: Array) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from ..geometry.distance import squared_distance
 from ..geometry.forest import find, new_forest, union
 from ..geometry.rows import DenseRows
 from ..geometry.sketch import SLACK, header, scores_of, tile_header
-from ..geometry.sweep import Sketched, padded_list, score_limits, sketched, sweep_ns
+from ..geometry.sweep import Sketched, least_score, padded_list, score_limits, sketched, sweep_ns
 from ..geometry.tiles import empty_tile, fill_tile
 from ..runtime.arrays import Array, i64, u64
 from ..runtime.atomic import atomic_add, atomic_load
@@ -131,19 +131,17 @@ def _sweep(
             wanted = 0
             for other in range(slot, slot + 4):
                 if not wanted and rows[u64(other)] < count:
-                    wanted = real & _matters(
-                        step, load(states, 0, TILE_LANES), _state(step, rows[u64(other)])
-                    )
+                    state = _state(step, rows[u64(other)])
+                    wanted = real & _matters(step, load(states, 0, TILE_LANES), state)
             if not wanted:
                 continue
             scores = scores_of(tile, data.words, rows, slot, None)
-            if not bits(min(min(scores[0], scores[1]), min(scores[2], scores[3])) <= limits):
+            if not bits(least_score(scores) <= limits):
                 continue
             for offset in range(4):
                 row = rows[slot + offset]
-                near = (
-                    real & bits(scores[offset] <= limits) & (bits(names > row) if earlier else -1)
-                )
+                eligible = bits(names > row) if earlier else -1
+                near = real & bits(scores[offset] <= limits) & eligible
                 if not near or row == count:
                     continue
                 near &= _matters(step, load(states, 0, TILE_LANES), _state(step, row))

@@ -23,13 +23,8 @@ NO_CORES, MIXED = -1, -2
 
 class TreeNeighbourhoods:
     def __init__(self, tree: KDTree, norm: Norm, radius: float, team: Team) -> None:
-        self._tree, self._norm, self._radius, self._team, self.order = (
-            tree,
-            norm,
-            radius,
-            team,
-            tree.order,
-        )
+        self._tree, self._norm, self._radius, self._team = tree, norm, radius, team
+        self.order = tree.order
 
     def _walk(self, task: Callable[..., None], *args: Any) -> None:
         tree, packets = self._tree, ceil_div(len(self.order), RUN)
@@ -129,10 +124,8 @@ def _join_cores(
             if lanes:
                 lanes &= bits(to_node(norm, tree, packet, tree, node) <= radius)
             if lanes and not is_leaf(tree, node):
-                height, lanes = (
-                    push_children(tree, node, tree, base + lowest_bit(lanes), stack, height),
-                    0,
-                )
+                height = push_children(tree, node, tree, base + lowest_bit(lanes), stack, height)
+                continue
             while lanes:
                 point, lanes = base + lowest_bit(lanes), lanes & (lanes - 1)
                 own, parents = find(forest, point), load(forest, start, RUN)
@@ -168,15 +161,11 @@ def _claim_borders(
             node = stack[u64(height)]
             if members[u64(node)] == NO_CORES:
                 continue
-            lanes, start = (
-                loose & bits(to_node(norm, tree, packet, tree, node) <= radius),
-                tree.starts[u64(node)],
-            )
+            lanes = loose & bits(to_node(norm, tree, packet, tree, node) <= radius)
+            start = tree.starts[u64(node)]
             if lanes and not is_leaf(tree, node):
-                height, lanes = (
-                    push_children(tree, node, tree, base + lowest_bit(lanes), stack, height),
-                    0,
-                )
+                height = push_children(tree, node, tree, base + lowest_bit(lanes), stack, height)
+                continue
             while lanes:
                 point, lanes = base + lowest_bit(lanes), lanes & (lanes - 1)
                 offers, best = load(clusters, start, RUN), labels[u64(point)]

@@ -15,6 +15,10 @@ from ..runtime.threads import ALONE
 
 #: Covers the rounding of distances, and squares that underflow.
 MARGIN, SPECK = 1 + 1e-9, 1e-150
+#: A side is measured between these quantiles, so that outliers do not choose the axis of a cut.
+BULK = 0.1, 0.9
+#: Stands for infinity where there is no point to cut at, since a gap between infinities is NaN.
+FAR = 1e300
 
 
 class Boxes(NamedTuple):
@@ -51,9 +55,9 @@ def balanced_boxes(sample: Array, count: int, reach: float) -> Boxes:
         if last - first > 1:
             middle, axis, at = (first + last) // 2, 0, np.inf
             if len(points):
-                axis = int(np.diff(np.quantile(points, [0.1, 0.9], axis=0), axis=0).argmax())
+                axis = int(np.diff(np.quantile(points, BULK, axis=0), axis=0).argmax())
                 at = np.sort(points[:, axis])[len(points) * (middle - first) // (last - first)]
-            at = np.clip(min(at, 1e300), lows[first, axis], highs[first, axis])
+            at = np.clip(min(at, FAR), lows[first, axis], highs[first, axis])
             highs[first:middle, axis] = lows[middle:last, axis] = at
             cut(points[points[:, axis] < at], first, middle)
             cut(points[points[:, axis] >= at], middle, last)
@@ -91,9 +95,7 @@ def shared_clusters(own: Cores, guests: Cores) -> Array:
 def final_numbers(first_rows: list[Array], links: dict[tuple[int, int], Array]) -> list[Array]:
     """For each part, number its clusters as one DBSCAN of all the rows would."""
     starts = np.cumsum([0, *map(len, first_rows)])
-    edges = [
-        np.empty((0, 2), np.int64),
-        *(pairs + starts[list(ends)] for ends, pairs in links.items()),
-    ]
+    shared = [pairs + starts[list(ends)] for ends, pairs in links.items()]
+    edges = np.concatenate([np.empty((0, 2), np.int64), *shared])
     ranks = np.unique(np.concatenate(first_rows), return_inverse=True)[1].astype(np.int32)
-    return np.split(components(np.concatenate(edges), ranks, ALONE), starts[1:-1])
+    return np.split(components(edges, ranks, ALONE), starts[1:-1])

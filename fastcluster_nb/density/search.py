@@ -27,9 +27,8 @@ def neighbourhoods_of(data: Any, metric: Metric, eps: float, team: Team) -> Neig
         return GraphNeighbourhoods(as_rows(data), eps, team)
     if not isinstance(data, DenseRows):
         limit = float(metric.reduce(eps)) if isinstance(data, SparseRows) else eps
-        return BlockNeighbourhoods(
-            metric.blocks(data, data, team, reduce_sparse=True), data.shape[0], limit
-        )
+        blocks = metric.blocks(data, data, team, reduce_sparse=True)
+        return BlockNeighbourhoods(blocks, data.shape[0], limit)
     assert metric.norm is not None
     norm, radius = metric.norm, float(metric.reduce(eps))
     if data.shape[1] <= GRID_WIDTH and (grid := build_grid(data, norm, radius, team)) is not None:
@@ -52,6 +51,7 @@ def cluster_by_density(
     kept = rows_with_direction(X, metric, eps, team)
     if kept is None:
         quorum = quorum_of(weights, int(min_samples))
+        # The neighbourhoods have no name here, so that `dbscan` can free them before it ends.
         return dbscan(
             neighbourhoods_of(metric.embed(X, team), metric, float(eps), team),
             quorum,

@@ -22,7 +22,12 @@ STEPS_PER_DOUBLING = 4
 SETTLED = 0.95
 #: Clusterings that part about this share of the pairs or fewer agree trivially, and are marked down.
 TRIVIAL = 0.01
+#: Ends the search where the clusterings never settle.
 MOST_STEPS = 200
+#: Limits on the ratio of radii that doubles a ball, so that steps neither stall nor leap.
+DOUBLING_RANGE = 1.01, 4
+#: Below this share of rows with a scale, quartiles say nothing: nearly all rows are the same.
+LEAST_SCALED = 0.25
 #: The ratio of quartiles that `find_outliers` assumes at least; a lattice has none.
 LEAST_SPREAD = 1.25
 
@@ -135,9 +140,8 @@ def suggest_eps(
 def _first_radius_and_growth(X: Any, metric: Metric, k: int, team: Team) -> tuple[float, float]:
     """Start where a quarter of the points are core. Steps follow the data's own dimension."""
     while True:
-        near, far = (
-            core_distances(X, min(size, X.shape[0]), metric, team) for size in (k, 2 * k - 1)
-        )
+        near = core_distances(X, min(k, X.shape[0]), metric, team)
+        far = core_distances(X, min(2 * k - 1, X.shape[0]), metric, team)
         apart = (near > 0) & np.isfinite(far)
         if apart.any():
             break
@@ -146,16 +150,16 @@ def _first_radius_and_growth(X: Any, metric: Metric, k: int, team: Team) -> tupl
                 "No eps can be suggested: the points all coincide or have too few stored neighbours."
             )
         k *= 2  # every point has that many copies
-    doubling = np.clip(np.median(far[apart] / near[apart]), 1.01, 4)
+    doubling = np.clip(np.median(far[apart] / near[apart]), *DOUBLING_RANGE)
     return float(np.quantile(near[apart], 0.25)), float(doubling ** (1 / STEPS_PER_DOUBLING))
 
 
 def _agreement(finer: float, coarser: float) -> float:
     """The adjusted Rand index of nested clusterings, from the share of pairs that each joins."""
+    if not coarser:
+        return 0.0
     chance = finer * coarser
-    return (
-        (finer - chance) / ((finer + coarser) / 2 - chance + TRIVIAL * coarser) if coarser else 0.0
-    )
+    return (finer - chance) / ((finer + coarser) / 2 - chance + TRIVIAL * coarser)
 
 
 @validate_params(
@@ -211,7 +215,7 @@ def find_outliers(
     # A row with `min_samples` copies shows no scale, so the gap to the next such crowd stands in.
     usual = np.concatenate([distances, _gaps_between_crowds(X, distances == 0, measure, team)])
     usual = usual[(usual > 0) & np.isfinite(usual)]
-    if 4 * len(usual) < len(distances):  # nearly all rows are one and the same
+    if len(usual) < LEAST_SCALED * len(distances):
         return np.asarray(distances > 0)
     lower, upper = np.quantile(usual, [0.25, 0.75])
     with np.errstate(over="ignore"):  # an infinite fence marks nothing

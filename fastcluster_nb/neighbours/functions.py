@@ -1,6 +1,7 @@
 """`nearest_neighbors` and `k_distances`."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -52,21 +53,20 @@ def find_neighbours(
     else:
         blocks = metric.blocks(asking, data, team, reduce_sparse=True)
         nearest_in_blocks(blocks(np.arange(count), np.arange(X.shape[0])), k, limit, found)
-    if not reduces:
-        return found
-    results, unreduce = (
-        (found.last, partial(_least_radius, metric))
-        if last_only
-        else (found.distances, metric.expand)
-    )
+    if reduces and last_only:
+        _convert_in_place(found.last, partial(_least_radius, metric), team)
+    elif reduces:
+        _convert_in_place(found.distances, metric.expand, team)
+    return found
 
-    def finish(first: int, last: int) -> None:
+
+def _convert_in_place(results: Array, convert: Callable[[Array], Array], team: Team) -> None:
+    def convert_rows(first: int, last: int) -> None:
         for start in range(first, last, CACHED_ROWS):
             part = results[start : min(last, start + CACHED_ROWS)]
-            part[:] = unreduce(part)
+            part[:] = convert(part)
 
-    team.run(finish, count, 5 * results.size)
-    return found
+    team.run(convert_rows, len(results), 5 * results.size)
 
 
 def _least_radius(metric: Metric, values: Array) -> Array:
@@ -79,11 +79,8 @@ def _least_radius(metric: Metric, values: Array) -> Array:
     radii = np.where(reaches(guess), guess, guess + 1)
     unsure = (values > 0) & (~reaches(radii) | reaches(radii - 1))
     if unsure.any():
-        targets, low, high = (
-            values[unsure],
-            np.maximum(guess[unsure] - WINDOW, 0),
-            guess[unsure] + WINDOW,
-        )
+        targets = values[unsure]
+        low, high = np.maximum(guess[unsure] - WINDOW, 0), guess[unsure] + WINDOW
         for _ in range(WINDOW.bit_length() + 1):
             middle = low + (high - low) // 2
             enough = reaches(middle, targets)
@@ -175,8 +172,7 @@ def k_distances(
     array([3., 3., 7.])
     """
     team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
-    curve = core_distances(
-        check_points(X, measure, min_samples, "min_samples", team), min_samples, measure, team
-    )
+    X = check_points(X, measure, min_samples, "min_samples", team)
+    curve = core_distances(X, min_samples, measure, team)
     sort_in_place(curve, team)
     return curve

@@ -19,7 +19,7 @@ from ..geometry.packets import (
 )
 from ..geometry.rows import DenseRows
 from ..geometry.sketch import scores_of
-from ..geometry.sweep import Sketched, padded_list, score_limits, sketched, sweep_ns
+from ..geometry.sweep import Sketched, least_score, padded_list, score_limits, sketched, sweep_ns
 from ..geometry.tiles import empty_tile, fill_tile
 from ..runtime.arrays import Array, aligned_empty, ceil_div, i64, round_up, u64
 from ..runtime.jit import helper, kernel
@@ -42,9 +42,8 @@ class Neighbours(NamedTuple):
 
 
 def new_neighbours(queries: int, kept: int) -> Neighbours:
-    return Neighbours(
-        np.empty((queries, kept)), np.empty((queries, kept), np.int32), np.empty(queries)
-    )
+    shape = queries, kept
+    return Neighbours(np.empty(shape), np.empty(shape, np.int32), np.empty(queries))
 
 
 class Lists(NamedTuple):
@@ -77,26 +76,21 @@ def nearest_in_space(
     if (tree := search_tree(X, norm, reach, team)) is not None:
         asking = tree if queries is X else build_tree(queries, RUN, team)
         nearest_in_tree(tree, asking, norm, k, limit, found, team)
-        return
+    else:
+        _nearest_in_tiles(X, queries, k, limit, found, team)
+
+
+def _nearest_in_tiles(
+    X: DenseRows, queries: DenseRows, k: int, limit: float, found: Neighbours, team: Team
+) -> None:
     count, beyond = queries.shape[0], np.nextafter(limit, np.inf)
     data, sketch = sketched(X, team)
     probes = data if queries is X else sketched(queries, team, like=sketch)[0]
     lanes, rows = (padded_list(np.arange(size), size) for size in (count, X.shape[0]))
     scratch = PerThread(lambda: (empty_tile(data.words), _new_lists(TILE_LANES, k)))
     cost = 2 * sweep_ns(data.words, len(lanes) * len(rows))
-    team.run(
-        _search_tiles,
-        len(lanes) // TILE_LANES,
-        cost,
-        data,
-        probes,
-        rows,
-        lanes,
-        k,
-        beyond,
-        found,
-        scratch=scratch,
-    )
+    args = data, probes, rows, lanes, k, beyond, found
+    team.run(_search_tiles, len(lanes) // TILE_LANES, cost, *args, scratch=scratch)
 
 
 def nearest_in_tree(
@@ -115,9 +109,8 @@ def nearest_in_blocks(
     """Fill `found` from blocks of queries with their distances to every row."""
     for queries, block in blocks:
         rows = np.sort(np.argpartition(block, k - 1, axis=1)[:, :k], axis=1)
-        rows = np.take_along_axis(
-            rows, np.take_along_axis(block, rows, 1).argsort(axis=1, stable=True), 1
-        )
+        nearest_first = np.take_along_axis(block, rows, 1).argsort(axis=1, stable=True)
+        rows = np.take_along_axis(rows, nearest_first, 1)
         distances = np.take_along_axis(block, rows, 1)
         rows[distances > limit] = MISSING
         kept = found.rows.shape[1]
@@ -160,10 +153,8 @@ def _least(distances: Array, k: int) -> int:
 def _deliver(lists: Lists, lane: int, k: int, query: int, order: Array, found: Neighbours) -> None:
     found.last[query] = lists.distances[lane, k - 1]
     for column in range(found.rows.shape[1]):
-        found.distances[query, column], name = (
-            lists.distances[lane, column],
-            lists.names[lane, column],
-        )
+        name = lists.names[lane, column]
+        found.distances[query, column] = lists.distances[lane, column]
         found.rows[query, column] = MISSING if name == MISSING else order[name]
 
 
@@ -186,15 +177,11 @@ def _search_tree(
         while height:
             height -= 1
             node = stack[u64(height)]
-            lanes, start = (
-                bits(to_node(norm, queries, packet, tree, node) < load(lists.worst, 0, RUN)),
-                tree.starts[u64(node)],
-            )
+            lanes = bits(to_node(norm, queries, packet, tree, node) < load(lists.worst, 0, RUN))
+            start = tree.starts[u64(node)]
             if lanes and not is_leaf(tree, node):
-                height, lanes = (
-                    push_children(tree, node, queries, base + lowest_bit(lanes), stack, height),
-                    0,
-                )
+                height = push_children(tree, node, queries, base + lowest_bit(lanes), stack, height)
+                continue
             while lanes:
                 lane, lanes = u64(lowest_bit(lanes)), lanes & (lanes - 1)
                 distances = to_leaf(norm, queries, base + i64(lane), tree, start)
@@ -232,7 +219,7 @@ def _search_tiles(
         limits = score_limits(tile, load(lists.worst, 0, TILE_LANES), data.unit)
         for slot in range(0, len(data.rows.values), 4):
             scores = scores_of(tile, data.words, rows, slot, None)
-            if not real & bits(min(min(scores[0], scores[1]), min(scores[2], scores[3])) <= limits):
+            if not real & bits(least_score(scores) <= limits):
                 continue
             for row in range(slot, min(slot + 4, len(data.rows.values))):
                 near = real & bits(scores[row - slot] <= limits)

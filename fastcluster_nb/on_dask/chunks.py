@@ -16,6 +16,7 @@ from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import DTypeLike
 
+from ..chunking import VALUE_BYTES
 from ..geometry.chunks import Chunk, Chunks, Reader, Result, joined
 from ..runtime.arrays import ALL_ONES, Array, read_only
 from ..runtime.limits import fits
@@ -85,21 +86,16 @@ class DaskChunks(Chunks):
         sizes, blocks = self.array.chunks[0], self.array.to_delayed()[:, 0]
         weights = self.weights.to_delayed() if self.weights.size else [ALL_ONES] * len(sizes)
         firsts = np.cumsum([0, *sizes]).tolist()
+        settings = self._read, self._n_jobs, lasting
         return [
-            delayed(Resident)(
-                blocks[at], weights[at], firsts[at], self._read, self._n_jobs, lasting
-            )
+            delayed(Resident)(blocks[at], weights[at], firsts[at], *settings)
             for at in np.flatnonzero(sizes)
         ]
 
     def kept(self) -> Self:
         """Workers spill what they cannot hold; a local scheduler would not, so it rereads instead."""
-        owner = getattr(get_scheduler(), "__self__", None)
-        on_workers = "distributed" in sys.modules and isinstance(
-            owner, sys.modules["distributed"].Client
-        )
         kept = copy.copy(self)
-        if on_workers or fits(16 * self.array.size):
+        if _on_workers() or fits(VALUE_BYTES * self.array.size):
             kept.residents = list(dask.persist(*self._residents(lasting=True)))
         return kept
 
@@ -139,6 +135,12 @@ class DaskChunks(Chunks):
         for places, values in self.fold(_take, joined, rows):
             taken[places] = values
         return taken
+
+
+def _on_workers() -> bool:
+    """Whether the scheduler is a client of `distributed`, found out without importing that."""
+    owner, distributed = getattr(get_scheduler(), "__self__", None), sys.modules.get("distributed")
+    return distributed is not None and isinstance(owner, distributed.Client)
 
 
 def _take(chunk: Chunk, rows: Array) -> list[tuple[Array, Array]]:

@@ -149,14 +149,13 @@ def _place(answers: list[Array], size: int) -> Array:
 def core_rows(X: DaskChunks, core: da.Array) -> tuple[da.Array, da.Array]:
     """Return the core rows' numbers and values, lazily but with known sizes."""
     sizes = tuple(map(int, dask.compute(*(block.sum() for block in core.blocks))))
-    numbers = da.arange(len(core), chunks=core.chunks)
-    return (
-        da.map_blocks(np.compress, core, numbers, chunks=(sizes,), dtype=np.intp),
-        da.blockwise(
-            partial(np.compress, axis=0), "ij", core, "i", X.array.astype(X.dtype), "ij",
-            adjust_chunks={"i": sizes}, dtype=X.dtype,
-        ),
-    )  # fmt: skip
+    rows = da.arange(len(core), chunks=core.chunks)
+    numbers = da.map_blocks(np.compress, core, rows, chunks=(sizes,), dtype=np.intp)
+    select, table = partial(np.compress, axis=0), X.array.astype(X.dtype)
+    values = da.blockwise(
+        select, "ij", core, "i", table, "ij", adjust_chunks={"i": sizes}, dtype=X.dtype
+    )
+    return numbers, values
 
 
 def predict_from_chunks(X: Any, cores: da.Array, labels: da.Array, settings: Settings) -> Any:
