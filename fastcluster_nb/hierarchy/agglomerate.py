@@ -69,38 +69,29 @@ class Stage:
         self._search_ns, self._merges, self._team = search_ns, merges, team
         # Serial work stops this often, for Ctrl-C.
         self._steps = 1 + int(LONGEST_PIECE_NS / search_ns)
-        shape = (
-            (len(engine.columns), int(engine.used[0])) if isinstance(engine, Members) else (0, 0)
-        )
+        shape = 0, 0
+        if isinstance(engine, Members):
+            shape = len(engine.columns), int(engine.used[0])
         self._scratch = PerThread(new_scratch, *shape)
 
     def _find_partners(self, slots: Array) -> None:
         if self._tiles:
-            return self._tiles.find_partners(slots)
-        args = self._engine, self._clusters, slots
-        return self._team.run(
-            find_partners, len(slots), self._search_ns * len(slots), *args, scratch=self._scratch
-        )
+            self._tiles.find_partners(slots)
+            return
+        args, cost = (self._engine, self._clusters, slots), self._search_ns * len(slots)
+        self._team.run(find_partners, len(slots), cost, *args, scratch=self._scratch)
 
     def _merge_round(self, edges: Array, marks: Array) -> bool:
         """Merge all mutual nearest pairs, and say whether the engine had room for them."""
         team, made, args = self._team, self._merges.made, (self._engine, self._clusters)
-        team.run(mark_pairs, len(edges) - 1, 2 * len(marks), self._clusters, edges, marks)
-        if len(edges) > 2:
+        parts = len(edges) - 1
+        team.run(mark_pairs, parts, 2 * len(marks), self._clusters, edges, marks)
+        if parts > 1:
             slots = np.flatnonzero(marks == INSIDE)
-            ends = slots.searchsorted(edges)
-            team.run(
-                merge_pairs,
-                len(edges) - 1,
-                MERGE_NS * len(slots),
-                *args,
-                slots,
-                ends,
-                made + ends,
-                self._merges,
-            )
+            ends, cost = slots.searchsorted(edges), MERGE_NS * len(slots)
+            team.run(merge_pairs, parts, cost, *args, slots, ends, made + ends, self._merges)
             made += len(slots)
-        slots = np.flatnonzero(marks == (ACROSS if len(edges) > 2 else INSIDE))
+        slots = np.flatnonzero(marks == (ACROSS if parts > 1 else INSIDE))
         expected = made[0] + len(slots)
         merge_pairs(0, 1, *args, slots, np.array([0, len(slots)]), made, self._merges)
         return bool(made[0] == expected)
@@ -111,15 +102,14 @@ class Stage:
         if isinstance(self._engine, Centroids):  # members share one heap of room
             tree = self._engine.tree
             edges = np.append(tree.starts[tree.branches(PART_SLOTS)], count)
+        searches_per_merge = TILE_SEARCHES_PER_MERGE if self._tiles else SEARCHES_PER_MERGE
         while (made := merges.made[0]) < until:
             self._find_partners(stale)
             if not self._merge_round(edges, marks):
                 return
             self._team.run(mark_stale, count, 2 * count, self._clusters, marks)
             stale = np.flatnonzero(marks.view(np.bool_))
-            worth = (merges.made[0] - made) * (
-                TILE_SEARCHES_PER_MERGE if self._tiles else SEARCHES_PER_MERGE
-            )
+            worth = (merges.made[0] - made) * searches_per_merge
             if len(stale) + 1 + count // SLOTS_PER_SEARCH > worth:
                 self.by_chain(until)
                 return
@@ -154,20 +144,22 @@ def merge_by_centroids(
 ) -> None:
     """Make all the merges of a linkage that is a function of centroids."""
     variances = np.zeros(len(points))
+    most_for_matrix = MOST_FOR_HEAP if method in INVERTING else MOST_FOR_ROUNDS
     while len(points) > FEW_CENTROIDS:
         centroids, order = centroids_of(
             method, Euclidean(), points, variances, clusters.weights, team
         )
         rows = dense_rows(centroids.points)
         pruning = tree_prunes(centroids.tree, rows, partial(kth_squares, rows, 2, team=team))
-        if not pruning and len(points) <= (
-            MOST_FOR_HEAP if method in INVERTING else MOST_FOR_ROUNDS
-        ):
+        if not pruning and len(points) <= most_for_matrix:
             break
         clusters = clusters.take(order, team)
         tiles = None if pruning else CentroidTiles(centroids, clusters, team)
         stage = Stage(centroids, clusters, _search_ns(centroids.tree), merges, team, tiles)
-        (stage.by_heap if method in INVERTING else stage.by_rounds)(_halfway(clusters, merges))
+        if method in INVERTING:
+            stage.by_heap(_halfway(clusters, merges))
+        else:
+            stage.by_rounds(_halfway(clusters, merges))
         live = clusters.live()
         clusters, points = clusters.take(live, team), take_rows(centroids.points, live, team)
         variances = take_rows(centroids.variances, live, team)
@@ -202,22 +194,19 @@ def merge_by_members(
         return
     members, live = None, np.arange(len(points))
     while merges.made[0] < len(merges.heights):
-        centroids, order = centroids_of(
-            method, norm, points, np.zeros(len(points)), clusters.weights, team
-        )
+        variances = np.zeros(len(points))
+        centroids, order = centroids_of(method, norm, points, variances, clusters.weights, team)
         clusters = clusters.take(order, team)
-        members = (
-            regrouped(members, live[order], centroids)
-            if members
-            else regrouped(singletons(centroids, on_sphere), live, centroids)
-        )
+        if members:
+            members = regrouped(members, live[order], centroids)
+        else:
+            members = regrouped(singletons(centroids, on_sphere), live, centroids)
         if len(points) <= fewest:
             merge_by_matrix(method, condensed_from_members(members, team), clusters, merges, team)
             return
         crowd = members.used[0] / len(points)
         search_ns = _search_ns(centroids.tree) + 30 * crowd ** (1 if method == COMPLETE else 2)
-        Stage(members, clusters, search_ns, merges, team).by_rounds(
-            _halfway(clusters, merges, fewest)
-        )
+        until = _halfway(clusters, merges, fewest)
+        Stage(members, clusters, search_ns, merges, team).by_rounds(until)
         live = clusters.live()
         clusters, points = clusters.take(live, team), take_rows(centroids.points, live, team)

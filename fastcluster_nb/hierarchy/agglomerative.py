@@ -25,6 +25,9 @@ from .methods import METHODS, SINGLE
 from .plan import link_rows
 from .reachability import reachability_tree
 
+#: scikit-learn's rule: "auto" builds the full tree below this many clusters, or this share of rows.
+FULL_TREE_CLUSTERS, FULL_TREE_SHARE = 100, 0.02
+
 
 class AgglomerativeClustering(Clusterer):
     """Exact bottom-up hierarchical clustering.
@@ -122,11 +125,9 @@ class AgglomerativeClustering(Clusterer):
                 f"tree with {X.shape[0]} leaves."
             )
         graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
-        build = (
-            check_memory(self.memory).cache(_build_tree, ignore=["team"])
-            if self.memory
-            else _build_tree
-        )
+        build = _build_tree
+        if self.memory:
+            build = check_memory(self.memory).cache(_build_tree, ignore=["team"])
         Z, components = build(X, method, self.metric, graph, team)
         self.n_connected_components_ = int(components)
         if self.n_connected_components_ > 1:
@@ -136,9 +137,8 @@ class AgglomerativeClustering(Clusterer):
                 stacklevel=3,
             )
         self._cut(*children_of(Z))
-        self.linkage_matrix_ = np.column_stack(
-            [np.minimum(Z[:, 0], Z[:, 1]), np.maximum(Z[:, 0], Z[:, 1]), Z[:, 2:]]
-        )
+        smaller, larger = np.minimum(Z[:, 0], Z[:, 1]), np.maximum(Z[:, 0], Z[:, 1])
+        self.linkage_matrix_ = np.column_stack([smaller, larger, Z[:, 2:]])
         return self
 
     def _cut(self, children: Array, heights: Array) -> None:
@@ -150,13 +150,13 @@ class AgglomerativeClustering(Clusterer):
         count = self.n_clusters_ = rows - int(np.count_nonzero(made))
         whole = self.compute_full_tree
         if whole == "auto":
-            whole = self.n_clusters is None or count < max(100, 0.02 * rows)
+            few = count < max(FULL_TREE_CLUSTERS, FULL_TREE_SHARE * rows)
+            whole = self.n_clusters is None or few
         whole = whole or self.connectivity is None
         tops, numbers = branch_of_rows(children, made), np.empty(2 * rows, np.intp)
         as_heap = whole and made[: rows - count].all()
-        numbers[_branches_as_numbered(children, count) if as_heap else np.unique(tops)] = np.arange(
-            count
-        )
+        branches = _branches_as_numbered(children, count) if as_heap else np.unique(tops)
+        numbers[branches] = np.arange(count)
         shown = slice(None if whole else rows - count)
         self.labels_, self.children_ = numbers[tops], children[shown]
         if self.compute_distances or self.distance_threshold is not None:

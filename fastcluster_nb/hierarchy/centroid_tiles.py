@@ -7,7 +7,7 @@ import numpy as np
 from ..geometry.distance import squared_distance
 from ..geometry.rows import dense_rows
 from ..geometry.sketch import scores_of
-from ..geometry.sweep import Sketched, padded_list, score_limits, sketched, sweep_ns
+from ..geometry.sweep import Sketched, least_score, padded_list, score_limits, sketched, sweep_ns
 from ..geometry.tiles import empty_tile, fill_tile
 from ..runtime.arrays import Array
 from ..runtime.jit import helper, kernel
@@ -23,34 +23,40 @@ from .methods import WARD
 ALLOWANCE = 1 + 2.0**-20
 
 
+def _new_scratch(words: Array) -> tuple[Array, Array]:
+    return empty_tile(words), np.empty((3, TILE_LANES))
+
+
 class CentroidTiles:
     """Sketches of the centroids. Each call must list every slot that moved since the last."""
 
     def __init__(self, centroids: Centroids, clusters: Clusters, team: Team) -> None:
         self._centroids, self._clusters, self._team = centroids, clusters, team
         self._data, self._sketch = sketched(dense_rows(centroids.points), team)
-        self._scratch = PerThread(
-            lambda words: (empty_tile(words), np.empty((3, TILE_LANES))), self._data.words
-        )
+        self._scratch = PerThread(_new_scratch, self._data.words)
 
     def find_partners(self, slots: Array) -> None:
         centroids, clusters, data = self._centroids, self._clusters, self._data
         moved, count = slots[clusters.versions[slots] > 0], len(centroids.points)
-        data.words[moved] = sketched(dense_rows(centroids.points[moved]), self._team, self._sketch)[
-            0
-        ].words[: len(moved)]
+        fresh = sketched(dense_rows(centroids.points[moved]), self._team, self._sketch)[0]
+        data.words[moved] = fresh.words[: len(moved)]
+        del fresh  # it holds a copy of the rows
         queries, rows = padded_list(slots, count), padded_list(clusters.live(), count)
-        cost = 2 * sweep_ns(data.words, len(queries) * len(rows))
+        tiles, cost = len(queries) // TILE_LANES, 2 * sweep_ns(data.words, len(queries) * len(rows))
         args = data, centroids, clusters, queries, rows
-        self._team.run(
-            _find_partners, len(queries) // TILE_LANES, cost, *args, scratch=self._scratch
-        )
+        self._team.run(_find_partners, tiles, cost, *args, scratch=self._scratch)
 
 
 @helper
 def _half_inverse(centroids: Centroids, weights: Any) -> Any:
     """Two of these add up to the squared distance that a value of one stands for."""
     return 0.5 / weights if centroids.method == WARD else weights * 0.0 + 0.5
+
+
+@helper
+def _room(best: Array, variances: Array) -> Any:
+    """Each lane's best value, less the part that its own variance takes."""
+    return load(best, 0, TILE_LANES) * ALLOWANCE - load(variances, 0, TILE_LANES)
 
 
 @kernel
@@ -71,11 +77,8 @@ def _find_partners(
         real = bits(load(queries, at, TILE_LANES) < count)
         for lane in range(TILE_LANES):
             slot = min(queries[at + lane], count - 1)
-            best[lane], weights[lane], variances[lane] = (
-                np.inf,
-                clusters.weights[slot],
-                centroids.variances[slot],
-            )
+            best[lane] = np.inf
+            weights[lane], variances[lane] = clusters.weights[slot], centroids.variances[slot]
         halves = _half_inverse(centroids, load(weights, 0, TILE_LANES))
         for four in range(0, len(rows), 4):
             if rows[four] == count:
@@ -86,27 +89,19 @@ def _find_partners(
                     if row < count:
                         half = max(half, _half_inverse(centroids, clusters.weights[row]))
                         least = min(least, centroids.variances[row])
-                room = load(best, 0, TILE_LANES) * ALLOWANCE - load(variances, 0, TILE_LANES)
+                room = _room(best, variances)
                 limits = score_limits(tile, (room - least) * (halves + half), data.unit)
             scores = scores_of(tile, data.words, rows, four, None)
-            if not real & bits(min(min(scores[0], scores[1]), min(scores[2], scores[3])) <= limits):
+            if not real & bits(least_score(scores) <= limits):
                 continue
             for offset in range(4):
                 row = rows[four + offset]
                 if row == count or not real & bits(scores[offset] <= limits):
                     continue
                 weight, variance = clusters.weights[row], centroids.variances[row]
-                room = (
-                    load(best, 0, TILE_LANES) * ALLOWANCE
-                    - load(variances, 0, TILE_LANES)
-                    - variance
-                )
-                near = real & bits(
-                    scores[offset]
-                    <= score_limits(
-                        tile, room * (halves + _half_inverse(centroids, weight)), data.unit
-                    )
-                )
+                room = _room(best, variances)
+                reach = (room - variance) * (halves + _half_inverse(centroids, weight))
+                near = real & bits(scores[offset] <= score_limits(tile, reach, data.unit))
                 while near:
                     lane, near = lowest_bit(near), near & (near - 1)
                     slot = queries[at + lane]

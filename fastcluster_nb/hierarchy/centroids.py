@@ -49,20 +49,28 @@ def centroids_of(
     """Return the structure, and which of the given clusters is in each slot."""
     tree = build_tree(dense_rows(points), RUN, team)
     order, leaves = tree.order, tree.leaves()
-    lightest = np.full(len(tree.starts), np.inf)
-    lightest[leaves] = np.minimum.reduceat(take_rows(weights, order, team), tree.starts[leaves])
-    for level in reversed(range(len(lightest).bit_length() - 1)):
-        nodes = lightest[2**level - 1 : 2 ** (level + 1) - 1]
-        np.minimum(
-            nodes,
-            lightest[2 ** (level + 1) - 1 : 2 ** (level + 2) - 1].reshape(-1, 2).min(axis=1),
-            out=nodes,
-        )
+    lightest = _least_below(tree, leaves, take_rows(weights, order, team))
     padded = np.zeros(tree.columns.shape[1])
     if method in (AVERAGE, WEIGHTED):
         padded[: len(order)] = variances[order]
     placed = take_rows(points, order, team)
     return Centroids(method, norm, tree, placed, padded, lightest, leaves), order
+
+
+def _least_below(tree: KDTree, leaves: Array, values: Array) -> Array:
+    """Return each node's least value, given one for each position."""
+    least = np.full(len(tree.starts), np.inf)
+    least[leaves] = np.minimum.reduceat(values, tree.starts[leaves])
+    for level in reversed(range(len(least).bit_length() - 1)):
+        nodes = least[2**level - 1 : 2 ** (level + 1) - 1]
+        children = least[2 ** (level + 1) - 1 : 2 ** (level + 2) - 1]
+        np.minimum(nodes, children.reshape(-1, 2).min(axis=1), out=nodes)
+    return least
+
+
+@helper
+def _sibling(node: int) -> int:
+    return ((node + 1) ^ 1) - 1
 
 
 @helper
@@ -82,7 +90,7 @@ def start_walk(centroids: Centroids, slot: int, stack: Array) -> int:
     height = highest_bit(node + 1)
     stack[u64(height)] = node
     for at in range(height - 1, -1, -1):
-        stack[u64(at)], node = ((node + 1) ^ 1) - 1, (node - 1) >> 1
+        stack[u64(at)], node = _sibling(node), (node - 1) >> 1
     return height + 1
 
 
@@ -95,10 +103,8 @@ def next_leaf(
     while height:
         height -= 1
         node = stack[u64(height)]
-        lightest, gap = (
-            centroids.lightest[u64(node)],
-            point_to_box(centroids.norm, centroids.points, slot, tree.lows, tree.highs, node),
-        )
+        lightest = centroids.lightest[u64(node)]
+        gap = point_to_box(centroids.norm, centroids.points, slot, tree.lows, tree.highs, node)
         if centroids.method == WARD:
             near = gap * (2 * TRUST * weight * lightest) < reach * (weight + lightest)
         else:
@@ -124,21 +130,39 @@ def nearest_centroid(
     weight, variance = clusters.weights[u64(slot)], centroids.variances[u64(slot)]
     height = start_walk(centroids, slot, scratch.stack)
     while True:
-        start, height = next_leaf(
-            centroids, slot, weight, value - variance * TRUST, scratch.stack, height
-        )
+        reach = value - variance * TRUST
+        start, height = next_leaf(centroids, slot, weight, reach, scratch.stack, height)
         if start < 0:
             return partner, value
-        weights, variances = (
-            load(clusters.weights, start, RUN),
-            load(centroids.variances, start, RUN),
-        )
-        values = value_from(
-            centroids, to_centroids(centroids, slot, start), weight, weights, variance, variances
-        )
+        weights = load(clusters.weights, start, RUN)
+        variances = load(centroids.variances, start, RUN)
+        squares = to_centroids(centroids, slot, start)
+        values = value_from(centroids, squares, weight, weights, variance, variances)
         if bits(values < value):
             value = lane_min(where(values < value, values, value))
             partner = start + lowest_bit(bits(values == value))
+
+
+@helper
+def _widen_boxes(tree: KDTree, node: int, column: int, value: float) -> None:
+    """Stretch a node's box, and its ancestors', to hold a value in one column."""
+    while node >= 0 and not tree.lows[u64(node), column] <= value <= tree.highs[u64(node), column]:
+        tree.lows[node, column] = min(tree.lows[node, column], value)
+        tree.highs[node, column] = max(tree.highs[node, column], value)
+        node = (node - 1) >> 1
+
+
+@helper
+def _raise_lightest(centroids: Centroids, clusters: Clusters, gone: int) -> None:
+    """Tighten `lightest` above a slot that has died."""
+    node, start = centroids.leaves[u64(gone) // u64(RUN)], gone - gone % RUN
+    alive = load(centroids.tree.columns, (0, start), RUN) < np.inf
+    lightest = lane_min(where(alive, load(clusters.weights, start, RUN), np.inf))
+    while centroids.lightest[u64(node)] < lightest:
+        centroids.lightest[u64(node)] = lightest
+        if node:
+            lightest = min(lightest, centroids.lightest[u64(_sibling(node))])
+            node = (node - 1) >> 1
 
 
 def merge_centroids(centroids: Centroids, clusters: Clusters, kept: int, gone: int) -> bool:
@@ -151,25 +175,10 @@ def merge_centroids(centroids: Centroids, clusters: Clusters, kept: int, gone: i
         points[u64(kept), column] = moved
         tree.columns[column, u64(kept)], tree.columns[column, u64(gone)] = moved, np.nan
         square += gap * gap
-        node = centroids.leaves[u64(kept) // u64(RUN)]
-        while (
-            node >= 0 and not tree.lows[u64(node), column] <= moved <= tree.highs[u64(node), column]
-        ):
-            tree.lows[node, column] = min(tree.lows[node, column], moved)
-            tree.highs[node, column] = max(tree.highs[node, column], moved)
-            node = (node - 1) >> 1
+        _widen_boxes(tree, centroids.leaves[u64(kept) // u64(RUN)], column, moved)
     if centroids.method in (AVERAGE, WEIGHTED):
         variances[kept] = (1 - share) * (variances[kept] + share * square) + share * variances[gone]
-    node, start = centroids.leaves[u64(gone) // u64(RUN)], gone - gone % RUN
-    alive = load(tree.columns, (0, start), RUN) < np.inf
-    lightest = lane_min(where(alive, load(clusters.weights, start, RUN), np.inf))
-    while centroids.lightest[u64(node)] < lightest:
-        centroids.lightest[u64(node)] = lightest
-        if node:
-            lightest, node = (
-                min(lightest, centroids.lightest[u64(((node + 1) ^ 1) - 1)]),
-                (node - 1) >> 1,
-            )
+    _raise_lightest(centroids, clusters, gone)
     return True
 
 

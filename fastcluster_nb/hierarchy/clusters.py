@@ -39,15 +39,8 @@ def new_clusters(rows: Array, weights: Array, heights: Array) -> Clusters:
     partners, versions, seen = np.zeros((3, len(rows)), np.int32)
     padded = np.zeros(len(rows) + RUN)  # for vectors
     padded[: len(rows)] = weights
-    return Clusters(
-        rows.astype(np.int32, copy=False),
-        padded,
-        heights,
-        partners,
-        np.empty(len(rows)),
-        versions,
-        seen,
-    )
+    rows, values = rows.astype(np.int32, copy=False), np.empty(len(rows))
+    return Clusters(rows, padded, heights, partners, values, versions, seen)
 
 
 @helper

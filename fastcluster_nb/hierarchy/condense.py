@@ -23,16 +23,8 @@ def condensed_from_members(members: Members, team: Team) -> Array:
     values, sums = empty_condensed(count), PerThread(aligned_empty, (1, RUN), np.float64)
     owners = np.repeat(np.arange(count), members.sizes)
     cost = points**2 * (1 + 0.1 * len(members.columns))
-    team.run(
-        _fill,
-        ceil_div(count, BAND),
-        cost,
-        members,
-        owners,
-        row_offsets(count),
-        values,
-        scratch=sums,
-    )
+    args = members, owners, row_offsets(count), values
+    team.run(_fill, ceil_div(count, BAND), cost, *args, scratch=sums)
     return values
 
 
@@ -46,11 +38,8 @@ def _fill(
     values: Array,
     sums: Array,
 ) -> None:
-    count, complete, zero = (
-        len(offsets),
-        members.centroids.method == COMPLETE,
-        splat(0, np.float64, RUN),
-    )
+    count, zero = len(offsets), splat(0, np.float64, RUN)
+    complete = members.centroids.method == COMPLETE
     norm, columns = members.centroids.norm, members.columns
     for band in range(first * BAND, last * BAND, BAND):
         for at in range(members.starts[band] // RUN * RUN, len(owners), RUN):
@@ -58,20 +47,17 @@ def _fill(
                 total, end = zero, members.starts[slot] + members.sizes[slot]
                 for point in range(members.starts[slot], end):
                     reduced = lane_distances(norm, columns, at, Point(columns.T, point), zero)
-                    total = (
-                        max(total, reduced)
-                        if complete
-                        else total
-                        + true_distances(norm, members.on_sphere, reduced)
-                        * members.shares[u64(point)]
-                    )
+                    if complete:
+                        total = max(total, reduced)
+                    else:
+                        distances = true_distances(norm, members.on_sphere, reduced)
+                        total = total + distances * members.shares[u64(point)]
                 store(sums, (0, 0), total)
                 for position in range(max(at, end), min(at + RUN, len(owners))):
                     other, value = owners[u64(position)], sums[0, u64(position - at)]
                     entry = u64(offsets[slot] + other)
                     so_far = 0.0 if position == members.starts[u64(other)] else values[entry]
-                    values[entry] = (
-                        max(so_far, value)
-                        if complete
-                        else so_far + value * members.shares[u64(position)]
-                    )
+                    if complete:
+                        values[entry] = max(so_far, value)
+                    else:
+                        values[entry] = so_far + value * members.shares[u64(position)]

@@ -33,18 +33,23 @@ class Graph(NamedTuple):
     values: Array
 
 
+def _distinct_edges(graph: Any, team: Team) -> Array:
+    """Return each edge once, smaller end first, and without loops."""
+    count = graph.shape[0]
+    keys = np.minimum(graph.row, graph.col, dtype=np.int64) * count
+    keys += np.maximum(graph.row, graph.col)
+    keys = keys[(graph.data != 0) & (graph.row != graph.col)]
+    sort_in_place(keys, team)
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    return np.column_stack(np.divmod(keys, count))
+
+
 def graph_edges(connectivity: Any, X: Any, metric: Metric, team: Team) -> tuple[Array, int]:
     """Return the edges, each once, and the number of components; every two get their shortest link."""
     count, graph = X.shape[0], scipy.sparse.coo_array(connectivity)
     if graph.shape != (count, count):
         raise ValueError(f"Wrong shape for connectivity matrix: {graph.shape} when X is {X.shape}")
-    keys = np.minimum(graph.row, graph.col, dtype=np.int64) * count + np.maximum(
-        graph.row, graph.col
-    )
-    keys = keys[(graph.data != 0) & (graph.row != graph.col)]
-    sort_in_place(keys, team)
-    keys = keys[np.diff(keys, prepend=-1) != 0]
-    edges = [np.column_stack(np.divmod(keys, count))]
+    edges = [_distinct_edges(graph, team)]
     parts = components(edges[0], np.arange(count, dtype=np.int32), team)
     for part in range(1, parts.max() + 1):
         inside, before = np.flatnonzero(parts == part), np.flatnonzero(parts < part)
@@ -72,9 +77,8 @@ def link_along(
     steps = 1 + LONGEST_PIECE_NS // (SCATTERED_NS + points.shape[1])
     while merges.made[0] < count - 1:
         _merge_along(method, graph, heap, points, weights, marks, steps, merges)
-    return linkage_matrix(
-        merges.ends, np.sqrt(merges.heights) if method in ON_SQUARES else merges.heights, count
-    )
+    heights = np.sqrt(merges.heights) if method in ON_SQUARES else merges.heights
+    return linkage_matrix(merges.ends, heights, count)
 
 
 @kernel
@@ -102,9 +106,8 @@ def _merge_along(
         record(merges, kept, gone, between)
         a, b, head = weights[kept], weights[gone], END
         for column in range(points.shape[1]):
-            points[kept, column] += second_share(method, a, b) * (
-                points[gone, column] - points[kept, column]
-            )
+            gap = points[gone, column] - points[kept, column]
+            points[kept, column] += second_share(method, a, b) * gap
         for cluster in kept, gone:  # relink the live edges, one for each neighbour
             half = graph.heads[cluster]
             while half != END:
@@ -127,8 +130,7 @@ def _merge_along(
                 square = 0.0
                 for column in range(points.shape[1]):
                     square += (points[kept, column] - points[other, column]) ** 2
-                values[edge] = square * (
-                    ward_factor(a + b, weights[other]) if method == WARD else 1
-                )
+                factor = ward_factor(a + b, weights[other]) if method == WARD else 1
+                values[edge] = square * factor
             set_key(heap, edge, values[edge])
             marks[other], head = END, graph.following[head]

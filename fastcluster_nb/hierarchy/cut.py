@@ -104,7 +104,6 @@ def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> Array:
         levels, limits = np.arange(1.0, rows), rows - cuts.astype(np.intp)
     labels = np.empty((cuts.size, rows), np.intp)
     for column, limit in zip(labels, np.ravel(limits), strict=True):
-        _number_by_first_row(
-            branch_of_rows(children, levels <= limit), np.full(2 * rows, -1), column
-        )
+        tops = branch_of_rows(children, levels <= limit)
+        _number_by_first_row(tops, np.full(2 * rows, -1), column)
     return labels.T if cuts.ndim else labels[0]

@@ -22,21 +22,14 @@ def split_by_splinters(
     splits: list[tuple[int, int, int, float]] = []
     while queue and len(splits) < clusters - 1:
         width, start, stop = heapq.heappop(queue)
-        middle = start + _splinter(
-            values, offsets, order[start:stop], sums[0, start:stop], sums[1, start:stop]
-        )
+        to_rest, to_splinter = sums[:, start:stop]
+        middle = start + _splinter(values, offsets, order[start:stop], to_rest, to_splinter)
         splits.append((start, middle, stop, -width))
         for first, last in (start, middle), (middle, stop):
             if last - first > 1:
                 order[first:last].sort()
-                heapq.heappush(
-                    queue,
-                    (
-                        -_sum_distances(values, offsets, order[first:last], sums[0, first:last]),
-                        first,
-                        last,
-                    ),
-                )
+                diameter = _sum_distances(values, offsets, order[first:last], sums[0, first:last])
+                heapq.heappush(queue, (-diameter, first, last))
     return order, splits
 
 
@@ -55,11 +48,8 @@ def _add_distances(
     for i in range(first, last):
         for j in range(i + 1, len(rows)):
             distance = values[offsets[rows[i]] + rows[j]]
-            sums[i], sums[j], diameter = (
-                sums[i] + distance,
-                sums[j] + distance,
-                max(diameter, distance),
-            )
+            sums[i], sums[j] = sums[i] + distance, sums[j] + distance
+            diameter = max(diameter, distance)
     widest[0] = diameter
 
 
@@ -94,12 +84,8 @@ def _move_rows(
         if moved and gain <= 0:
             return moved
         row = rows[keenest]
-        rows[keenest], to_rest[keenest], to_splinter[keenest] = (
-            rows[moved],
-            to_rest[moved],
-            to_splinter[moved],
-        )
-        rows[moved] = row
+        rows[keenest], rows[moved] = rows[moved], row
+        to_rest[keenest], to_splinter[keenest] = to_rest[moved], to_splinter[moved]
         for i in range(moved + 1, len(rows)):
             distance = values[offsets[min(row, rows[i])] + max(row, rows[i])]
             to_rest[i], to_splinter[i] = to_rest[i] - distance, to_splinter[i] + distance

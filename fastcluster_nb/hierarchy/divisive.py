@@ -104,9 +104,8 @@ class DivisiveClustering(Clusterer):
             ends, errors = self._split_by_means(dense_rows(X), team)
             heights = np.sqrt(2 * errors)
         # The splits came parents first, so in a tie of heights the reverse puts children first.
-        self.linkage_matrix_ = linkage_matrix(
-            *in_order_of_height(ends[::-1].astype(np.int32), heights[::-1], team), count
-        )
+        ends, heights = in_order_of_height(ends[::-1].astype(np.int32), heights[::-1], team)
+        self.linkage_matrix_ = linkage_matrix(ends, heights, count)
         self.labels_ = cut_tree(self.linkage_matrix_, clusters)
         return self
 

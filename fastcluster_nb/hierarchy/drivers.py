@@ -1,4 +1,4 @@
-"""Three orders in which to merge, over either engine in space, which can find a nearest cluster and merge two.
+"""Three orders in which to merge, over any engine that can find a nearest cluster and merge two.
 
 Where no merge brings a cluster closer to others, any two that are each other's nearest may merge:
 all such pairs at once, in *rounds*, or as a *chain* of nearest neighbours meets them. Centroid and
@@ -34,9 +34,8 @@ class Scratch(NamedTuple):
 
 
 def new_scratch(width: int, room: int) -> Scratch:
-    return Scratch(
-        np.empty(2 * STACK, np.int64), np.empty((2, 1, width)), np.empty((2, width, room + RUN))
-    )
+    stack, box = np.empty(2 * STACK, np.int64), np.empty((2, 1, width))
+    return Scratch(stack, box, np.empty((2, width, room + RUN)))
 
 
 @by_type
@@ -61,10 +60,8 @@ def _merge(
         return False
     record(merges, clusters.rows[one], clusters.rows[other], height)
     clusters.heights[one] = height
-    clusters.weights[one], clusters.weights[other] = (
-        clusters.weights[one] + clusters.weights[other],
-        0,
-    )
+    clusters.weights[one] += clusters.weights[other]
+    clusters.weights[other] = 0
     clusters.versions[one] += 1
     clusters.versions[other] += 1
     return True
@@ -91,12 +88,9 @@ def mark_pairs(first: int, last: int, clusters: Clusters, edges: Array, marks: A
     for part in range(first, last):
         for slot in range(u64(edges[part]), u64(edges[part + 1])):
             other = u32(clusters.partners[slot])
-            mutual = (
-                (slot < other)
-                & (u32(clusters.partners[other]) == slot)
-                & (clusters.weights[slot] > 0)
-            )
-            marks[slot] = mutual * (INSIDE if other < edges[part + 1] else ACROSS)
+            mutual = (slot < other) & (u32(clusters.partners[other]) == slot)
+            paired = mutual & (clusters.weights[slot] > 0)
+            marks[slot] = paired * (INSIDE if other < edges[part + 1] else ACROSS)
 
 
 @kernel
@@ -130,6 +124,13 @@ def mark_stale(first: int, last: int, clusters: Clusters, marks: Array) -> None:
         marks[u64(slot)] = (clusters.weights[u64(slot)] > 0) & (not is_current(clusters, slot))
 
 
+@helper
+def _link_holds(clusters: Clusters, slot: int, partner: int) -> bool:
+    if not clusters.weights[slot] or clusters.partners[slot] != partner:
+        return False
+    return bool(is_current(clusters, slot))
+
+
 @kernel
 def follow_chain(
     engine: Engine,
@@ -153,14 +154,7 @@ def follow_chain(
         if length > 1:  # the link back wins a tie, so links only shorten and the chain cannot loop
             before = i64(chain[length - 2])
             value = clusters.values[before]
-        if not clusters.weights[tip] or (
-            length > 1
-            and not (
-                clusters.weights[before]
-                and clusters.partners[before] == tip
-                and is_current(clusters, before)
-            )
-        ):
+        if not clusters.weights[tip] or (length > 1 and not _link_holds(clusters, before, tip)):
             length = 0  # rounding led the chain into itself
             continue
         partner, value = _nearest(engine, clusters, tip, before, value, scratch)
@@ -169,17 +163,11 @@ def follow_chain(
             length = 0
         elif partner != before:
             chain[length], length = partner, length + 1
-        elif _merge(
-            engine,
-            clusters,
-            min(tip, before),
-            max(tip, before),
-            _no_lower(clusters, tip, before, value),
-            merges,
-        ):
-            length -= 2
         else:
-            return FULL
+            height = _no_lower(clusters, tip, before, value)
+            if not _merge(engine, clusters, min(tip, before), max(tip, before), height, merges):
+                return FULL
+            length -= 2
     return length
 
 

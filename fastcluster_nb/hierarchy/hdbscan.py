@@ -21,6 +21,8 @@ from .stability import flat_clusters
 
 #: The labels of noise, and of rows that hold an infinity or a NaN.
 NOISE, INFINITE, MISSING = -1, -2, -3
+#: Precomputed distances may differ from their transpose by rounding: relatively, and near zero.
+SYMMETRY_RTOL, SYMMETRY_ATOL = 1e-6, 1e-9
 
 
 class HDBSCAN(Clusterer):
@@ -146,10 +148,8 @@ class HDBSCAN(Clusterer):
             self.cluster_selection_epsilon,
             min(int(self.max_cluster_size or X.shape[0]), X.shape[0]),
         )
-        usable, self.probabilities_ = (
-            self.labels_ == NOISE,
-            np.where(self.labels_ == MISSING, np.nan, 0),
-        )
+        usable = self.labels_ == NOISE
+        self.probabilities_ = np.where(self.labels_ == MISSING, np.nan, 0)
         self.labels_[usable], self.probabilities_[usable] = labels, strengths
         if self.store_centers:
             self._store_centres(X, labels, strengths, metric, team)
@@ -179,9 +179,8 @@ class HDBSCAN(Clusterer):
         from sklearn.neighbors import BallTree, KDTree  # slow to import, and seldom needed
 
         tree = KDTree if self.algorithm == "kd_tree" else BallTree
-        if (
-            "haversine" if self.metric == "haversine_km" else self.metric
-        ) not in tree.valid_metrics:
+        name = "haversine" if self.metric == "haversine_km" else self.metric
+        if name not in tree.valid_metrics:
             raise ValueError(
                 f"{self.metric} is not a valid metric for a {tree.__name__}-based algorithm. Please "
                 "select a different metric. algorithm='auto' takes them all."
@@ -223,16 +222,13 @@ def _check_symmetric(X: Any) -> None:
     """Dense distances may be infinite, where they are missing."""
     if np.isnan((X.data if scipy.sparse.issparse(X) else X).min(initial=0)):
         raise ValueError("np.nan values found in precomputed-dense or sparse distances")
-    problem = f"it has shape {X.shape}" if X.shape[0] != X.shape[1] else None
-    if not problem:
-        close = (
-            abs(X - X.T).max() <= 1e-6 * abs(X).max()
-            if scipy.sparse.issparse(X)
-            else is_symmetric(X, 1e-6, 1e-9)
-        )
-        problem = None if close else "its values appear to be asymmetric"
-    if problem:
-        raise ValueError(
-            f"The precomputed distance matrix is expected to be symmetric, however {problem}."
-        )
+    expected = "The precomputed distance matrix is expected to be symmetric"
+    if X.shape[0] != X.shape[1]:
+        raise ValueError(f"{expected}, however it has shape {X.shape}.")
+    if scipy.sparse.issparse(X):
+        close = abs(X - X.T).max() <= SYMMETRY_RTOL * abs(X).max()
+    else:
+        close = is_symmetric(X, SYMMETRY_RTOL, SYMMETRY_ATOL)
+    if not close:
+        raise ValueError(f"{expected}, however its values appear to be asymmetric.")
     check_precomputed(X, square=True)

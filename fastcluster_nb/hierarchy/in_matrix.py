@@ -84,22 +84,16 @@ def _update_column(
     """Update some live slots before `kept`. All are before `gone`, or all after it."""
     method, values, offsets, live = matrix.method, matrix.values, matrix.offsets, matrix.live
     weights, keys, row_of_gone = clusters.weights, clusters.values, offsets[gone]
-    a, b, between, before = (
-        weights[gone],
-        weights[kept],
-        values[row_of_gone + kept],
-        live[first] < gone,
-    )
+    a, b, between = weights[gone], weights[kept], values[row_of_gone + kept]
+    before = live[first] < gone
     for at in range(u64(first), u64(last)):
         other, later = live[at], offsets[u64(live[at + u64(LOOKAHEAD)])]
         row = offsets[u64(other)]
         prefetch(values, later + kept, 0)
         if before:
             prefetch(values, later + gone, 0)
-        to_gone, to_kept = (
-            values[u64(row + gone if before else row_of_gone + other)],
-            values[u64(row + kept)],
-        )
+        to_gone = values[u64(row + gone if before else row_of_gone + other)]
+        to_kept = values[u64(row + kept)]
         value = lance_williams(method, to_gone, to_kept, between, a, b, weights[u64(other)])
         values[u64(row + kept)] = value
         if value < keys[u64(other)]:
@@ -132,9 +126,8 @@ def _update(
         rest = len(offsets) - start
         from_gone = load_first(values, row_of_gone + start, LANES, rest)
         from_kept = load_first(values, offsets[kept] + start, LANES, rest)
-        merged = lance_williams(
-            method, from_gone, from_kept, between, a, b, load(weights, start, LANES)
-        )
+        others = load(weights, start, LANES)
+        merged = lance_williams(method, from_gone, from_kept, between, a, b, others)
         store_first(values, offsets[kept] + start, merged, rest)
     weights[kept], matrix.veils[gone] = a + b, np.nan
 

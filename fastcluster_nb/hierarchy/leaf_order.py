@@ -120,10 +120,8 @@ def _trace_back(
     for node, pair in reversed(list(enumerate(children, len(children) + 1))):
         first, last = ends.pop(node)
         one, other = pair if first < branches[node].middle else pair[::-1]
-        out, into = (
-            slice(*_far_side(branches[one], first)),
-            slice(*_far_side(branches[other], last)),
-        )
+        out = slice(*_far_side(branches[one], first))
+        into = slice(*_far_side(branches[other], last))
         totals = costs[first, out, None] + distances[out, into] + costs[last, into]
         leaving, entering = _least(totals, out, into)
         ends[one], ends[other] = (first, leaving), (entering, last)

@@ -125,18 +125,8 @@ def linkage(
     if isinstance(metric, str):
         metric = _ALIASES.get(metric.lower(), metric.lower())
     if not scipy.sparse.issparse(X) and np.ndim(X) == 1:
-        number, (given, count) = method_number(method, "euclidean"), _check_condensed(X)
-        if optimal_ordering:
-            check_order_fits(count)
-        weights = check_positive_weights(sample_weight, count)
-        if number == SINGLE:
-            _check_and_copy(given, None, False, team)
-            Z = linkage_matrix(*in_order_of_height(*spanning_edges_of(given, count), team), count)
-        else:
-            values = empty_condensed(count)
-            _check_and_copy(given, values, number in ON_SQUARES, team)
-            Z = link_condensed(number, values, count, weights, team)
-        return best_leaf_order(Z, given, team) if optimal_ordering else Z
+        number = method_number(method, "euclidean")
+        return _linkage_of_condensed(number, X, optimal_ordering, sample_weight, team)
     number, measure = method_number(method, metric), Metric(metric, p, metric_params)
     X = check_observations(X, measure, team)
     if optimal_ordering:
@@ -147,6 +137,23 @@ def linkage(
         condensed = condensed_from_blocks(measure.blocks(data, data, team), X.shape[0])
         return best_leaf_order(Z, condensed, team)
     return Z
+
+
+def _linkage_of_condensed(
+    method: int, X: Any, optimal_ordering: bool, sample_weight: Any, team: Team
+) -> Array:
+    given, count = _check_condensed(X)
+    if optimal_ordering:
+        check_order_fits(count)
+    weights = check_positive_weights(sample_weight, count)
+    if method == SINGLE:
+        _check_and_copy(given, None, False, team)
+        Z = linkage_matrix(*in_order_of_height(*spanning_edges_of(given, count), team), count)
+    else:
+        values = empty_condensed(count)
+        _check_and_copy(given, values, method in ON_SQUARES, team)
+        Z = link_condensed(method, values, count, weights, team)
+    return best_leaf_order(Z, given, team) if optimal_ordering else Z
 
 
 def check_observations(X: Any, metric: Metric, team: Team, estimator: Any = None) -> Any:
@@ -163,13 +170,7 @@ def check_observations(X: Any, metric: Metric, team: Team, estimator: Any = None
             raise ValueError(
                 "A precomputed distance matrix must be dense: a tree needs every distance."
             )
-    elif (
-        isinstance(X, np.ndarray)
-        and X.shape[0] == X.shape[1]
-        and not X.diagonal().any()
-        and X.min() >= 0
-        and is_symmetric(X)
-    ):
+    elif _looks_like_distances(X):
         from scipy.cluster.hierarchy import ClusterWarning
 
         warnings.warn(
@@ -179,6 +180,12 @@ def check_observations(X: Any, metric: Metric, team: Team, estimator: Any = None
             stacklevel=4,
         )
     return X
+
+
+def _looks_like_distances(X: Any) -> bool:
+    if not isinstance(X, np.ndarray) or X.shape[0] != X.shape[1]:
+        return False
+    return not X.diagonal().any() and X.min() >= 0 and is_symmetric(X)
 
 
 def is_symmetric(X: Array, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
@@ -206,15 +213,14 @@ def _check_condensed(X: Any) -> tuple[Array, int]:
 def _check_and_copy(given: Array, values: Array | None, squared: bool, team: Team) -> None:
     """Each block is checked while it is in the cache."""
     extremes = np.empty((ceil_div(len(given), BLOCK), 2))
+    convert = np.square if squared else np.positive
 
     def copy(first: int, last: int) -> None:
         for at in range(first, last):
             block = slice(at * BLOCK, (at + 1) * BLOCK)
             extremes[at] = given[block].min(), given[block].max()
             if values is not None and abs(extremes[at]).max() <= LARGEST:
-                (np.square if squared else np.positive)(
-                    given[block], values[block], dtype=np.float64
-                )
+                convert(given[block], values[block], dtype=np.float64)
 
     team.run(copy, len(extremes), len(given))
     if not np.isfinite(extremes).all():

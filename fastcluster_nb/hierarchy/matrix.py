@@ -11,6 +11,10 @@ from ..runtime.limits import available_bytes, fits
 from ..runtime.memory import store, store_first
 from ..runtime.threads import PerThread, Team
 
+#: Blocks come in this many bands of rows, so that little of the lower triangle is computed. Bands
+#: of fewer rows would not repay a call.
+BANDS, LEAST_BAND = 16, 64
+
 
 def row_offsets(count: int) -> Array:
     slots = np.arange(count)
@@ -37,7 +41,7 @@ def empty_condensed(count: int) -> Array:
 
 def condensed_from_blocks(blocks: Blocks, count: int) -> Array:
     values, offsets, rows = empty_condensed(count), row_offsets(count), np.arange(count)
-    step = max(64, count // 16)  # bands of rows, so that little of the lower triangle is computed
+    step = max(LEAST_BAND, count // BANDS)
     for first in range(0, count, step):
         for some, block in blocks(rows[first : first + step], rows[first:]):
             for row, distances in zip(some, block, strict=True):

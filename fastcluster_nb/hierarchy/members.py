@@ -30,6 +30,8 @@ LANES = 8
 COPIES = 2
 #: From this many pairs on, complete linkage first drops the points that cannot be farthest.
 CROWDED = 1024
+#: It goes on dropping them while a turn of each side leaves less than this share of the pairs.
+SHRINKAGE = 0.8
 
 
 class Members(NamedTuple):
@@ -50,16 +52,9 @@ class Members(NamedTuple):
 
 def singletons(centroids: Centroids, on_sphere: bool) -> Members:
     count = len(centroids.points)
-    ones = np.ones(count, np.int64)
-    return Members(
-        centroids,
-        on_sphere,
-        centroids.tree.columns,
-        np.ones(count),
-        np.arange(count),
-        ones,
-        ones[:1] * count,
-    )
+    shares, starts, sizes = np.ones(count), np.arange(count), np.ones(count, np.int64)
+    used = np.array([count], np.int64)
+    return Members(centroids, on_sphere, centroids.tree.columns, shares, starts, sizes, used)
 
 
 def regrouped(old: Members, slots: Array, centroids: Centroids) -> Members:
@@ -67,15 +62,8 @@ def regrouped(old: Members, slots: Array, centroids: Centroids) -> Members:
     sizes = old.sizes[slots]
     ends = sizes.cumsum()
     room = COPIES * ends[-1] + RUN
-    new = Members(
-        centroids,
-        old.on_sphere,
-        np.zeros((len(old.columns), room)),
-        np.zeros(room),
-        ends - sizes,
-        sizes,
-        ends[-1:].copy(),
-    )
+    columns, shares, used = np.zeros((len(old.columns), room)), np.zeros(room), ends[-1:].copy()
+    new = Members(centroids, old.on_sphere, columns, shares, ends - sizes, sizes, used)
     _copy_all(old, slots, new)
     return new
 
@@ -114,27 +102,34 @@ def _distances(norm: Norm, columns: Array, at: int, stop: int, target: Any) -> L
     return where(lane_numbers(LANES) < min(stop - at, LANES), distances, 0)
 
 
-@helper
-def _average(members: Members, one: int, other: int) -> float:
-    start, stop = members.starts[u64(other)], members.starts[u64(other)] + members.sizes[u64(other)]
-    total = splat(0, np.float64, LANES)
-    for point in range(
-        members.starts[u64(one)], members.starts[u64(one)] + members.sizes[u64(one)]
-    ):
-        for at in range(start, stop, LANES):
-            reduced = _distances(
-                members.centroids.norm, members.columns, at, stop, Point(members.columns.T, point)
-            )
-            total += true_distances(members.centroids.norm, members.on_sphere, reduced) * (
-                load(members.shares, at, LANES) * members.shares[u64(point)]
-            )
-    return float(lane_sum(total))
-
-
 class Span(NamedTuple):
     columns: Array
     start: int
     stop: int
+
+
+@helper
+def _span_of(members: Members, slot: int) -> Span:
+    start = members.starts[u64(slot)]
+    return Span(members.columns, start, start + members.sizes[u64(slot)])
+
+
+@helper
+def _pairs(one: Span, other: Span) -> int:
+    return (one.stop - one.start) * (other.stop - other.start)
+
+
+@helper
+def _average(members: Members, one: int, other: int) -> float:
+    norm, columns = members.centroids.norm, members.columns
+    near, far = _span_of(members, one), _span_of(members, other)
+    total = splat(0, np.float64, LANES)
+    for point in range(near.start, near.stop):
+        for at in range(far.start, far.stop, LANES):
+            reduced = _distances(norm, columns, at, far.stop, Point(columns.T, point))
+            shares = load(members.shares, at, LANES) * members.shares[u64(point)]
+            total += true_distances(norm, members.on_sphere, reduced) * shares
+    return float(lane_sum(total))
 
 
 @helper
@@ -154,11 +149,8 @@ def _outliers(norm: Norm, span: Span, others: Span, record: float, box: Array, r
     for column in range(len(room)):
         lows = highs = splat(others.columns[column, others.start], np.float64, LANES)
         for at in range(others.start, others.stop, LANES):
-            values = where(
-                lane_numbers(LANES) < min(others.stop - at, LANES),
-                load(others.columns, (column, at), LANES),
-                lows,
-            )
+            inside = lane_numbers(LANES) < min(others.stop - at, LANES)
+            values = where(inside, load(others.columns, (column, at), LANES), lows)
             lows, highs = min(lows, values), max(highs, values)
         box[0, 0, column], box[1, 0, column] = lane_min(lows), lane_max(highs)
     kept = added = 0
@@ -174,40 +166,23 @@ def _outliers(norm: Norm, span: Span, others: Span, record: float, box: Array, r
 def _complete(members: Members, one: int, other: int, enough: float, scratch: Any) -> float:
     """The greatest reduced distance between two clusters, or any that reaches `enough`."""
     norm, record, turn, pairs = members.centroids.norm, 0.0, 0, np.inf
-    near = Span(
-        members.columns,
-        members.starts[u64(one)],
-        members.starts[u64(one)] + members.sizes[u64(one)],
-    )
-    far = Span(
-        members.columns,
-        members.starts[u64(other)],
-        members.starts[u64(other)] + members.sizes[u64(other)],
-    )
+    near, far = _span_of(members, one), _span_of(members, other)
     # The two sides take turns to find a distant pair, and to drop the points that cannot beat it.
-    while (
-        CROWDED
-        < (near.stop - near.start) * (far.stop - far.start)
-        < (np.inf if turn % 2 else 0.8 * pairs)
-    ):
-        pairs = pairs if turn % 2 else (near.stop - near.start) * (far.stop - far.start)
+    while CROWDED < _pairs(near, far) < (np.inf if turn % 2 else SHRINKAGE * pairs):
+        pairs = pairs if turn % 2 else _pairs(near, far)
         holder = near.start
         for _ in range(2):
             distance, holder = _farthest(norm, far, Point(near.columns.T, holder))
             near, far, record = far, near, max(record, distance)
             if record >= enough:
                 return record
-        near, far, turn = (
-            far,
-            _outliers(norm, near, far, record, scratch.box, scratch.rooms[turn % 2]),
-            turn + 1,
-        )
+        kept = _outliers(norm, near, far, record, scratch.box, scratch.rooms[turn % 2])
+        near, far, turn = far, kept, turn + 1
     greatest = splat(record, np.float64, LANES)
     for point in range(near.start, near.stop):
         for at in range(far.start, far.stop, LANES):
-            greatest = max(
-                greatest, _distances(norm, far.columns, at, far.stop, Point(near.columns.T, point))
-            )
+            distances = _distances(norm, far.columns, at, far.stop, Point(near.columns.T, point))
+            greatest = max(greatest, distances)
         if bits(greatest >= enough):
             break
     return float(lane_max(greatest))
@@ -217,10 +192,8 @@ def nearest_by_members(
     members: Members, clusters: Clusters, slot: int, partner: int, value: float, scratch: Any
 ) -> tuple[int, float]:
     centroids, complete = members.centroids, members.centroids.method == COMPLETE
-    height, power = (
-        start_walk(centroids, slot, scratch.stack),
-        1.0 if complete or centroids.norm.p == np.inf else centroids.norm.p,
-    )
+    height = start_walk(centroids, slot, scratch.stack)
+    power = 1.0 if complete or centroids.norm.p == np.inf else centroids.norm.p
     reach = value**power
     while True:
         start, height = next_leaf(centroids, slot, 1.0, reach, scratch.stack, height)
@@ -233,10 +206,9 @@ def nearest_by_members(
             # A fixed order of the two gives the same rounding from both sides.
             swap = (members.sizes[u64(other)], other) < (members.sizes[u64(slot)], slot)
             small, large = (other, slot) if swap else (slot, other)
-            found = (
-                _complete(members, small, large, value, scratch)
-                if complete
-                else _average(members, small, large)
-            )
+            if complete:
+                found = _complete(members, small, large, value, scratch)
+            else:
+                found = _average(members, small, large)
             if found < value:
                 partner, value, reach = other, found, found if power == 1 else found**power

@@ -10,6 +10,9 @@ from ..runtime.memory import prefetch
 from ..runtime.sorting import stable_order, take_rows
 from ..runtime.threads import ALONE, SCATTERED_NS, Team
 
+#: Merges whose ends are fetched ahead, to cover memory's latency.
+LOOKAHEAD = 16
+
 
 class Merges(NamedTuple):
     """Merge i joins the clusters that hold rows `ends[i]`. `made[0]` of them are recorded."""
@@ -72,13 +75,13 @@ def _name_clusters(
     made = named[0]
     for at in range(first, last):
         for side in range(2):
-            prefetch(sets, (ends[min(at + 16, len(ends) - 1), side], 0), 0)
+            prefetch(sets, (ends[min(at + LOOKAHEAD, len(ends) - 1), side], 0), 0)
         one, other = _root(sets, ends[at, 0]), _root(sets, ends[at, 1])
         if one != other:
             left, right, size = sets[one, 1], sets[other, 1], -sets[one, 0] - sets[other, 0]
-            Z[made, 0], Z[made, 1] = (
-                (left, right) if keep_sides else (min(left, right), max(left, right))
-            )
+            if not keep_sides:
+                left, right = min(left, right), max(left, right)
+            Z[made, 0], Z[made, 1] = left, right
             Z[made, 2], Z[made, 3] = heights[at], size
             larger, smaller = (one, other) if sets[one, 0] < sets[other, 0] else (other, one)
             sets[smaller, 0], sets[larger, 0], sets[larger, 1] = larger, -size, len(sets) + made

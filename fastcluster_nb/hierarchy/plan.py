@@ -30,16 +30,14 @@ FEW_CLUSTERS = 1000
 
 
 def _singletons(count: int, weights: Array) -> Clusters:
-    return new_clusters(
-        np.arange(count), weights if weights.size else np.ones(count), np.zeros(count)
-    )
+    weights = weights if weights.size else np.ones(count)
+    return new_clusters(np.arange(count), weights, np.zeros(count))
 
 
 def _finish(method: int, merges: Merges, team: Team) -> Array:
     ends, heights = merges[:2] if method in INVERTING else in_order_of_height(*merges[:2], team)
-    return linkage_matrix(
-        ends, np.sqrt(heights) if method in ON_SQUARES else heights, len(heights) + 1
-    )
+    heights = np.sqrt(heights) if method in ON_SQUARES else heights
+    return linkage_matrix(ends, heights, len(heights) + 1)
 
 
 def link_condensed(method: int, values: Array, count: int, weights: Array, team: Team) -> Array:
@@ -67,10 +65,8 @@ def link_rows(method: int, X: Any, metric: Metric, weights: Array, team: Team) -
     if method in ON_SQUARES or (method != COMPLETE and metric.is_square):
         merge_by_centroids(method, points, clusters, merges, team)
     else:
-        fewest = _clusters_for_matrix(method, *points.shape)
-        merge_by_members(
-            method, metric.norm, metric.radius is not None, points, clusters, fewest, merges, team
-        )
+        fewest, on_sphere = _clusters_for_matrix(method, *points.shape), metric.radius is not None
+        merge_by_members(method, metric.norm, on_sphere, points, clusters, fewest, merges, team)
     if method == COMPLETE or metric.is_square:
         merges.heights[:] = metric.expand(merges.heights)
     elif metric.radius:
@@ -83,7 +79,7 @@ def _clusters_for_matrix(method: int, count: int, width: int) -> int:
         return count
     if method == COMPLETE and width <= COMPLETE_WIDTH:
         return 1
-    most = min(MOST_CLUSTERS, math.isqrt(available_bytes() // 8))
+    most = min(MOST_CLUSTERS, math.isqrt(available_bytes() // 8))  # a matrix in half the memory
     if width <= BOUNDING_WIDTH:
         return max(FEW_CLUSTERS, min(most, count // ROWS_PER_CLUSTER))
     if method == COMPLETE:

@@ -29,9 +29,8 @@ def reachability_tree(
     elif metric.name == "precomputed" and scipy.sparse.issparse(X):
         ends, weights = _stored_edges(X, min_samples, alpha, max_distance, team)
     else:
-        ends, weights = _prim(
-            metric.blocks(data, data, team), core_distances(X, min_samples, metric, team), alpha
-        )
+        blocks = metric.blocks(data, data, team)
+        ends, weights = _prim(blocks, core_distances(X, min_samples, metric, team), alpha)
     Z = linkage_matrix(*in_order_of_height(ends, weights, team), count, keep_sides=True)
     if len(Z) < count - 1:
         raise ValueError(
@@ -106,11 +105,8 @@ def _grow(
         newest, pick = rows[joined - 1], joined
         for at in range(joined, len(rows)):
             row = rows[at]
-            weight = max(
-                values[offsets[min(row, newest)] + max(row, newest)] / alpha,
-                cores[row],
-                cores[newest],
-            )
+            distance = values[offsets[min(row, newest)] + max(row, newest)]
+            weight = max(distance / alpha, cores[row], cores[newest])
             if weight < best[row]:
                 best[row], sources[row] = weight, newest
             if (best[row], row) < (best[rows[pick]], rows[pick]):
@@ -131,9 +127,8 @@ def _stored_edges(
         )
     order, enough = stable_order(stored.data.astype(np.float64), team), sizes >= min_samples
     rank_bits = len(order).bit_length()
-    by_row = take_rows(stored.row, order, team).astype(np.int64) << rank_bits | np.arange(
-        len(order)
-    )
+    by_row = take_rows(stored.row, order, team).astype(np.int64) << rank_bits
+    by_row |= np.arange(len(order))
     sort_in_place(by_row, team)
     ranks = by_row[graph.indptr[:-1][enough] + min_samples - 1] % 2**rank_bits
     cores = np.full(len(sizes), max_distance, np.float64)

@@ -40,30 +40,29 @@ def flat_clusters(
     Z: Array, min_size: int, leaves: bool, allow_root: bool, epsilon: float, max_size: int
 ) -> tuple[Array, Array]:
     """Return labels, numbered as a breadth-first walk meets the clusters, and strengths of membership."""
-    rows, room = len(Z) + 1, 2 * (len(Z) + 1) // min_size + 2
-    nodes = Nodes(
-        np.zeros(2 * rows - 1, np.int32),
-        np.full(2 * rows - 1, -1.0),
-        *np.zeros((2, 2 * rows - 1), np.int32),
-    )
-    tree = Condensed(np.zeros(room, np.int64), *np.zeros((4, room)), *np.zeros((2, room), np.int64))
-    born = np.ones(1, np.int64)
-    ALONE.run(_condense, len(Z), SCATTERED_NS * len(Z), Z, min_size, nodes, tree, born)
-    count = int(born[0])
-    tree = Condensed(*(field[:count] for field in tree))
+    tree, nodes = _condensed(Z, min_size)
+    rows, count = len(Z) + 1, len(tree.parents)
     owners, below = np.full(count, NONE), np.zeros(count)
     _select(tree, leaves, allow_root, float(epsilon), max_size, owners, below)
     chosen = np.flatnonzero(owners == np.arange(count))
     numbers = np.full(count + 1, NONE)
-    numbers[chosen[np.lexsort([tree.offsets[chosen], tree.depths[chosen]])]] = np.arange(
-        len(chosen)
-    )
+    breadth_first = np.lexsort([tree.offsets[chosen], tree.depths[chosen]])
+    numbers[chosen[breadth_first]] = np.arange(len(chosen))
     owner, exits = owners[nodes.clusters[:rows]], nodes.exits[:rows]
     if owners[ROOT] == ROOT:  # all rows are in the root, so only those that stay longest count
         owner = np.where(exits >= (1 / epsilon if epsilon else tree.ends[ROOT]), owner, NONE)
     ends = tree.ends[owner]
     strengths = np.divide(exits, ends, out=np.ones(rows), where=exits < ends)
     return numbers[owner], np.where(owner == NONE, 0, strengths)
+
+
+def _condensed(Z: Array, min_size: int) -> tuple[Condensed, Nodes]:
+    size, room = 2 * len(Z) + 1, 2 * (len(Z) + 1) // min_size + 2
+    nodes = Nodes(np.zeros(size, np.int32), np.full(size, -1.0), *np.zeros((2, size), np.int32))
+    tree = Condensed(np.zeros(room, np.int64), *np.zeros((4, room)), *np.zeros((2, room), np.int64))
+    born = np.ones(1, np.int64)
+    ALONE.run(_condense, len(Z), SCATTERED_NS * len(Z), Z, min_size, nodes, tree, born)
+    return Condensed(*(field[: born[0]] for field in tree)), nodes
 
 
 @kernel
@@ -86,15 +85,10 @@ def _condense(
                 if density > tree.births[cluster]:
                     tree.stabilities[cluster] += (density - tree.births[cluster]) * size
                 if splits:
-                    tree.parents[count], tree.births[count], tree.sizes[count] = (
-                        cluster,
-                        density,
-                        size,
-                    )
-                    tree.depths[count], tree.offsets[count] = (
-                        nodes.depths[child],
-                        nodes.offsets[child],
-                    )
+                    tree.parents[count], tree.births[count] = cluster, density
+                    tree.sizes[count] = size
+                    tree.depths[count] = nodes.depths[child]
+                    tree.offsets[count] = nodes.offsets[child]
                     tree.sizes[ROOT] += size if cluster == ROOT else 0
                     nodes.clusters[child], count = count, count + 1
                 else:
