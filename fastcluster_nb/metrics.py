@@ -22,14 +22,18 @@ from .runtime.threads import Team
 from .validation import LARGEST, as_rows, unit_rows
 
 EARTH_RADIUS_KM = 6371.0
-#: Distances in one block of the fallback.
-BLOCK_VALUES = 2**21
+#: Distances in one block of the fallback, and the fewest rows that repay a call.
+BLOCK_VALUES, LEAST_BLOCK_ROWS = 2**21, 8
 #: Sparse data are searched as dense when that takes at most this many times their values, or columns.
 DENSE_ENOUGH, FEW_COLUMNS = 8, 16
 #: Dense searches are faster even at this many times the values, so small data afford that.
 FASTER_DENSE, SMALL_VALUES = 64, 2**25
 #: Unit vectors are rounded, so a radius among them gets this margin: a true tie stays inside.
 ON_THE_EDGE = 1 + 2.0**-48
+#: Powers of differences stay within this factor of one, which leaves room to add them up.
+POWER_RANGE = 1e250
+#: An angle at its limit may pass it by a rounding of float32.
+ANGLE_MARGIN = 1 + 1e-6
 
 _POWERS = {
     **dict.fromkeys(["euclidean", "l2", "sqeuclidean"], 2.0),
@@ -54,10 +58,8 @@ class Metric:
     def __init__(
         self, name: Any, p: float | None = None, params: dict[str, Any] | None = None
     ) -> None:
-        self.name, self.params = (
-            name,
-            {key: value for key, value in (params or {}).items() if value is not None},
-        )
+        self.name = name
+        self.params = {key: value for key, value in (params or {}).items() if value is not None}
         if isinstance(name, str) and name not in _NAMES:
             raise ValueError(
                 f"Unknown Distance Metric: {name}. Choose from {', '.join(sorted(_NAMES))}."
@@ -102,9 +104,8 @@ class Metric:
             return dense_rows(_on_sphere(X, self.name))
         if self.name == "correlation":
             X = X - X[:, :1].astype(np.float64)  # a constant row becomes exactly zero
-            return unit_rows(
-                dense_rows(X - X.mean(axis=1, keepdims=True)), team, f"{name}, less its mean,"
-            )
+            X = X - X.mean(axis=1, keepdims=True)
+            return unit_rows(dense_rows(X), team, f"{name}, less its mean,")
         if self.name == "cosine":
             return unit_rows(as_rows(X), team, name)
         if math.log(max(X.shape[1], 2)) > self.norm.p * math.log(LARGEST):
@@ -123,7 +124,7 @@ class Metric:
 
     def _check_power(self, size: float) -> None:
         assert self.norm is not None
-        if size and abs(math.log(2 * size)) * self.norm.p > math.log(1e250):
+        if size and abs(math.log(2 * size)) * self.norm.p > math.log(POWER_RANGE):
             raise ValueError(
                 f"{size:.3g} to the power p={self.norm.p:g} leaves the range of float64. "
                 "Rescale the data, or use metric='chebyshev'."
@@ -137,12 +138,10 @@ class Metric:
             return 4 * ON_THE_EDGE * np.sin(half) ** 2
         if self.name in _DIRECTIONS:
             return 2 * ON_THE_EDGE * distances
+        if self.name == "sqeuclidean":
+            return distances
         with np.errstate(over="ignore"):
-            return (
-                distances
-                if self.name == "sqeuclidean"
-                else reduced(self.norm, np.float64(distances))
-            )
+            return reduced(self.norm, np.float64(distances))
 
     def expand(self, values: Array) -> Array:
         """Invert `reduce`, to within rounding."""
@@ -173,9 +172,8 @@ class Metric:
             step = 1 + BLOCK_VALUES // data.shape[1]
             for at in range(0, len(pairs), step):
                 gaps = data.take(pairs[at : at + step, 0]) - data.take(pairs[at : at + step, 1])
-                distances[at : at + step] = self.expand(
-                    reduced(self.norm, np.linalg.norm(gaps, self.norm.p, axis=1))
-                )
+                lengths = np.linalg.norm(gaps, self.norm.p, axis=1)
+                distances[at : at + step] = self.expand(reduced(self.norm, lengths))
             return distances
         blocks, order = self.blocks(data, data, team), pairs[:, 0].argsort()
         for group in np.split(order, 1 + np.flatnonzero(np.diff(pairs[order, 0]))):
@@ -204,14 +202,12 @@ class Metric:
 
         def measure(rows: Array, columns: Array) -> Array:
             if name == "precomputed":
-                return _filled(queries[rows], rows if queries is data else None, missing)[
-                    :, columns
-                ]
+                own = rows if queries is data else None
+                return _filled(queries[rows], own, missing)[:, columns]
             if isinstance(data, DenseRows):
                 some = dense_rows(queries.take(rows))
-                return self.expand(
-                    all_distances(some, data.take(columns), team, 1.0, term=self.norm)
-                )
+                values = all_distances(some, data.take(columns), team, 1.0, term=self.norm)
+                return self.expand(values)
             if isinstance(data, SparseRows):
                 squares = all_distances(data, queries.take(rows), team, times=1.0)[columns].T
                 return squares if reduce_sparse else self.expand(squares)
@@ -221,16 +217,15 @@ class Metric:
             return np.hstack([pairwise(asking, _plain(part, name)) for part in parts])
 
         def blocks(rows: Array, columns: Array) -> Iterator[tuple[Array, Array]]:
-            size = max(8, BLOCK_VALUES // max(data.shape[0], queries.shape[1]))
+            size = max(LEAST_BLOCK_ROWS, BLOCK_VALUES // max(data.shape[0], queries.shape[1]))
             for start in range(0, len(rows) if len(columns) else 0, size):
-                block = measure(rows[start : start + size], columns)
-                if (
-                    queries is data and name != "precomputed"
-                ):  # some metrics make 0 / 0 of a zero row
-                    block[rows[start : start + size, None] == columns] = 0
+                some = rows[start : start + size]
+                block = measure(some, columns)
+                if queries is data and name != "precomputed":
+                    block[some[:, None] == columns] = 0  # some metrics make 0 / 0 of a zero row
                 if np.isnan(block).any():
                     raise ValueError(f"The metric {name!r} gave NaN for some pair of rows.")
-                yield rows[start : start + size], block
+                yield some, block
 
         return blocks
 
@@ -260,10 +255,9 @@ def _on_sphere(X: Array, name: str) -> Array:
         raise ValueError(
             f"Haversine distance only valid in 2 dimensions, latitude and longitude; got {X.shape[1]}."
         )
-    latitude, longitude = np.array(X.T, np.float64, order="C") * (
-        np.pi / 180 if name == "haversine_km" else 1
-    )
-    if max(4 * np.abs(latitude).max(), np.abs(longitude).max()) > 2 * np.pi * (1 + 1e-6):
+    to_radians = np.pi / 180 if name == "haversine_km" else 1
+    latitude, longitude = np.array(X.T, np.float64, order="C") * to_radians
+    if max(4 * np.abs(latitude).max(), np.abs(longitude).max()) > 2 * np.pi * ANGLE_MARGIN:
         raise ValueError(
             "metric='haversine_km' takes latitude within ±90 and then longitude within ±360 degrees."
             if name == "haversine_km"

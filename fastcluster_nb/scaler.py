@@ -65,9 +65,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             require_dense(X, self)
             moments = column_moments(dense_rows(X), team)
         offsets = moments.lows if self.method == "minmax" else moments.means
-        scales = (
-            np.sqrt(moments.variances) if self.method == "zscore" else moments.highs - moments.lows
-        )
+        ranges = moments.highs - moments.lows
+        scales = np.sqrt(moments.variances) if self.method == "zscore" else ranges
         self.offset_, self.scale_ = offsets * self.with_mean, np.where(scales > 0, scales, 1)
         return self
 

@@ -39,6 +39,8 @@ SAMPLED_ROWS, SAMPLED_VALUES = 100_000, 2**22
 BATCH = 32
 #: Rows of each structureless reference, and how far the silhouette must exceed theirs.
 REFERENCE_ROWS, CLEAR_MARGIN = 600, 0.03
+#: A reference grows to this many rows for each cluster, since tiny clusters score high by chance.
+REFERENCE_ROWS_PER_CLUSTER = 10
 #: Structureless data go on drifting long after their silhouette has settled.
 REFERENCE_ITER = 10
 #: In order of precedence when no two agree.
@@ -73,26 +75,19 @@ class Choice:
         return notes
 
     def __repr__(self) -> str:
-        cells = [
-            [
-                name,
-                *(
-                    f"{value:.5g}" if isinstance(value, float) else str(value)
-                    for value in column.tolist()
-                ),
-            ]
-            for name, column in self.table.items()
-        ]
-        columns = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
-        marks = [
-            "",
-            *(", ".join(rule for rule in RULES if self.picks[rule] == k) for k in self.table["k"]),
-        ]
-        rows = [
-            "  ".join([*row, mark and f"<- {mark}"]).rstrip()
-            for *row, mark in zip(*columns, marks, strict=True)
-        ]
+        columns = [_aligned(name, values) for name, values in self.table.items()]
+        pickers = ([rule for rule in RULES if self.picks[rule] == k] for k in self.table["k"])
+        marks = ["", *(f"<- {', '.join(rules)}" if rules else "" for rules in pickers)]
+        rows = ["  ".join(row).rstrip() for row in zip(*columns, marks, strict=True)]
         return "\n".join([f"k = {self.k}, by {self.rule}", *rows, *self.notes])
+
+
+def _aligned(name: str, values: Array) -> list[str]:
+    """Return a column's heading and values, as text of one width."""
+    cells = [name]
+    cells += [f"{each:.5g}" if isinstance(each, float) else str(each) for each in values.tolist()]
+    width = max(map(len, cells))
+    return [cell.rjust(width) for cell in cells]
 
 
 @validate_params(
@@ -157,9 +152,9 @@ def choose_k(
     total, model = variance * count * X.shape[1], KMeans(n_jobs=n_jobs)
     lloyd = Lloyd(model.max_iter, model.tol * variance, X.dtype)
     search = Search(as_rows(X), ALL_ONES, int(ks[-1]), len(ks) * lloyd.usual_passes, team)
-    scored = (
-        np.arange(count) if exact else np.sort(random_rows(count, ALL_ONES, SCORED_ROWS, random))
-    )
+    scored = np.arange(count)
+    if not exact:
+        scored = np.sort(random_rows(count, ALL_ONES, SCORED_ROWS, random))
     fits = fit_each_k(search, ks.tolist(), lloyd, random, bool(verbose))
     rows: list[tuple[float, ...]] = []
     kept: list[tuple[Array, int]] = []
@@ -167,17 +162,10 @@ def choose_k(
         rows += _judge(X, batch, total, scored, team)
         kept += [(found.centres, found.iterations) for found, _ in batch]
     sse, distortion, silhouette, error, ratio, smallest = map(np.array, zip(*rows, strict=True))
-    scores = silhouette, ratio, _bends(ks, sse, total)
-    picks = {
-        name: int(ks[np.where(ks > 1, np.nan_to_num(score, nan=-1e300), -np.inf).argmax()])
-        for name, score in zip(RULES, scores, strict=True)
-    }
+    picks = _picks(ks, silhouette, ratio, _bends(ks, sse, total))
     k = picks[rule] if rule != "vote" else Counter(picks.values()).most_common(1)[0][0]
-    widths = (
-        {"silhouette": silhouette}
-        if exact
-        else {"silhouette_estimate": silhouette, "silhouette_error": error}
-    )
+    estimated = {"silhouette_estimate": silhouette, "silhouette_error": error}
+    widths = {"silhouette": silhouette} if exact else estimated
     table = {
         "k": ks,
         "sse": sse,
@@ -196,9 +184,8 @@ def choose_k(
     else:  # exactly the clustering in the table
         as_float_matrix(X if isinstance(given, np.ndarray) else given, estimator=model, team=team)
         model._keep(search.around(centres, iterations), search, X.dtype)
-    model.set_params(
-        init="k-means++", refine=True, random_state=random.randint(2**31)
-    )  # for clones
+    # A clone starts afresh, and not from these centres.
+    model.set_params(init="k-means++", refine=True, random_state=random.randint(2**31))
     return Choice(k, model, rule, picks, table, at_edge, clustered, count if sampled else None)
 
 
@@ -230,6 +217,14 @@ def _judge(
         yield sse, distortion, *silhouette, ratio, int(sizes[at].min())
 
 
+def _picks(ks: Array, *scores: Array) -> dict[str, int]:
+    """Return the k of highest score by each of `RULES`. Even an undefined score beats a k of 1."""
+    return {
+        name: int(ks[np.where(ks > 1, np.nan_to_num(score, nan=-1e300), -np.inf).argmax()])
+        for name, score in zip(RULES, scores, strict=True)
+    }
+
+
 def _bends(ks: Array, sse: Array, total: float) -> Array:
     """How much more steeply the error falls before each k than after it, on logarithmic axes.
 
@@ -255,7 +250,7 @@ def _principal_spreads(X: Any) -> Array:
 
 def _structureless_silhouette(X: Any, k: int, random: RandomState, team: Team) -> float:
     """The better score of a Gaussian cloud and a uniform box, each with the data's principal spreads."""
-    count = min(X.shape[0], max(REFERENCE_ROWS, 10 * k))
+    count = min(X.shape[0], max(REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * k))
     sample = X[random_rows(X.shape[0], ALL_ONES, min(count, REFERENCE_ROWS), random)]
     spreads = _principal_spreads(sample.astype(np.float64))
     if not spreads.max():
@@ -263,12 +258,7 @@ def _structureless_silhouette(X: Any, k: int, random: RandomState, team: Team) -
     scores, shape = [], (count, len(spreads))
     for cloud in random.standard_normal(shape), random.random_sample(shape):
         cloud *= spreads / spreads.max()
-        labels = (
-            KMeans(k, max_iter=REFERENCE_ITER, random_state=random, n_jobs=team.size)
-            .fit(cloud)
-            .labels_
-        )
-        scores.append(
-            silhouettes(cloud, [labels], Metric("euclidean"), np.arange(count), team).mean()
-        )
+        model = KMeans(k, max_iter=REFERENCE_ITER, random_state=random, n_jobs=team.size).fit(cloud)
+        values = silhouettes(cloud, [model.labels_], Metric("euclidean"), np.arange(count), team)
+        scores.append(values.mean())
     return float(max(scores))

@@ -55,9 +55,8 @@ def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
         require_dense(X, "describe_clusters")
         rows = as_rows(X)
         names, sizes, means = _summary(rows, labels, team)
-    features = (
-        [f"x{at}" for at in range(X.shape[1])] if frame is None else list(map(str, frame.columns))
-    )
+    columns = (f"x{at}" for at in range(X.shape[1])) if frame is None else frame.columns
+    features = list(map(str, columns))
     moments = column_moments(rows, team)
     overall, spreads = moments.means, np.sqrt(moments.variances)
     contrasts = np.divide(means - overall, spreads, out=np.zeros_like(means), where=spreads > 0)
@@ -100,16 +99,10 @@ def _merge(parts: list[Summary]) -> Summary:
 
 def _in_words(features: list[str], contrasts: Array) -> Array:
     strongest = (-np.abs(contrasts)).argsort(axis=1, stable=True)[:, :MOST_NAMED]
-    rows = zip(
-        strongest.tolist(), np.take_along_axis(contrasts, strongest, 1).tolist(), strict=True
-    )
-    return np.array(
-        [
-            ", ".join(
-                f"{features[at]} {gap:+.1f} sd"
-                for at, gap in zip(*row, strict=True)
-                if abs(gap) >= NOTABLE
-            )
-            for row in rows
-        ]
-    )
+    gaps = np.take_along_axis(contrasts, strongest, 1)
+
+    def phrase(columns: list[int], sizes: list[float]) -> str:
+        pairs = zip(columns, sizes, strict=True)
+        return ", ".join(f"{features[at]} {sd:+.1f} sd" for at, sd in pairs if abs(sd) >= NOTABLE)
+
+    return np.array(list(map(phrase, strongest.tolist(), gaps.tolist())))

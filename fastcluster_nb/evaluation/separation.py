@@ -13,11 +13,29 @@ from ..runtime.arrays import ALL_ONES, Array, aligned_empty, ceil_div, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import load, load_first, prefetch, store, store_first
 from ..runtime.simd import quick_sqrt, splat, where
-from ..runtime.threads import PerThread, Team
+from ..runtime.threads import ALONE, PerThread, Team
 from ..runtime.vector import Lanes
 
 #: Distances that NumPy handles at a time.
 CHUNK = 2**16
+
+
+def _new_scratch(width: int, clusters: int) -> tuple[Array, Array]:
+    return empty_double_tile(width), aligned_empty((clusters, DOUBLE_LANES), np.float64)
+
+
+def _interleaved(labellings: list[Array], firsts: Array, team: Team) -> Array:
+    """Return each row's cluster in every labelling. Each one's numbers start at its `firsts`."""
+    clusters = np.empty((len(labellings[0]), len(labellings)), np.int32)
+
+    def interleave(first: int, last: int) -> None:
+        step = 1 + CHUNK // len(labellings)
+        for at in range(first, last, step):
+            rows = slice(at, min(at + step, last))
+            np.add(np.array([each[rows] for each in labellings]).T, firsts, out=clusters[rows])
+
+    team.run(interleave, len(clusters), clusters.size)
+    return clusters
 
 
 def by_tiles(
@@ -26,34 +44,12 @@ def by_tiles(
     """Measure each query against every row, once for all `labellings`; give each its two means."""
     sizes = [np.bincount(labels) for labels in labellings]
     firsts = np.cumsum([0, *map(len, sizes)], dtype=np.int32)
-    clusters = np.empty((X.shape[0], len(labellings)), np.int32)  # numbered through all of them
-
-    def interleave(first: int, last: int) -> None:
-        step = 1 + CHUNK // len(labellings)
-        for at in range(first, last, step):
-            rows = slice(at, min(at + step, last))
-            np.add(np.array([each[rows] for each in labellings]).T, firsts[:-1], out=clusters[rows])
-
-    team.run(interleave, len(clusters), clusters.size)
+    clusters = _interleaved(labellings, firsts[:-1], team)
     means = np.empty((len(labellings), 2, len(queries)))
     asking = X if len(queries) == len(clusters) else subset(X, queries, team)
-    scratch = PerThread(
-        lambda: (
-            empty_double_tile(X.shape[1]),
-            aligned_empty((firsts[-1], DOUBLE_LANES), np.float64),
-        )
-    )
-    args = (
-        X,
-        asking,
-        norm,
-        on_sphere,
-        clusters,
-        clusters[queries].T.copy(),
-        firsts,
-        np.concatenate(sizes),
-        means,
-    )
+    scratch = PerThread(_new_scratch, X.shape[1], firsts[-1])
+    own = clusters[queries].T.copy()
+    args = X, asking, norm, on_sphere, clusters, own, firsts, np.concatenate(sizes), means
     cost = len(queries) * (0.03 * X.size + 0.2 * clusters.size)
     team.run(_sum_by_cluster, ceil_div(len(queries), DOUBLE_LANES), cost, *args, scratch=scratch)
     return means
@@ -89,11 +85,8 @@ def _sum_by_cluster(
             _add(sums, clusters, at + 3, norm, on_sphere, d)
         left = own.shape[1] - start
         for labelling in range(len(own)):
-            homes, inner, outer = (
-                load_first(own, (labelling, start), DOUBLE_LANES, left),
-                zero,
-                zero + np.inf,
-            )
+            homes = load_first(own, (labelling, start), DOUBLE_LANES, left)
+            inner, outer = zero, zero + np.inf
             for cluster in range(firsts[labelling], firsts[labelling + 1]):
                 total = load(sums, (cluster, 0), DOUBLE_LANES)
                 inner = where(homes == cluster, total / max(sizes[cluster] - 1, 1), inner)
@@ -136,8 +129,8 @@ def by_centroids(X: Rows, labels: Array, sizes: Array, queries: Array, team: Tea
 
     def measure(first: int, last: int) -> None:
         for at in range(first * step, last * step, step):
-            some, alone = queries[at : at + step], Team(1)
-            squares = all_distances(subset(X, some, alone), centroids, alone, times=1.0)
+            some = queries[at : at + step]
+            squares = all_distances(subset(X, some, ALONE), centroids, ALONE, times=1.0)
             means[:, at : at + step] = _from_means(squares + variances, labels[some], sizes)
 
     team.run(measure, ceil_div(len(queries), step), 3 * len(queries) * len(sizes) + X.size)

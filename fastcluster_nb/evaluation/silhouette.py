@@ -17,6 +17,9 @@ from ..runtime.threads import Team
 from ..validation import check_labels, check_matrix, team_for
 from .separation import by_blocks, by_centroids, by_tiles
 
+#: scikit-learn's allowance for rounding on a precomputed diagonal, in machine epsilons.
+DIAGONAL_EPSILONS = 100
+
 _ARGUMENTS = {
     "X": ["array-like", "sparse matrix"],
     "labels": ["array-like"],
@@ -49,18 +52,10 @@ def silhouettes(
     else:
         blocks = metric.blocks(data, data, team, missing=0.0)
         means = np.array([by_blocks(blocks, *pair, queries) for pair in sized])
-    larger, in_company = (
-        means.max(axis=1),
-        np.array([sizes[labels[queries]] > 1 for labels, sizes in sized]),
-    )
-    return np.asarray(
-        np.divide(
-            means[:, 1] - means[:, 0],
-            larger,
-            out=np.zeros_like(larger),
-            where=(larger > 0) & in_company,
-        )
-    )
+    gaps, larger = means[:, 1] - means[:, 0], means.max(axis=1)
+    in_company = np.array([sizes[labels[queries]] > 1 for labels, sizes in sized])
+    defined = (larger > 0) & in_company
+    return np.asarray(np.divide(gaps, larger, out=np.zeros_like(larger), where=defined))
 
 
 def estimate_from(values: Array, population: int) -> Estimate:
@@ -72,7 +67,7 @@ def check_labelled(X: Any, labels: Any, metric: Any, team: Team) -> tuple[Any, A
     X = check_matrix(X, team)
     if metric == "precomputed":
         check_precomputed(X, square=True)
-        if np.abs(X.diagonal()).max() > 100 * np.finfo(X.dtype).eps:
+        if np.abs(X.diagonal()).max() > DIAGONAL_EPSILONS * np.finfo(X.dtype).eps:
             raise ValueError(
                 "The precomputed distance matrix contains non-zero elements on the diagonal. "
                 "Use np.fill_diagonal(X, 0)."
@@ -104,9 +99,8 @@ def silhouette_samples(
     """
     team = team_for(n_jobs)
     X, labels = check_labelled(X, labels, metric, team)
-    return silhouettes(
-        X, [labels], Metric(metric, None, kwds), np.arange(len(labels)), team
-    ).reshape(-1)
+    values = silhouettes(X, [labels], Metric(metric, None, kwds), np.arange(len(labels)), team)
+    return values.reshape(-1)
 
 
 @validate_params(
@@ -156,11 +150,7 @@ def silhouette_estimate(
     """
     team = team_for(n_jobs)
     X, labels = check_labelled(X, labels, metric, team)
-    rows = np.sort(
-        random_rows(
-            len(labels), ALL_ONES, min(sample_size, len(labels)), check_random_state(random_state)
-        )
-    )
-    return estimate_from(
-        silhouettes(X, [labels], Metric(metric, None, kwds), rows, team)[0], len(labels)
-    )
+    count, random = len(labels), check_random_state(random_state)
+    rows = np.sort(random_rows(count, ALL_ONES, min(sample_size, count), random))
+    values = silhouettes(X, [labels], Metric(metric, None, kwds), rows, team)
+    return estimate_from(values[0], count)
