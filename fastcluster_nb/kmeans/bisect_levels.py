@@ -51,9 +51,8 @@ def _choose_halves(
                 moved |= before[centre, column] != centres.values[centre, column]
                 before[centre, column] = centres.values[centre, column]
         for row in range(starts[group], starts[group + 1] if moved else 0):
-            labels[row] = left + (
-                squared_distance(X, row, centres, right) < squared_distance(X, row, centres, left)
-            )
+            to_right = squared_distance(X, row, centres, right)
+            labels[row] = left + (to_right < squared_distance(X, row, centres, left))
 
 
 def bisect_fully(
@@ -67,34 +66,35 @@ def bisect_fully(
         groups = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         means = cluster_means(part, ALL_ONES, groups, len(sizes), team)
         errors.append(np.add.reduceat(squares_to_own(part, means, groups, team), starts[:-1]))
-        # Each group starts from a random row and from the row that is farthest from it.
-        seeds = starts[:-1] + (random.random_sample(len(sizes)) * sizes).astype(np.intp)
-        squares = squares_to_own(part, part.take(seeds), groups, team)
-        farthest = np.flatnonzero(squares == np.maximum.reduceat(squares, starts[:-1])[groups])
-        seeds = np.column_stack([seeds, farthest[np.searchsorted(farthest, starts[:-1])]])
-        labels = 2 * groups
-        lively = squares[seeds[:, 1]] > 0
-        parted = (lively & (sizes > 2))[groups]
-        if parted.any():
-            chosen = lively & (sizes > 2)
-            search = Halves(
-                subset(part, np.flatnonzero(parted), team),
-                np.concatenate([[0], sizes[chosen].cumsum()]),
-                team,
-            )
-            labels[parted] += (
-                lloyd.run(search, part.take(seeds[chosen].reshape(-1)), random).labels % 2
-            )
-        # Pairs, copies, and groups that rounding kept whole are simply cut in the middle.
-        whole = (np.bincount(labels, minlength=2 * len(sizes)).reshape(-1, 2).min(axis=1) == 0)[
-            groups
-        ]
-        labels = np.where(
-            whole,
-            2 * groups + (2 * (np.arange(len(rows)) - starts[groups]) >= sizes[groups]),
-            labels,
-        )
+        seeds, spread_out = _seed_pairs(part, starts, groups, random, team)
+        labels, chosen = 2 * groups, spread_out & (sizes > 2)
+        if chosen.any():
+            parted, edges = chosen[groups], np.concatenate([[0], sizes[chosen].cumsum()])
+            search = Halves(subset(part, np.flatnonzero(parted), team), edges, team)
+            centres = part.take(seeds[chosen].reshape(-1))
+            labels[parted] += lloyd.run(search, centres, random).labels % 2
+        labels = _halve_unsplit(labels, starts, groups)
         rows, sizes = rows[labels.argsort(stable=True)], np.bincount(labels)
         ends.append(rows[sizes.cumsum() - 1].reshape(-1, 2))
         rows, sizes = rows[np.repeat(sizes > 1, sizes)], sizes[sizes > 1]
     return np.concatenate(ends), np.concatenate(errors)
+
+
+def _seed_pairs(
+    X: DenseRows, starts: Array, groups: Array, random: RandomState, team: Team
+) -> tuple[Array, Array]:
+    """Return for each group a random row and the row farthest from it, and whether they differ."""
+    sizes = np.diff(starts)
+    drawn = starts[:-1] + (random.random_sample(len(sizes)) * sizes).astype(np.intp)
+    squares = squares_to_own(X, X.take(drawn), groups, team)
+    tied = np.flatnonzero(squares == np.maximum.reduceat(squares, starts[:-1])[groups])
+    farthest = tied[np.searchsorted(tied, starts[:-1])]
+    return np.column_stack([drawn, farthest]), squares[farthest] > 0
+
+
+def _halve_unsplit(labels: Array, starts: Array, groups: Array) -> Array:
+    """Pairs, copies, and groups that rounding kept whole are simply cut in the middle."""
+    sizes = np.diff(starts)
+    whole = np.bincount(labels, minlength=2 * len(sizes)).reshape(-1, 2).min(axis=1) == 0
+    past_middle = 2 * (np.arange(len(labels)) - starts[groups]) >= sizes[groups]
+    return np.where(whole[groups], 2 * groups + past_middle, labels)

@@ -81,15 +81,8 @@ class FuzzyCMeans(CentreModel):
         search = Search(rows, weights, clusters, default_trials(clusters), team)
         start = self._start(X, search, random, clusters)
         steps = progress(range(self.max_iter), "fuzzy c-means", bool(self.verbose))
-        centres, iterations = fuzzy_centres(
-            self._rows(X, team),
-            weights,
-            start,
-            float(self.m),
-            steps,
-            self._tolerance(rows, team),
-            team,
-        )
+        dense, m, tolerance = self._rows(X, team), float(self.m), self._tolerance(rows, team)
+        centres, iterations = fuzzy_centres(dense, weights, start, m, steps, tolerance, team)
         centres = centres.astype(X.dtype).astype(np.float64)
         self._keep(search.around(centres, iterations), search, X.dtype)
         return self

@@ -16,6 +16,8 @@ from .seeding import plus_plus, random_rows
 
 #: Larger data climb the ladder on a sample of this many rows, and then finish each k on all.
 SAMPLED_ROWS = 30_000
+#: The sample grows to this many rows for each centre, so that no k is fitted to a handful.
+ROWS_PER_CENTRE = 10
 #: Each k inherits the refining of those below, so it needs one failure for every so many centres.
 CENTRES_PER_FAILURE = 8
 
@@ -25,15 +27,16 @@ def fit_each_k(
 ) -> Iterator[Clustering]:
     """Yield a refined clustering for each of the ascending `ks`."""
     count, sample, found = search.X.shape[0], search, None
-    if count > (wanted := max(SAMPLED_ROWS, 10 * ks[-1])):
+    if count > (wanted := max(SAMPLED_ROWS, ROWS_PER_CENTRE * ks[-1])):
         rows = subset(search.X, np.sort(random_rows(count, ALL_ONES, wanted, random)), search.team)
         sample = Search(rows, ALL_ONES, ks[-1], len(ks) * lloyd.usual_passes, search.team)
-    for k in map(ks.__getitem__, progress(range(len(ks)), "choosing k", verbose)):
+    for at in progress(range(len(ks)), "choosing k", verbose):
+        k = ks[at]
         start = np.empty(0)
-        if found and k <= 2 * len(found.centres):
+        if found and k <= 2 * len(found.centres):  # each cluster gives at most one new centre
             start = with_more(found, k - len(found.centres), sample, random)
-        found = lloyd.run(
-            sample, start if len(start) == k else plus_plus(sample, k, random), random
-        )
+        if len(start) != k:
+            start = plus_plus(sample, k, random)
+        found = lloyd.run(sample, start, random)
         found = refined(found, lloyd, sample, random, 1 + k // CENTRES_PER_FAILURE)
         yield found if sample is search else lloyd.run(search, found.centres, random)

@@ -18,12 +18,13 @@ from .assign_direct import direct_ns
 
 #: Parts of the rows, each with sums of its own: as many as this, if each gets `PART_ROWS`.
 MOST_PARTS, PART_ROWS = 16, 4096
+#: Each also gets this many rows for each cluster, so that its sums are small beside its rows.
+ROWS_PER_CLUSTER = 8
 
 
 def _new_scratch(width: int, clusters: int) -> tuple[Array, Array]:
-    return empty_double_tile(width), aligned_empty(
-        (2, round_up(clusters, 4), DOUBLE_LANES), np.float64
-    )
+    shares = aligned_empty((2, round_up(clusters, 4), DOUBLE_LANES), np.float64)
+    return empty_double_tile(width), shares
 
 
 def _cost(X: DenseRows, clusters: int, m: float) -> float:
@@ -41,38 +42,18 @@ def fuzzy_centres(
 ) -> tuple[Array, int]:
     """Iterate until the centres' total squared shift is within `tolerance`. Return them, and the count."""
     clusters, width = centres.shape
-    tiles, scratch, made = (
-        ceil_div(X.shape[0], DOUBLE_LANES),
-        PerThread(_new_scratch, width, clusters),
-        0,
-    )
-    cost = _cost(X, clusters, m)
-    parts = min(MOST_PARTS, 1 + X.shape[0] // max(PART_ROWS, 8 * clusters))
-    slabs = np.linspace(0, tiles, 2 + int(cost / parts / LONGEST_PIECE_NS)).astype(
-        int
-    )  # for Ctrl-C
+    tiles, cost = ceil_div(X.shape[0], DOUBLE_LANES), _cost(X, clusters, m)
+    scratch = PerThread(_new_scratch, width, clusters)
+    parts = min(MOST_PARTS, 1 + X.shape[0] // max(PART_ROWS, ROWS_PER_CLUSTER * clusters))
+    slabs = 1 + int(cost / parts / LONGEST_PIECE_NS)  # each short enough for Ctrl-C
+    edges, made = np.linspace(0, tiles, slabs + 1).astype(int).tolist(), 0
     for _ in steps:
         sums, made = np.zeros((parts, clusters, width + 1)), made + 1
-        for slab in itertools.pairwise(slabs.tolist()):
-            team.run(
-                _sum_pulls,
-                parts,
-                cost / (len(slabs) - 1),
-                X,
-                weights,
-                centres,
-                m,
-                *slab,
-                sums,
-                scratch=scratch,
-            )
-        pulls = sums.sum(axis=0)
-        shifts = np.divide(
-            pulls[:, :width],
-            pulls[:, width:],
-            out=np.zeros_like(centres),
-            where=pulls[:, width:] > 0,
-        )
+        for begin, end in itertools.pairwise(edges):
+            args = X, weights, centres, m, begin, end, sums
+            team.run(_sum_pulls, parts, cost / slabs, *args, scratch=scratch)
+        pulls, masses = np.hsplit(sums.sum(axis=0), [width])
+        shifts = np.divide(pulls, masses, out=np.zeros_like(centres), where=masses > 0)
         centres = centres + shifts
         if (shifts**2).sum() <= tolerance:
             break
@@ -80,20 +61,10 @@ def fuzzy_centres(
 
 
 def memberships(X: DenseRows, centres: Array, m: float, dtype: np.dtype, team: Team) -> Array:
-    out, scratch = (
-        np.empty((X.shape[0], len(centres)), dtype),
-        PerThread(_new_scratch, X.shape[1], len(centres)),
-    )
-    team.run(
-        _write,
-        ceil_div(len(out), DOUBLE_LANES),
-        _cost(X, len(centres), m),
-        X,
-        centres,
-        m,
-        out,
-        scratch=scratch,
-    )
+    out = np.empty((X.shape[0], len(centres)), dtype)
+    scratch = PerThread(_new_scratch, X.shape[1], len(centres))
+    tiles, cost = ceil_div(len(out), DOUBLE_LANES), _cost(X, len(centres), m)
+    team.run(_write, tiles, cost, X, centres, m, out, scratch=scratch)
     return out
 
 
@@ -137,26 +108,21 @@ def _sum_pulls(
     scratch: Any,
 ) -> None:
     """Sum membership to the m, times the row's offset from the centre and, last, alone."""
-    (tile, shares), (count, width), parts = scratch, X.values.shape, len(sums)
+    tile, shares = scratch
+    count, width = X.values.shape
+    tiles, parts = end - begin, len(sums)
     for part in range(first, last):
-        for number in range(
-            begin + (end - begin) * part // parts, begin + (end - begin) * (part + 1) // parts
-        ):
+        for number in range(begin + tiles * part // parts, begin + tiles * (part + 1) // parts):
             start = number * DOUBLE_LANES
             total = _affinities(X, start, centres, m, tile, shares)
-            scale = where(
-                lane_numbers(DOUBLE_LANES) < min(count - start, DOUBLE_LANES),
-                1 / (total * total if m == 2 else power(total, m)),
-                0,
-            )
+            real = lane_numbers(DOUBLE_LANES) < min(count - start, DOUBLE_LANES)
+            scale = where(real, 1 / (total * total if m == 2 else power(total, m)), 0)
             if weights.size:
                 scale *= load_first(weights, start, DOUBLE_LANES, count - start)
             for centre in range(u64(len(centres))):
-                pull = (
-                    load(shares, (0, centre, 0), DOUBLE_LANES)
-                    * load(shares, (1, centre, 0), DOUBLE_LANES)
-                    * scale
-                )
+                ratio = load(shares, (0, centre, 0), DOUBLE_LANES)
+                affinity = load(shares, (1, centre, 0), DOUBLE_LANES)
+                pull = ratio * affinity * scale
                 sums[part, centre, width] += lane_sum(pull)
                 for column in range(u64(width)):
                     offsets = load(tile, (column, 0), DOUBLE_LANES) - centres[centre, column]

@@ -19,7 +19,7 @@ from .space import Space
 
 #: The most centres in a breath, at least and as a share of all. After a failure the next is shallower.
 DEPTH, DEPTH_SHARE = 5, 0.08
-#: The failures in a row that end the space. Small data are more rugged, and can afford more.
+#: The failures in a row that end the search. Small data are more rugged, and can afford more.
 PATIENCE, SMALL_PATIENCE, SMALL_ROWS = 6, 40, 20_000
 #: A breath must lower the error by this share to count as a success.
 PROGRESS = 2e-4
@@ -27,6 +27,8 @@ PROGRESS = 2e-4
 SETTLING = 12
 #: The runs of Lloyd's algorithm that refining usually amounts to.
 REFINING_RUNS = 10
+#: Centres that are measured against all others at a time, which keeps memory linear in k.
+BAND = 256
 
 
 def refined(
@@ -35,9 +37,8 @@ def refined(
     clusters, first, iterations = len(best.centres), best, best.iterations
     failures = 0
     patience = patience or (SMALL_PATIENCE if space.X.shape[0] <= SMALL_ROWS else PATIENCE)
-    depth = deepest = min(
-        max(DEPTH, int(DEPTH_SHARE * clusters)), clusters, space.X.shape[0] - clusters
-    )
+    wanted = max(DEPTH, int(DEPTH_SHARE * clusters))
+    depth = deepest = min(wanted, clusters, space.X.shape[0] - clusters)
     quick = replace(lloyd, max_iter=min(SETTLING, lloyd.max_iter), verbose=False)
     while failures < patience and deepest and best.sse and clusters > 1:
         grown = quick.run(space, with_more(best, depth, space, random), random)
@@ -49,10 +50,8 @@ def refined(
         best = found if found.sse < best.sse else best
     if best is not first:
         polished = lloyd.run(space, best.centres, random)
-        best, iterations = (
-            min(best, polished, key=lambda found: found.sse),
-            iterations + polished.iterations,
-        )
+        best = min(best, polished, key=lambda found: found.sse)
+        iterations += polished.iterations
     return best._replace(iterations=iterations)
 
 
@@ -71,7 +70,7 @@ def _with_fewer(found: Clustering, count: int, space: Space, spherical: bool) ->
     partners, costs = np.empty(len(centres), np.intp), np.empty(len(centres))
     alive, stale = np.ones(len(centres), np.bool_), np.arange(len(centres))
     for _ in range(len(centres) - count):
-        for some in np.array_split(stale, 1 + len(stale) // 256):
+        for some in np.array_split(stale, 1 + len(stale) // BAND):
             squares = all_distances(dense_rows(centres[some]), centres, space.team, times=1.0)
             merged = np.where(alive, squares / (1 / masses[some, None] + 1 / masses), np.inf)
             merged[np.arange(len(some)), some] = np.inf

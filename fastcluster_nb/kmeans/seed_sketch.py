@@ -44,10 +44,8 @@ class Scratch(NamedTuple):
 
 
 def _new_scratch(words: Array, slots: int) -> Scratch:
-    sketches, sums = (
-        np.empty((slots, words.shape[1]), words.dtype),
-        np.empty((slots, TILE_LANES), np.float32),
-    )
+    sketches = np.empty((slots, words.shape[1]), words.dtype)
+    sums = np.empty((slots, TILE_LANES), np.float32)
     return Scratch(sketches, np.arange(slots, dtype=np.int32), sums)
 
 
@@ -66,9 +64,8 @@ class SketchSeeder(Seeder):
         self._marks = np.empty((slots, ceil_div(count, TILE_LANES)), np.int64)
         self._ceilings = np.empty((blocks, slots))
         rows = np.empty((blocks, BLOCK + REGISTER_LANES), np.int32)
-        self._offers = Offers(
-            rows, np.empty((blocks, BLOCK)), np.empty(blocks, np.int64), np.empty(blocks)
-        )
+        squares = np.empty((blocks, BLOCK))
+        self._offers = Offers(rows, squares, np.empty(blocks, np.int64), np.empty(blocks))
         self._scratch = PerThread(_new_scratch, sketch.words, slots)
         whole = sketch.words[: round_up(count + 1, TILE_LANES)]
         self._tiles = transpose_in_place(whole.reshape(-1, TILE_LANES, whole.shape[1]), team)
@@ -97,27 +94,15 @@ class SketchSeeder(Seeder):
         tiles, unit = self._tiles, self._sketch.frame.scale**2
         self._candidates[len(candidates) :] = self.potential.rows  # a spare row
         self._candidates[: len(candidates)] = candidates
-        args = (
-            tiles,
-            unit,
-            self._heaviest,
-            self.potential,
-            self._candidates,
-            self._marks,
-            self._ceilings,
-        )
-        self._team.run(_bound, len(self._ceilings), 0.1 * tiles.size, *args, scratch=self._scratch)
-        return list(self._ceilings.sum(axis=0).tolist())
+        marks, ceilings = self._marks, self._ceilings
+        args = tiles, unit, self._heaviest, self.potential, self._candidates, marks, ceilings
+        self._team.run(_bound, len(ceilings), 0.1 * tiles.size, *args, scratch=self._scratch)
+        return list(ceilings.sum(axis=0).tolist())
 
     def _measure(self, trial: int) -> float:
         cost = (self._X.size + 20 * self.potential.rows) / self._seeds
-        args = (
-            self._X,
-            int(self._candidates[trial]),
-            self._marks[trial],
-            self.potential,
-            self._offers,
-        )
+        candidate = int(self._candidates[trial])
+        args = self._X, candidate, self._marks[trial], self.potential, self._offers
         self._team.run(_make_offers, len(self._ceilings), cost, *args)
         return float(self._offers.gains.sum())
 
@@ -147,9 +132,8 @@ def _bound(
             tile = tiles[number]
             for line in range(0, 4 * TILE_LANES * (OFFSET + 1), CACHE_LINE):
                 prefetch(tile, (0, 0), IN_FLIGHT + line)
-            reach = convert(
-                load(potential.closest, at, TILE_LANES) * (unit * SUM_MARGIN), np.float32
-            )
+            closest = load(potential.closest, at, TILE_LANES)
+            reach = convert(closest * (unit * SUM_MARGIN), np.float32)
             for line in range(0, 8 * TILE_LANES, CACHE_LINE):
                 prefetch(potential.closest, at + 4 * TILE_LANES, line)
             limit = reach - tile_header(tile, FLOOR)
@@ -193,10 +177,7 @@ def _make_offers(
             if at < 0:
                 continue
             row = base + rows[at]
-            square, closest = (
-                squared_distance(X, row, X, candidate),
-                potential.closest[u64(row)],
-            )
+            square, closest = squared_distance(X, row, X, candidate), potential.closest[u64(row)]
             if square < closest:
                 rows[kept], offers.squares[block, kept] = rows[at], square
                 kept, gain = kept + 1, gain + (closest - square) * factor(potential.weights, row)

@@ -20,15 +20,12 @@ class SparseSeeder(Seeder):
         self._gains = np.empty((self.potential.tallies.shape[1], round_up(trials, PANEL)))
 
     def add_best(self, candidates: Array) -> int:
-        panels, stretches = panels_of(self._X.take(candidates), self._team), len(self._gains)
-        cost = (self._X.size + 4 * len(self._offers)) * len(panels.tiles)
-        self._team.run(
-            _sum_gains, stretches, cost, self._X, panels, self.potential, self._offers, self._gains
-        )
-        best = int(self._gains[:, : len(candidates)].sum(axis=0).argmax())
-        self._team.run(
-            _add_seed, stretches, 2 * len(self._offers), self.potential, self._offers, best
-        )
+        team, potential, offers, gains = self._team, self.potential, self._offers, self._gains
+        panels = panels_of(self._X.take(candidates), team)
+        cost = (self._X.size + 4 * len(offers)) * len(panels.tiles)
+        team.run(_sum_gains, len(gains), cost, self._X, panels, potential, offers, gains)
+        best = int(gains[:, : len(candidates)].sum(axis=0).argmax())
+        team.run(_add_seed, len(gains), 2 * len(offers), potential, offers, best)
         return int(candidates[best])
 
 

@@ -70,10 +70,9 @@ def _within_reach(leaves: Leaves, at: int, points: Array, point: int) -> int:
     squares = splat(0, np.float64, LANES)
     for column in range(len(leaves.lows)):
         value = points[u64(point), u64(column)]
-        gaps = max(
-            load(leaves.lows, (column, at), LANES) - value,
-            value - load(leaves.highs, (column, at), LANES),
-        )
+        below = load(leaves.lows, (column, at), LANES) - value
+        above = value - load(leaves.highs, (column, at), LANES)
+        gaps = max(below, above)
         squares += max(gaps, 0) * max(gaps, 0)
     return bits(squares < load(leaves.worst, at, LANES))
 
@@ -100,11 +99,8 @@ def _sum_gains(
                 while near:
                     start, near = (leaf + lowest_bit(near)) * tree.leaf_size, near & (near - 1)
                     for at in range(start, min(potential.rows, start + tree.leaf_size), RUN):
-                        gain = max(
-                            0,
-                            load(potential.closest, at, RUN)
-                            - run_distances(tree, at, points, trial),
-                        )
+                        closest = load(potential.closest, at, RUN)
+                        gain = max(0, closest - run_distances(tree, at, points, trial))
                         if potential.weights.size:
                             gain *= load_first(potential.weights, at, RUN, potential.rows - at)
                         sums += gain
@@ -130,10 +126,8 @@ def _add_seed(
                 leaf, near = group + lowest_bit(near), near & (near - 1)
                 start, worst = leaf * tree.leaf_size, splat(0, np.float64, RUN)
                 for at in range(start, min(potential.rows, start + tree.leaf_size), RUN):
-                    closest, squares = (
-                        load(potential.closest, at, RUN),
-                        run_distances(tree, at, points, seed),
-                    )
+                    closest = load(potential.closest, at, RUN)
+                    squares = run_distances(tree, at, points, seed)
                     worst, closer = max(worst, min(closest, squares)), bits(squares < closest)
                     store(spill, 0, squares)
                     while closer:
