@@ -184,3 +184,12 @@ def test_no_merge_reaches_the_threshold_where_heights_fall(threshold, clusters):
     assert (
         len(set(model.fit_predict([[0, 0], [1, 0], [0.5, 0.9]]))) == model.n_clusters_ == clusters
     )
+
+
+def test_a_refused_refit_leaves_hdbscan_as_it_was():
+    X = sample("blobs", 200, 2)
+    model = fc.HDBSCAN().fit(X)
+    before = model.labels_.copy(), model.dbscan_clustering(0.5)
+    with pytest.raises(ValueError, match="min_samples"):
+        model.fit(X[:3])
+    assert_array_equal((model.labels_, model.dbscan_clustering(0.5)), before)

@@ -65,8 +65,8 @@ Target: TypeAlias = Point | Box | FarCorner
 
 
 def norm_of(p: float) -> Norm:
-    named: list[Norm] = [Euclidean(), Manhattan(), Chebyshev()]
-    return next((norm for norm in named if norm.p == p), Minkowski(float(p)))
+    named: dict[float, Norm] = {2: Euclidean(), 1: Manhattan(), math.inf: Chebyshev()}
+    return named.get(p, Minkowski(float(p)))
 
 
 def reduced(norm: Norm, distances: Any) -> Any:

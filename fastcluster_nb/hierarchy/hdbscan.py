@@ -21,6 +21,8 @@ from .stability import flat_clusters
 
 #: The labels of noise, and of rows that hold an infinity or a NaN.
 NOISE, INFINITE, MISSING = -1, -2, -3
+#: Precomputed distances may differ from their transpose by rounding: relatively, and near zero.
+SYMMETRY_RTOL, SYMMETRY_ATOL = 1e-6, 1e-9
 
 
 class HDBSCAN(Clusterer):
@@ -127,7 +129,7 @@ class HDBSCAN(Clusterer):
         params = dict(self.metric_params or {})
         max_distance = params.pop("max_distance", 0.0)
         team, metric = team_for(self.n_jobs), Metric(self.metric, None, params)
-        X, self.labels_ = self._usable_rows(X, team)
+        X, marks = self._usable_rows(X, team)
         min_samples = int(self.min_samples or self.min_cluster_size)
         if X.shape[0] == 1:
             raise ValueError("n_samples=1 while HDBSCAN requires more than one sample")
@@ -135,21 +137,17 @@ class HDBSCAN(Clusterer):
             raise ValueError(
                 f"min_samples ({min_samples}) must be at most the number of samples in X ({X.shape[0]})"
             )
-        self._tree = reachability_tree(
-            X, metric, min_samples, float(self.alpha), max_distance, team
-        )
+        tree = reachability_tree(X, metric, min_samples, float(self.alpha), max_distance, team)
         labels, strengths = flat_clusters(
-            self._tree,
+            tree,
             min(int(self.min_cluster_size), X.shape[0] + 1),
             self.cluster_selection_method == "leaf",
             bool(self.allow_single_cluster),
             self.cluster_selection_epsilon,
             min(int(self.max_cluster_size or X.shape[0]), X.shape[0]),
         )
-        usable, self.probabilities_ = (
-            self.labels_ == NOISE,
-            np.where(self.labels_ == MISSING, np.nan, 0),
-        )
+        self._tree, self.labels_, usable = tree, marks, marks == NOISE
+        self.probabilities_ = np.where(self.labels_ == MISSING, np.nan, 0)
         self.labels_[usable], self.probabilities_[usable] = labels, strengths
         if self.store_centers:
             self._store_centres(X, labels, strengths, metric, team)
@@ -179,9 +177,8 @@ class HDBSCAN(Clusterer):
         from sklearn.neighbors import BallTree, KDTree  # slow to import, and seldom needed
 
         tree = KDTree if self.algorithm == "kd_tree" else BallTree
-        if (
-            "haversine" if self.metric == "haversine_km" else self.metric
-        ) not in tree.valid_metrics:
+        name = "haversine" if self.metric == "haversine_km" else self.metric
+        if name not in tree.valid_metrics:
             raise ValueError(
                 f"{self.metric} is not a valid metric for a {tree.__name__}-based algorithm. Please "
                 "select a different metric. algorithm='auto' takes them all."
@@ -223,16 +220,13 @@ def _check_symmetric(X: Any) -> None:
     """Dense distances may be infinite, where they are missing."""
     if np.isnan((X.data if scipy.sparse.issparse(X) else X).min(initial=0)):
         raise ValueError("np.nan values found in precomputed-dense or sparse distances")
-    problem = f"it has shape {X.shape}" if X.shape[0] != X.shape[1] else None
-    if not problem:
-        close = (
-            abs(X - X.T).max() <= 1e-6 * abs(X).max()
-            if scipy.sparse.issparse(X)
-            else is_symmetric(X, 1e-6, 1e-9)
-        )
-        problem = None if close else "its values appear to be asymmetric"
-    if problem:
-        raise ValueError(
-            f"The precomputed distance matrix is expected to be symmetric, however {problem}."
-        )
+    expected = "The precomputed distance matrix is expected to be symmetric"
+    if X.shape[0] != X.shape[1]:
+        raise ValueError(f"{expected}, however it has shape {X.shape}.")
+    if scipy.sparse.issparse(X):
+        close = abs(X - X.T).max() <= SYMMETRY_RTOL * abs(X).max()
+    else:
+        close = is_symmetric(X, SYMMETRY_RTOL, SYMMETRY_ATOL)
+    if not close:
+        raise ValueError(f"{expected}, however its values appear to be asymmetric.")
     check_precomputed(X, square=True)
