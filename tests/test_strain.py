@@ -72,6 +72,8 @@ def test_pausing_for_ctrl_c_at_every_step_changes_nothing(name, monkeypatch):
 
 
 def held_bytes():
+    """Python's cache of attribute lookups keeps up to 4,096 of the names that Numba makes."""
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     gc.collect()
     return tracemalloc.get_traced_memory()[0]
 
