@@ -17,7 +17,7 @@ from .draws import FAMILIES, draw_for
 from .jobs import OURS
 
 GRACE, LONG, LEAD, ALL_DISTANCES_LEAD = 0.0003, 0.05, 2, 0.9
-MOST_RUNS, ENOUGH_SECONDS = 7, 0.3
+MOST_RUNS, ENOUGH_SECONDS = 25, 0.3
 #: Peers' idle threads spin for a while, and would slow whoever is timed next.
 REST = 0.12
 
@@ -30,6 +30,15 @@ def best_time(call, fewest):
         call()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def peer_time(peer, call):
+    """A peer that fails on a workload is no rival there."""
+    try:
+        return best_time(call, 1 + (peer == "fast_hdbscan"))  # it compiles too
+    except (TypeError, ValueError) as error:
+        print(f"{peer} failed: {error!s:.80}", file=sys.stderr)
+        return np.inf
 
 
 def is_slow(family, ours, theirs):
@@ -54,9 +63,7 @@ def sweep(seed, count, pattern, only):
             continue
         calls = FAMILIES[name].calls(draw)
         ours = best_time(calls.pop(OURS), 3)  # the first run may compile
-        first = {
-            peer: best_time(call, 1 + (peer == "fast_hdbscan")) for peer, call in calls.items()
-        }
+        first = {peer: peer_time(peer, call) for peer, call in calls.items()}
         peer = min(first, key=first.get)
         theirs = min(first[peer], best_time(calls[peer], 1) if first[peer] < 5 * ours else np.inf)
         slow = is_slow(FAMILIES[name], ours, theirs)

@@ -275,7 +275,9 @@ def hdbscan(draw):
         for package in (OURS, SKLEARN)
     }
     if metric == "euclidean" and draw.columns <= 20 and draw.form != "sparse":
-        calls["fast_hdbscan"] = partial(jobs.hdbscan, "fast_hdbscan", draw.dense, size, size)
+        calls["fast_hdbscan"] = partial(
+            jobs.hdbscan, "fast_hdbscan", np.ascontiguousarray(draw.dense), size, size
+        )
     return calls
 
 

@@ -214,16 +214,22 @@ class Metric:
             step = max(1, BLOCK_VALUES // data.shape[1])
             parts = (data[columns[at : at + step]] for at in range(0, len(columns), step))
             asking = _plain(queries[rows], name)
-            return np.hstack([pairwise(asking, _plain(part, name)) for part in parts])
+            pieces = [pairwise(asking, _plain(part, name)) for part in parts]
+            return np.asarray(pieces[0] if len(pieces) == 1 else np.hstack(pieces))
 
         def blocks(rows: Array, columns: Array) -> Iterator[tuple[Array, Array]]:
             size = max(LEAST_BLOCK_ROWS, BLOCK_VALUES // max(data.shape[0], queries.shape[1]))
+            places = np.full(data.shape[0], -1)
+            places[columns] = np.arange(len(columns))
             for start in range(0, len(rows) if len(columns) else 0, size):
                 some = rows[start : start + size]
                 block = measure(some, columns)
-                if queries is data and name != "precomputed":
-                    block[some[:, None] == columns] = 0  # some metrics make 0 / 0 of a zero row
-                if np.isnan(block).any():
+                if (
+                    queries is data and name != "precomputed"
+                ):  # some metrics make 0 / 0 of a zero row
+                    own = places[some]
+                    block[own >= 0, own[own >= 0]] = 0
+                if np.isnan(block.min()):
                     raise ValueError(f"The metric {name!r} gave NaN for some pair of rows.")
                 yield some, block
 

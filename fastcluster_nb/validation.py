@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from typing import Any
 
 import joblib
@@ -50,7 +51,9 @@ def as_float_matrix(
 ) -> Any:
     """`check_matrix` without a look at the values."""
     given, plain = X, _is_plain(X)
-    if not plain:
+    if _is_plain_frame(X):
+        X = X.to_numpy()
+    elif not plain:
         refuse_dask(X, name, estimator)
         if scipy.sparse.issparse(X):
             check_structure(X)
@@ -129,6 +132,14 @@ def refuse_dask(X: Any, name: str, estimator: Any = None) -> None:
 def _is_plain(X: Any) -> bool:
     """Whether `check_array` has nothing to find in X; it takes longer than a small fit's pass."""
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+
+
+def _is_plain_frame(X: Any) -> bool:
+    """The same for a pandas frame, where `check_array` spends microseconds on each column."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or type(X) is not pandas.DataFrame or X.empty:
+        return False
+    return all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in set(X.dtypes.array))
 
 
 def as_rows(X: Any) -> Rows:

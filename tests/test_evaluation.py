@@ -8,9 +8,11 @@ import scipy.sparse
 import sklearn.metrics
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
+from sklearn.utils import check_array
 
 import fastcluster_nb as fc
 from fastcluster_nb.evaluation import choose
+from fastcluster_nb.validation import as_float_matrix
 
 from . import naive
 from .samples import KINDS, sample
@@ -180,3 +182,23 @@ def test_scaler(method):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize(
+    "types",
+    [
+        ("f4", "f4"),
+        ("f4", "i2"),
+        ("f4", "i8"),
+        ("u8", "i8"),
+        ("f2", "f2"),
+        ("?", "f4"),
+        ("Int64", "f8"),
+    ],
+)
+def test_frames_convert_as_in_scikit_learn(types):
+    frame = pd.DataFrame({"a": [1, 0, 1], "b": [4, 5, 7]}).astype(
+        dict(zip("ab", types, strict=True))
+    )
+    expected = check_array(frame, dtype=[np.float64, np.float32])
+    np.testing.assert_array_equal(as_float_matrix(frame), expected, strict=True)

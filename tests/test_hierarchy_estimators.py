@@ -87,7 +87,11 @@ def test_a_disconnected_graph_is_completed_with_a_warning():
     "width, metric", [(2, "euclidean"), (70, "euclidean"), (5, "manhattan"), (3, "canberra")]
 )
 @pytest.mark.parametrize("min_samples, alpha", [(1, 1), (4, 1), (20, 1), (8, 1.3)])
-def test_tree_of_mutual_reachability(kind, width, metric, min_samples, alpha):
+@pytest.mark.parametrize("in_matrix", [0, 1000])
+def test_tree_of_mutual_reachability(
+    kind, width, metric, min_samples, alpha, in_matrix, monkeypatch
+):
+    monkeypatch.setattr("fastcluster_nb.hierarchy.single.MOST_ROWS", in_matrix)
     X = sample(kind, 260, width)
     D = (
         np.sqrt(naive.squared_distances(X, X))

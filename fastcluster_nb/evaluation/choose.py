@@ -41,6 +41,8 @@ BATCH = 32
 REFERENCE_ROWS, CLEAR_MARGIN = 600, 0.03
 #: A reference grows to this many rows for each cluster, since tiny clusters score high by chance.
 REFERENCE_ROWS_PER_CLUSTER = 10
+#: A reference has at most this many columns. Beyond that, more change its score by far less than the margin.
+MOST_SPREADS = 200
 #: Structureless data go on drifting long after their silhouette has settled.
 REFERENCE_ITER = 10
 #: In order of precedence when no two agree.
@@ -251,7 +253,8 @@ def _principal_spreads(X: Any) -> Array:
 def _structureless_silhouette(X: Any, k: int, random: RandomState, team: Team) -> float:
     """The better score of a Gaussian cloud and a uniform box, each with the data's principal spreads."""
     count = min(X.shape[0], max(REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * k))
-    sample = X[random_rows(X.shape[0], ALL_ONES, min(count, REFERENCE_ROWS), random)]
+    sampled = REFERENCE_ROWS if X.shape[1] <= MOST_SPREADS else MOST_SPREADS
+    sample = X[random_rows(X.shape[0], ALL_ONES, min(count, sampled), random)]
     spreads = _principal_spreads(sample.astype(np.float64))
     if not spreads.max():
         return 0.0

@@ -60,17 +60,20 @@ def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
     moments = column_moments(rows, team)
     overall, spreads = moments.means, np.sqrt(moments.variances)
     contrasts = np.divide(means - overall, spreads, out=np.zeros_like(means), where=spreads > 0)
-    table = {"cluster": names, "size": sizes, "share": sizes / sizes.sum()}
+    table: dict[str, Any] = {"cluster": names, "size": sizes, "share": sizes / sizes.sum()}
     for name, column in zip(features, means.T, strict=True):
         while name in table or name == "distinctive":
             name += "_mean"
         table[name] = column
-    table["distinctive"] = _in_words(features, contrasts)
+    words = _in_words(features, contrasts)
     if frame is None:
-        return table
+        return table | {"distinctive": np.array(words)}
     import narwhals
 
-    table = {name: column.tolist() for name, column in table.items()}
+    table |= {
+        "cluster": names.tolist(),
+        "distinctive": words,
+    }  # so that text gets the frame's own type
     return narwhals.from_dict(table, backend=narwhals.get_native_namespace(frame)).to_native()
 
 
@@ -97,12 +100,15 @@ def _merge(parts: list[Summary]) -> Summary:
     return Summary(names, np.bincount(codes, sizes).astype(np.intp), means)
 
 
-def _in_words(features: list[str], contrasts: Array) -> Array:
+def _in_words(features: list[str], contrasts: Array) -> list[str]:
     strongest = (-np.abs(contrasts)).argsort(axis=1, stable=True)[:, :MOST_NAMED]
     gaps = np.take_along_axis(contrasts, strongest, 1)
-
-    def phrase(columns: list[int], sizes: list[float]) -> str:
-        pairs = zip(columns, sizes, strict=True)
-        return ", ".join(f"{features[at]} {sd:+.1f} sd" for at, sd in pairs if abs(sd) >= NOTABLE)
-
-    return np.array(list(map(phrase, strongest.tolist(), gaps.tolist())))
+    # Many clusters share few figures, and each is formatted once.
+    tenths, places = check_labels(np.rint(10 * gaps).astype(np.int64).ravel(), gaps.size)
+    figures = np.array([f" {each / 10:+.1f} sd" for each in tenths.tolist()], object)
+    labels, places = np.array(features, object), places.reshape(gaps.shape)
+    words = np.full(len(gaps), "", object)
+    for rank, notable in enumerate(np.abs(gaps.T) >= NOTABLE):
+        phrases = labels[strongest[notable, rank]] + figures[places[notable, rank]]
+        words[notable] = words[notable] + ", " + phrases if rank else phrases
+    return words.tolist()

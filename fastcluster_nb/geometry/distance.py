@@ -27,14 +27,24 @@ def squared_distance(X: DenseRows, i: int, Y: DenseRows, j: int) -> float:
     parts, column = splat(0, np.float64, STRIDE), 0
     if not (X.scales.size or Y.scales.size):  # the same sums, with no masks and no scaling
         while column + STRIDE <= width:
-            gaps = convert(load(X.values, (i, column), STRIDE), np.float64) - convert(
-                load(Y.values, (j, column), STRIDE), np.float64
-            )
+            x, y = load(X.values, (i, column), STRIDE), load(Y.values, (j, column), STRIDE)
+            gaps = convert(x, np.float64) - convert(y, np.float64)
             parts, column = parts + gaps * gaps, column + STRIDE
     while column < width:
         gaps = coordinates(X, i, column) - coordinates(Y, j, column)
         parts, column = parts + gaps * gaps, column + STRIDE
     return lane_sum(parts)
+
+
+@helper
+def nearest_exactly(X: DenseRows, row: int, points: DenseRows) -> int:
+    """Return the first of the points that are nearest to a row."""
+    nearest, least = 0, np.inf
+    for point in range(len(points.values)):
+        square = squared_distance(X, row, points, point)
+        if square < least:
+            nearest, least = point, square
+    return nearest
 
 
 @helper

@@ -20,8 +20,9 @@ from .norms import Norm
 from .packets import is_leaf, new_stack, push_children, to_leaf, to_node
 
 NO_EDGE = MIXED = -1
-#: Packets that share what they learn of their components. Fixed, so threads change no tie.
-PART = 128
+#: Packets that share what they learn of their components. It is set by the rows alone, so threads change
+#: no tie; small data still make a few parts.
+LARGEST_PART, FEWEST_PARTS = 128, 8
 #: Components that a part remembers at a time.
 MEMORY = 256
 
@@ -63,14 +64,15 @@ def spanning_tree(
     ends, weights = np.empty((count - 1, 2), np.int32), np.empty(count - 1)
     has_list, exits = np.ones(count, np.bool_), np.empty(count, np.int32)
     scratch = PerThread(lambda: (new_stack(), np.empty((2, MEMORY)), np.empty(RUN)))
-    parts, components = ceil_div(count, PART * RUN), count
+    size = min(LARGEST_PART, ceil_div(count, FEWEST_PARTS * RUN))
+    parts, components = ceil_div(count, size * RUN), count
     search_ns = 2.0 * tree.columns.size * tree.most_visits()
     renamed = np.arange(count + PADDING, dtype=np.int32)
     while components > 1:
         team.run(_offer_listed, count, 8 * count, listed, neighbours, has_list, frontier)
         _choose_exits(frontier, components, exits)
         _summarise(tree, frontier, summaries)
-        team.run(_search, parts, search_ns, tree, norm, frontier, summaries, scratch=scratch)
+        team.run(_search, parts, search_ns, size, tree, norm, frontier, summaries, scratch=scratch)
         _choose_exits(frontier, components, exits)
         components = _join(frontier, components, exits, renamed, tree.order, ends, weights)
         team.run(_rename, padded, count, frontier.components, renamed)
@@ -168,6 +170,7 @@ def _search_packet(
 def _search(
     first: int,
     last: int,
+    size: int,
     tree: KDTree,
     norm: Norm,
     frontier: Frontier,
@@ -178,7 +181,7 @@ def _search(
     for part in range(first, last):
         for at in range(MEMORY):
             memory[0, at] = MIXED
-        for packet in range(part * PART, min((part + 1) * PART, len(frontier.cores) // RUN)):
+        for packet in range(part * size, min((part + 1) * size, len(frontier.cores) // RUN)):
             base = packet * RUN
             for lane in range(RUN):
                 own = u32(frontier.components[u64(base + lane)])

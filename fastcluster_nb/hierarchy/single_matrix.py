@@ -14,13 +14,19 @@ from .merges import Merges, new_merges, record
 LANES = 16
 
 
-def spanning_edges_of(values: Array, count: int) -> tuple[Array, Array]:
-    """Return the edges of a minimum spanning tree, and their lengths, which must be finite."""
+def spanning_edges_of(values: Array, count: int, cores: Array | None = None) -> tuple[Array, Array]:
+    """Return the edges of a minimum spanning tree, and their lengths, which must be finite.
+
+    No edge is shorter than either of its ends' `cores`.
+    """
+    floors = np.full(count + LANES, np.inf)  # which also rules out the lanes past the end
+    floors[:count] = -np.inf if cores is None else cores
     offsets, values, tree = row_offsets(count), read_only(values), new_merges(count)
     parts = new_forest(np.ones(count, np.bool_))
     while tree.made[0] < count - 1:
         lengths, others = np.full(count + LANES, np.inf), np.zeros(count + LANES, np.int32)
-        ALONE.run(_find_nearest, count - 1, len(values), values, offsets, parts, lengths, others)
+        args = values, offsets, floors, parts, lengths, others
+        ALONE.run(_find_nearest, count - 1, len(values), *args)
         _join_parts(parts, lengths, others, np.full(count, -1), tree)
     return tree.ends, tree.heights
 
@@ -31,6 +37,7 @@ def _find_nearest(
     last: int,
     values: Array,
     offsets: Array,
+    floors: Array,
     parts: Array,
     lengths: Array,
     others: Array,
@@ -42,7 +49,8 @@ def _find_nearest(
         for at in range(row + 1, count, LANES):
             columns = lane_numbers(LANES) + at
             lanes = convert(load_first(values, offsets[row] + at, LANES, count - at), np.float64)
-            lanes = where((load(parts, at, LANES) != parts[row]) & (columns < count), lanes, np.inf)
+            lanes = max(lanes, max(load(floors, at, LANES), floors[row]))
+            lanes = where(load(parts, at, LANES) != parts[row], lanes, np.inf)
             least, names = min(least, lanes), where(lanes < least, columns, names)
             known = load(lengths, at, LANES)
             if bits(lanes < known):

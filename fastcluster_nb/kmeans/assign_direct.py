@@ -5,7 +5,7 @@ It wins when centres are few, and when sketches cannot tell the centres apart.
 
 import numpy as np
 
-from ..geometry.distance import TILE_ERROR, squared_distance
+from ..geometry.distance import TILE_ERROR, nearest_exactly
 from ..geometry.rows import DenseRows, dense_rows
 from ..geometry.tiles import (
     DOUBLE_LANES,
@@ -62,8 +62,6 @@ def _assign(
         store_first(labels, start, convert(names, np.int32), len(labels) - start)
         tied = bits(second <= least * margin + 1e-300)
         while tied:
-            row, tied, nearest = start + lowest_bit(tied), tied & (tied - 1), np.inf
-            for centre in range(clusters if row < len(labels) else 0):
-                square = squared_distance(X, row, centres, centre)
-                if square < nearest:
-                    nearest, labels[row] = square, centre
+            row, tied = start + lowest_bit(tied), tied & (tied - 1)
+            if row < len(labels):
+                labels[row] = nearest_exactly(X, row, centres)

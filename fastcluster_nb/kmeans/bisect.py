@@ -58,9 +58,9 @@ def bisect(
     order, spare = np.arange(X.shape[0]), np.empty(X.shape[0], np.intp)
     quiet = replace(lloyd, verbose=False)
     splits: list[Split] = []
-    queue = [
-        (0.0, 0, len(order), mean_variance(X, team) * math.prod(X.shape) if recentre else math.nan)
-    ]
+    passes = lloyd.usual_passes
+    sse = mean_variance(X, team) * math.prod(X.shape) if recentre else math.nan
+    queue = [(0.0, 0, len(order), sse)]
     if weights.size and np.count_nonzero(weights) < 2:
         return order, splits
     steps = iter(progress(range(clusters - 1), "bisecting", lloyd.verbose))
@@ -70,8 +70,9 @@ def bisect(
         rows = order[first:last]
         part = X if len(rows) == len(order) else subset(X, rows, team)
         shares = read_only(weights[rows]) if weights.size else weights
-        search = Search(part, shares, 2, runs * lloyd.usual_passes, team)
+        search = Search(part, shares, 2, runs * passes, team)
         found = quiet.best_of(runs, search, partial(start, search, rows), random)
+        passes = (passes + found.iterations + 1) // 2  # the next split is likely to be as long
         if recentre:
             means = cluster_means(part, shares, found.labels, 2, team)
             found = measured(part, shares, means, found.labels, found.iterations, team)

@@ -52,7 +52,7 @@ def find_neighbours(
         nearest_in_space(data, asking, metric.norm, k, limit, found, team)
     else:
         blocks = metric.blocks(asking, data, team, reduce_sparse=True)
-        nearest_in_blocks(blocks(np.arange(count), np.arange(X.shape[0])), k, limit, found)
+        nearest_in_blocks(blocks(np.arange(count), np.arange(X.shape[0])), k, limit, found, team)
     if reduces and last_only:
         _convert_in_place(found.last, partial(_least_radius, metric), team)
     elif reduces:

@@ -18,15 +18,16 @@ from ..geometry.packets import (
     to_node,
 )
 from ..geometry.rows import DenseRows
-from ..geometry.sketch import scores_of
+from ..geometry.sketch import FLOOR, scores_of, tile_header
 from ..geometry.sweep import Sketched, least_score, padded_list, score_limits, sketched, sweep_ns
 from ..geometry.tiles import empty_tile, fill_tile
-from ..runtime.arrays import Array, aligned_empty, ceil_div, i64, round_up, u64
+from ..runtime.arrays import Array, aligned_empty, ceil_div, i64, read_only, round_up, u64
 from ..runtime.jit import helper, kernel
 from ..runtime.memory import load, store
 from ..runtime.processor import TILE_LANES
 from ..runtime.simd import bits, convert, count_bits, lowest_bit, shifted_in, splat, where
 from ..runtime.threads import PerThread, Team
+from .opening import GROUPS_PER_NEIGHBOUR, kth_bound, spread_sample
 
 #: Entries of a list that are shifted at a time.
 SLOTS = 8
@@ -87,9 +88,16 @@ def _nearest_in_tiles(
     data, sketch = sketched(X, team)
     probes = data if queries is X else sketched(queries, team, like=sketch)[0]
     lanes, rows = (padded_list(np.arange(size), size) for size in (count, X.shape[0]))
-    scratch = PerThread(lambda: (empty_tile(data.words), _new_lists(TILE_LANES, k)))
+    sample, groups = spread_sample(X.shape[0], k), round_up(GROUPS_PER_NEIGHBOUR * k, 4)
+    scratch = PerThread(
+        lambda: (
+            empty_tile(data.words),
+            _new_lists(TILE_LANES, k),
+            np.empty((groups, TILE_LANES), np.float32),
+        )
+    )
     cost = 2 * sweep_ns(data.words, len(lanes) * len(rows))
-    args = data, probes, rows, lanes, k, beyond, found
+    args = data, probes, rows, sample, lanes, k, beyond, found
     team.run(_search_tiles, len(lanes) // TILE_LANES, cost, *args, scratch=scratch)
 
 
@@ -104,18 +112,38 @@ def nearest_in_tree(
 
 
 def nearest_in_blocks(
-    blocks: Iterable[tuple[Array, Array]], k: int, limit: float, found: Neighbours
+    blocks: Iterable[tuple[Array, Array]], k: int, limit: float, found: Neighbours, team: Team
 ) -> None:
     """Fill `found` from blocks of queries with their distances to every row."""
+
+    def select(first: int, last: int, queries: Array, block: Array) -> None:
+        queries, block = queries[first:last], np.ascontiguousarray(block[first:last], np.float64)
+        kth = found.last[queries] = np.partition(block, k - 1, axis=1)[:, k - 1].copy()
+        if kept := found.rows.shape[1]:
+            rows = np.empty((len(block), k), np.int32)
+            _list_nearest(read_only(block), kth, rows)
+            distances = np.take_along_axis(block, rows, 1)
+            rows[distances > limit] = MISSING
+            order = distances.argsort(axis=1, stable=True)[:, :kept]
+            found.distances[queries] = np.take_along_axis(distances, order, 1)
+            found.rows[queries] = np.take_along_axis(rows, order, 1)
+
     for queries, block in blocks:
-        rows = np.sort(np.argpartition(block, k - 1, axis=1)[:, :k], axis=1)
-        nearest_first = np.take_along_axis(block, rows, 1).argsort(axis=1, stable=True)
-        rows = np.take_along_axis(rows, nearest_first, 1)
-        distances = np.take_along_axis(block, rows, 1)
-        rows[distances > limit] = MISSING
-        kept = found.rows.shape[1]
-        found.distances[queries], found.rows[queries] = distances[:, :kept], rows[:, :kept]
-        found.last[queries] = distances[:, -1]
+        team.run(select, len(queries), 2 * block.size, queries, block)
+
+
+@kernel
+def _list_nearest(block: Array, kth: Array, rows: Array) -> None:
+    """Nearer rows fill each list from its front, and the first that tie with the k-th fill the rest."""
+    for query in range(len(block)):
+        filled = 0
+        for ties in False, True:
+            for row in range(u64(block.shape[1])):
+                if (block[query, row] == kth[query]) if ties else (block[query, row] < kth[query]):
+                    rows[query, filled] = row
+                    filled += 1
+                    if filled == rows.shape[1]:
+                        break
 
 
 @helper
@@ -205,18 +233,20 @@ def _search_tiles(
     data: Sketched,
     queries: Sketched,
     rows: Array,
+    sample: Array,
     lanes: Array,
     k: int,
     beyond: float,
     found: Neighbours,
     scratch: Any,
 ) -> None:
-    tile, lists = scratch
+    tile, lists, minima = scratch
     for base in range(first * TILE_LANES, last * TILE_LANES, TILE_LANES):
         fill_tile(tile, queries.words, 0, lanes, base)
         _reset(lists, beyond)
         real = bits(load(lanes, base, TILE_LANES) < len(queries.rows.values))
-        limits = score_limits(tile, load(lists.worst, 0, TILE_LANES), data.unit)
+        opening = kth_bound(tile, data.words, sample, k, minima) - tile_header(tile, FLOOR)
+        limits = min(opening, score_limits(tile, load(lists.worst, 0, TILE_LANES), data.unit))
         for slot in range(0, len(data.rows.values), 4):
             scores = scores_of(tile, data.words, rows, slot, None)
             if not real & bits(least_score(scores) <= limits):
@@ -230,6 +260,7 @@ def _search_tiles(
                         _insert(lists, lane, square, row)
                         lists.worst[lane] = lists.distances[lane, k - 1]
             worst = load(lists.worst, 0, TILE_LANES)
-            limits, real = score_limits(tile, worst, data.unit), real & bits(worst > 0)
+            limits = min(opening, score_limits(tile, worst, data.unit))
+            real &= bits(worst > 0)
         for lane in range(min(TILE_LANES, len(queries.rows.values) - base)):
             _deliver(lists, lane, k, base + lane, rows, found)
