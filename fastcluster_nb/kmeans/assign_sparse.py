@@ -14,6 +14,8 @@ from ..runtime.vector import Lanes
 
 #: Rows that meet four panels before the next four are read.
 BATCH = 1024
+#: So few panels are measured sooner than ruled out.
+FEW_PANELS = 2
 
 
 class SparseAssigner:
@@ -53,11 +55,14 @@ def _assign(
 ) -> None:
     """A row begins with the panel of its last centre, which usually leaves the others no chance."""
     tiles, end, trust = panels.tiles, len(panels.tiles) - 1, 1 - TILE_ERROR * (X.width + 8)
+    few = len(tiles) <= FEW_PANELS
     for start in range(first, last, BATCH):
         for row in range(start, min(last, start + BATCH)):
             nearest[row] = np.inf
-            _try_panel(X, row, panels, labels[row] // PANEL, nearest, labels)
-        for a in range(0, end + 1 if end else 0, 4):
+            own = labels[row] // PANEL
+            for panel in range(0 if few else own, end + 1 if few else own + 1):
+                _try_panel(X, row, panels, panel, nearest, labels)
+        for a in range(0, 0 if few else end + 1, 4):
             b, c, d = min(a + 1, end), min(a + 2, end), min(a + 3, end)
             for row in range(start, min(last, start + BATCH)):
                 with_a = with_b = with_c = with_d = splat(0, np.float64, PANEL)

@@ -13,8 +13,8 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-#: Waking a thread takes tens of microseconds, so less work than this stays in one piece.
-SHORTEST_PIECE_NS = 60_000
+#: Waking a thread and moving data to its cache take about this, so no piece is shorter.
+SHORTEST_PIECE_NS = 130_000
 #: Signals wait for the running kernel, so no piece should take much longer than this.
 LONGEST_PIECE_NS = 30_000_000
 #: Spare pieces even out threads that run at different speeds. Long work affords more of them.
