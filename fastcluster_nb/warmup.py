@@ -29,9 +29,8 @@ def _calls() -> Iterator[Callable[[], Any]]:
     random = np.random.default_rng(0)
     for (count, width), dtype in itertools.product(SHAPES, [np.float64, np.float32]):
         labels = np.arange(count) % 50
-        X = (random.normal(size=(count, width)) + random.normal(size=(50, width))[labels]).astype(
-            dtype
-        )
+        X = random.normal(size=(count, width)) + random.normal(size=(50, width))[labels]
+        X = X.astype(dtype)
         for clusters in CLUSTERS:
             yield partial(_use, api.KMeans(clusters, max_iter=3), X)
         for model in (
@@ -48,8 +47,9 @@ def _calls() -> Iterator[Callable[[], Any]]:
         yield partial(api.silhouette_score, X, labels)
         yield partial(api.choose_k, X[:300], [2, 3])
         for method in METHODS:
-            yield partial(api.AgglomerativeClustering(linkage=method).fit, X[:1500])
+            yield partial(api.AgglomerativeClustering(linkage=method).fit, X)
         yield partial(_use, api.KMeans(max_iter=3), scipy.sparse.csr_array(X[:300]))
+    yield partial(api.linkage, random.random((2000, 40)), "ward")  # tiles of int16 sketches
     yield partial(api.linkage, random.random(45), "average")
     yield partial(api.linkage, random.random(45), "median")
 
