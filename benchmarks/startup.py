@@ -36,8 +36,9 @@ def main():
     for ours, theirs in ESTIMATORS.items():
         with tempfile.TemporaryDirectory() as cache:
             first = seconds("fastcluster_nb", ours, cache)
-            later = min(seconds("fastcluster_nb", ours, cache) for _ in range(RUNS))
-            peer = min(seconds("sklearn.cluster", theirs or ours, cache) for _ in range(RUNS))
+            pair = ("fastcluster_nb", ours), ("sklearn.cluster", theirs or ours)
+            turns = [[seconds(*script, cache) for script in pair] for _ in range(RUNS)]
+            later, peer = map(min, zip(*turns, strict=True))
         name = ours.partition("(")[0]
         print(f"| `{name}` | {peer:.2f} | {later / peer:.2f}x | {first / peer:.1f}x |", flush=True)
 

@@ -13,7 +13,7 @@ from fastcluster_nb.runtime import threads
 
 from .data import embeddings, mixture, trails
 
-RUNS = 3
+RUNS = 4
 
 
 def kmeans(X, n_jobs):
@@ -73,7 +73,8 @@ def main():
     )
     for work, call, source, rows, columns in WORK:
         X, name = source(rows, columns), f"{work}, {rows:,} x {columns}"
-        (two, _), (one, shared) = (min(timed(call, X, n) for _ in range(RUNS)) for n in (2, 1))
+        turns = [(timed(call, X, 2), timed(call, X, 1)) for _ in range(RUNS)]  # alike in the noise
+        (two, _), (one, shared) = map(min, zip(*turns, strict=True))
         print(f"| {name} | {one:.2f} | {one / two:.2f}x | {1 - shared / one:.0%} |", flush=True)
 
 
