@@ -43,9 +43,10 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 ROOT = Path(__file__).parent.parent
 MANUAL = (ROOT / "docs/cli.md").read_text("utf-8")
+README = (ROOT / "README.md").read_text("utf-8")
 EXAMPLES = [
     line
-    for block in re.findall(r"```sh\n(.*?)```", MANUAL, re.DOTALL)
+    for block in re.findall(r"```sh\n(.*?)```", MANUAL + README, re.DOTALL)
     for line in block.splitlines()
     if line.startswith("fastcluster-nb")
 ]
