@@ -70,10 +70,8 @@ def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
         return table | {"distinctive": np.array(words)}
     import narwhals
 
-    table |= {
-        "cluster": names.tolist(),
-        "distinctive": words,
-    }  # so that text gets the frame's own type
+    # As lists, text gets the frame's own type.
+    table |= {"cluster": names.tolist(), "distinctive": words}
     return narwhals.from_dict(table, backend=narwhals.get_native_namespace(frame)).to_native()
 
 

@@ -14,7 +14,7 @@ from ..runtime.processor import TILE_LANES
 from ..runtime.simd import reinterpret, splat, where
 from ..runtime.vector import Lanes
 
-#: With this many, the k nearest seldom share a group: the bound lets through a seventh more than k.
+#: With this many, the k nearest seldom share a group. Rows are scored in fours, so it is a multiple of four.
 GROUPS_PER_NEIGHBOUR = 4
 #: Scoring this many rows costs about what measuring and listing one does.
 ROWS_PER_NEIGHBOUR = 64
@@ -26,6 +26,11 @@ def spread_sample(count: int, k: int) -> Array:
     """Return distinct rows from all over the data, in fours."""
     size = min(count, ROWS_PER_NEIGHBOUR * k) // 4 * 4
     return (np.arange(size) * count // max(size, 1)).astype(np.int32)
+
+
+def new_minima(k: int) -> Array:
+    """Return room for each group's least distance to each lane."""
+    return np.empty((GROUPS_PER_NEIGHBOUR * k, TILE_LANES), np.float32)
 
 
 @helper

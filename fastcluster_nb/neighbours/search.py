@@ -27,7 +27,7 @@ from ..runtime.memory import load, store
 from ..runtime.processor import TILE_LANES
 from ..runtime.simd import bits, convert, count_bits, lowest_bit, shifted_in, splat, where
 from ..runtime.threads import PerThread, Team
-from .opening import GROUPS_PER_NEIGHBOUR, kth_bound, spread_sample
+from .opening import kth_bound, new_minima, spread_sample
 
 #: Entries of a list that are shifted at a time.
 SLOTS = 8
@@ -88,14 +88,8 @@ def _nearest_in_tiles(
     data, sketch = sketched(X, team)
     probes = data if queries is X else sketched(queries, team, like=sketch)[0]
     lanes, rows = (padded_list(np.arange(size), size) for size in (count, X.shape[0]))
-    sample, groups = spread_sample(X.shape[0], k), round_up(GROUPS_PER_NEIGHBOUR * k, 4)
-    scratch = PerThread(
-        lambda: (
-            empty_tile(data.words),
-            _new_lists(TILE_LANES, k),
-            np.empty((groups, TILE_LANES), np.float32),
-        )
-    )
+    sample = spread_sample(X.shape[0], k)
+    scratch = PerThread(lambda: (empty_tile(data.words), _new_lists(TILE_LANES, k), new_minima(k)))
     cost = 2 * sweep_ns(data.words, len(lanes) * len(rows))
     args = data, probes, rows, sample, lanes, k, beyond, found
     team.run(_search_tiles, len(lanes) // TILE_LANES, cost, *args, scratch=scratch)
