@@ -76,7 +76,8 @@ class HDBSCAN(Clusterer):
         "min_samples": [COUNT, None],
         "cluster_selection_epsilon": [Interval(Real, 0, None, closed="left")],
         "max_cluster_size": [COUNT, None],
-        "metric": METRIC,
+        # `fit` refuses the two that only scikit-learn's trees know, in its words if a tree is named.
+        "metric": [*METRIC, StrOptions({"pyfunc", "sokalmichener"})],
         "metric_params": [dict, None],
         "alpha": [RADIUS],
         "algorithm": [StrOptions({"auto", "brute", "kd_tree", "ball_tree"})],

@@ -4,7 +4,5 @@ DIFFERENCES = {
     "test_kmeans_verbose": "`verbose`",
     "test_minibatch_declared_convergence": "`verbose`",
     "test_warning_elkan_1_cluster": '`algorithm="elkan"` with one cluster',
-    # It tries one metric out of a set, and fails only when that is "pyfunc".
-    "test_hdbscan_tree_invalid_metric": "The trees' own metric names",
     "test_hdbscan_default_copy_warning": "`HDBSCAN` without `copy`",
 }
