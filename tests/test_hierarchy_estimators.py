@@ -200,7 +200,9 @@ def test_a_refused_refit_leaves_hdbscan_as_it_was():
 
 
 @pytest.mark.parametrize("metric", ["pyfunc", "sokalmichener"])
-@pytest.mark.parametrize("algorithm, cause", [("kd_tree", "not a valid metric"), ("auto", "Unknown")])
+@pytest.mark.parametrize(
+    "algorithm, cause", [("kd_tree", "not a valid metric"), ("auto", "Unknown")]
+)
 def test_metrics_that_only_trees_know_are_refused(metric, algorithm, cause):
     with pytest.raises(ValueError, match=cause):
         fc.HDBSCAN(metric=metric, algorithm=algorithm).fit(sample("blobs", 20, 2))
