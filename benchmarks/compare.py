@@ -13,7 +13,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 
-from fastcluster_nb.runtime.processor import REGISTER_LANES
+from fastcluster_nb.runtime.simd.processor import REGISTER_LANES
 
 from .jobs import JOBS, OURS
 from .workloads import WORKLOADS

@@ -4,12 +4,12 @@ import itertools
 
 import numpy as np
 
-from fastcluster_nb.geometry.kdtree import build_tree
-from fastcluster_nb.geometry.pairwise import all_distances
-from fastcluster_nb.geometry.rows import dense_rows
-from fastcluster_nb.geometry.sketch import sketch_of
-from fastcluster_nb.kmeans.search import Search
-from fastcluster_nb.kmeans.sums import ClusterSums
+from fastcluster_nb.geometry.data.rows import dense_rows
+from fastcluster_nb.geometry.distance.pairwise import all_distances
+from fastcluster_nb.geometry.distance.quantised import quantise
+from fastcluster_nb.geometry.search.kdtree import build_tree
+from fastcluster_nb.kmeans.backends.in_memory import Search
+from fastcluster_nb.kmeans.backends.sums import ClusterSums
 from fastcluster_nb.runtime.arrays import ALL_ONES
 from fastcluster_nb.runtime.threads import Team
 
@@ -32,7 +32,7 @@ def test_build_tree(benchmark):
 
 
 def test_sketch(benchmark, name):
-    assert len(benchmark(sketch_of, rows_of(name), TEAM, True).words) >= ROWS
+    assert len(benchmark(quantise, rows_of(name), TEAM, True).words) >= ROWS
 
 
 def test_first_assignment(benchmark, name):

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from .api import *  # noqa: F403
@@ -11,6 +11,8 @@ else:
     # Numba and scikit-learn load on first use, so that the command's help comes at once.
 
     def __getattr__(name: str) -> Any:
+        if name in ("plot", "warmup"):
+            return import_module(f".{name}", __name__)
         if name == "__all__" or not name.startswith("_"):
             api = import_module(".api", __name__)
             globals().update({each: getattr(api, each) for each in ["__all__", *api.__all__]})

@@ -3,17 +3,17 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, _fit_context
-from sklearn.utils._param_validation import StrOptions
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .base import N_JOBS
-from .chunking import chunks_to_fit, is_chunked, row_by_row
-from .geometry.moments import Moments, column_moments
-from .geometry.rows import dense_rows
-from .geometry.scaling import rescaled
+from .geometry.data.moments import Moments, column_moments
+from .geometry.data.rows import dense_rows
+from .geometry.data.scaling import rescaled
+from .inputs.chunking import chunks_to_fit, is_chunked, row_by_row
+from .inputs.estimator import N_JOBS, Estimator
+from .inputs.sklearn_private import StrOptions, fit_context
+from .inputs.validation import check_matrix, require_dense, team_for
 from .runtime.arrays import Array
-from .validation import check_matrix, require_dense, team_for
 
 #: The squares of smaller gaps lose digits in float64, or vanish.
 NARROWEST = 1e-150
@@ -31,7 +31,7 @@ def _deviations(moments: Moments) -> Array:
     return np.sqrt(moments.variances)
 
 
-class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Put features on a common scale: `(X - offset_) / scale_`. A constant feature becomes zero.
 
     Parameters
@@ -69,7 +69,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.with_mean = with_mean
         self.n_jobs = n_jobs
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None) -> Self:
         """Measure each column of a dense `X`, a memmap or a Dask array. `y` is ignored."""
         team = team_for(self.n_jobs)

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from . import api
-from .hierarchy.methods import METHODS
+from .hierarchy.merge.methods import METHODS
 from .runtime.progress import progress as with_bar
 
 #: Rows and columns that between them reach the grid, the tree, int16 sketches and int8 sketches.

@@ -16,8 +16,9 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import fastcluster_nb as fc
-from fastcluster_nb.density.parts import balanced_boxes
-from fastcluster_nb.on_dask import chunks, density
+from fastcluster_nb.density import on_dask as density
+from fastcluster_nb.density.engine.parts import balanced_boxes
+from fastcluster_nb.inputs import dask_chunks as chunks
 
 from .samples import KINDS, sample
 

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score, pairwise_distances
 from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 
 import fastcluster_nb as fc
-from fastcluster_nb import metrics
+from fastcluster_nb.inputs import metrics
 
 from .samples import sample
 

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastcluster_nb.density.dbscan import dbscan, quorum_of
-from fastcluster_nb.density.in_grid import GridNeighbourhoods
-from fastcluster_nb.density.in_tiles import TileNeighbourhoods
-from fastcluster_nb.density.in_tree import TreeNeighbourhoods
-from fastcluster_nb.geometry import sketch
-from fastcluster_nb.geometry.grid import build_grid
-from fastcluster_nb.geometry.kdtree import RUN, build_tree
-from fastcluster_nb.geometry.norms import norm_of
-from fastcluster_nb.geometry.rows import dense_rows
-from fastcluster_nb.neighbours import search
+from fastcluster_nb.density.engine.dbscan import dbscan, quorum_of
+from fastcluster_nb.density.engine.in_grid import GridNeighbourhoods
+from fastcluster_nb.density.engine.in_tiles import TileNeighbourhoods
+from fastcluster_nb.density.engine.in_tree import TreeNeighbourhoods
+from fastcluster_nb.geometry.data.rows import dense_rows
+from fastcluster_nb.geometry.distance import quantised as sketch
+from fastcluster_nb.geometry.distance.norms import norm_of
+from fastcluster_nb.geometry.search import nearest as search
+from fastcluster_nb.geometry.search.grid import build_grid
+from fastcluster_nb.geometry.search.kdtree import RUN, build_tree
 from fastcluster_nb.runtime.arrays import ALL_ONES
 from fastcluster_nb.runtime.threads import Team
 

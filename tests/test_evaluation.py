@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 
 import fastcluster_nb as fc
 from fastcluster_nb.evaluation import choose
-from fastcluster_nb.validation import as_float_matrix
+from fastcluster_nb.inputs.validation import as_float_matrix
 
 from . import naive
 from .samples import KINDS, sample

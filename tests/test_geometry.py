@@ -4,19 +4,19 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from fastcluster_nb import formulas
-from fastcluster_nb.geometry import sketch as sketches
-from fastcluster_nb.geometry.kdtree import build_tree
-from fastcluster_nb.geometry.magnitude import largest_magnitude
-from fastcluster_nb.geometry.moments import column_moments, mean_variance
-from fastcluster_nb.geometry.pairwise import all_distances, squares_to_own
-from fastcluster_nb.geometry.rows import dense_rows
-from fastcluster_nb.geometry.tiles import BYTE_WORDS, SHORT_WORDS, empty_tile, fill_tile
+from fastcluster_nb.geometry.data.magnitude import largest_magnitude
+from fastcluster_nb.geometry.data.moments import column_moments, mean_variance
+from fastcluster_nb.geometry.data.rows import dense_rows
+from fastcluster_nb.geometry.distance import formulas
+from fastcluster_nb.geometry.distance import quantised as sketches
+from fastcluster_nb.geometry.distance.pairwise import all_distances, squares_to_own
+from fastcluster_nb.geometry.distance.tiles import BYTE_WORDS, SHORT_WORDS, empty_tile, fill_tile
+from fastcluster_nb.geometry.search.kdtree import build_tree
+from fastcluster_nb.inputs.validation import as_float_matrix, as_rows, check_labels
 from fastcluster_nb.runtime.jit import kernel
-from fastcluster_nb.runtime.memory import store
-from fastcluster_nb.runtime.processor import HAS_BYTE_DOT, TILE_LANES
+from fastcluster_nb.runtime.simd.access import store
+from fastcluster_nb.runtime.simd.processor import HAS_BYTE_DOT, TILE_LANES
 from fastcluster_nb.runtime.threads import Team
-from fastcluster_nb.validation import as_float_matrix, as_rows, check_labels
 
 from . import naive
 from .samples import KINDS, sample
@@ -56,7 +56,7 @@ def score_all(words, rows, tile, scores):
 def test_sketch_bounds_hold(kind, width, in_bytes, monkeypatch):
     monkeypatch.setattr(sketches, "_bytes_suffice", lambda sample: True)
     X = sample(kind, TILE_LANES, width)
-    words, frame = sketches.sketch_of(dense_rows(X), TEAM, in_bytes)
+    words, frame = sketches.quantise(dense_rows(X), TEAM, in_bytes)
     assert words.dtype == (BYTE_WORDS if in_bytes and HAS_BYTE_DOT else SHORT_WORDS)
     low = np.empty((TILE_LANES, TILE_LANES), np.float32)
     score_all(words, np.arange(TILE_LANES, dtype=np.int32), empty_tile(words), low)
@@ -68,7 +68,7 @@ def test_sketch_bounds_hold(kind, width, in_bytes, monkeypatch):
 
 
 def test_int8_is_passed_over_when_it_cannot_tell_rows_apart():
-    sketch = sketches.sketch_of(dense_rows(sample("lopsided", 500, 64)), TEAM, True)
+    sketch = sketches.quantise(dense_rows(sample("lopsided", 500, 64)), TEAM, True)
     assert sketch.words.dtype == SHORT_WORDS
 
 

@@ -12,11 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastcluster_nb import KMeans, kmeans_plusplus
-from fastcluster_nb.kmeans import search
-from fastcluster_nb.kmeans.lloyd import Lloyd
+from fastcluster_nb.inputs.validation import as_rows
+from fastcluster_nb.kmeans.backends import in_memory as search
+from fastcluster_nb.kmeans.drivers.lloyd import Lloyd
 from fastcluster_nb.runtime.arrays import ALL_ONES
 from fastcluster_nb.runtime.threads import Team
-from fastcluster_nb.validation import as_rows
 
 from . import naive
 from .samples import sample

@@ -14,8 +14,8 @@ from sklearn.metrics import pairwise_distances
 from sklearn.utils.fixes import parse_version
 
 import fastcluster_nb as fc
-from fastcluster_nb.kmeans.seeding import random_rows
 from fastcluster_nb.runtime.arrays import ALL_ONES
+from fastcluster_nb.runtime.sampling import random_rows
 
 from . import naive
 from .samples import KINDS, sample

@@ -6,12 +6,13 @@ import scipy.sparse
 from numpy.random import RandomState
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastcluster_nb.geometry import sketch
-from fastcluster_nb.geometry.kdtree import build_tree
-from fastcluster_nb.kmeans import assign_sketch
-from fastcluster_nb.kmeans.clustering import Assignment, Clustering
-from fastcluster_nb.kmeans.empty import spare_rows
-from fastcluster_nb.kmeans.picks import (
+from fastcluster_nb.geometry.distance import quantised as sketch
+from fastcluster_nb.geometry.search.kdtree import build_tree
+from fastcluster_nb.inputs.validation import as_rows
+from fastcluster_nb.kmeans.assign import quantised as assign_sketch
+from fastcluster_nb.kmeans.backends.clustering import Assignment, Clustering
+from fastcluster_nb.kmeans.backends.in_memory import Search
+from fastcluster_nb.kmeans.backends.picks import (
     ANY_ROW,
     BY_ERROR,
     BY_WEIGHT,
@@ -20,12 +21,11 @@ from fastcluster_nb.kmeans.picks import (
     merge_picks,
     picks_of,
 )
-from fastcluster_nb.kmeans.search import Search
-from fastcluster_nb.kmeans.seeding import choose_seeds
-from fastcluster_nb.kmeans.sums import ClusterSums
+from fastcluster_nb.kmeans.backends.sums import ClusterSums
+from fastcluster_nb.kmeans.drivers.empty import spare_rows
+from fastcluster_nb.kmeans.seed.plus_plus import choose_seeds
 from fastcluster_nb.runtime.arrays import ALL_ONES, read_only
 from fastcluster_nb.runtime.threads import Team
-from fastcluster_nb.validation import as_rows
 
 from . import naive
 from .samples import KINDS, sample
@@ -54,7 +54,7 @@ def search_by(monkeypatch):
         if way == "tree":
             search.index = build_tree(rows, 32, TEAM)
         elif way != "sparse":
-            search.index = sketch.sketch_of(rows, TEAM, way == "int8")
+            search.index = sketch.quantise(rows, TEAM, way == "int8")
         return search
 
     return build

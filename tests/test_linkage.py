@@ -10,7 +10,9 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import fastcluster_nb as fc
-from fastcluster_nb.hierarchy import agglomerate, plan, single
+from fastcluster_nb.hierarchy.merge import plan
+from fastcluster_nb.hierarchy.merge import stages as agglomerate
+from fastcluster_nb.hierarchy.spanning import plan as single
 from fastcluster_nb.runtime import limits
 
 from .samples import sample

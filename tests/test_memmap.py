@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastcluster_nb as fc
-from fastcluster_nb import chunking
-from fastcluster_nb.geometry import chunks
+from fastcluster_nb.geometry.data import chunks
+from fastcluster_nb.inputs import chunking
 from fastcluster_nb.runtime import spill
 
 from .samples import KINDS, sample

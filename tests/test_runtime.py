@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import fastcluster_nb
+from fastcluster_nb.inputs.validation import team_for
 from fastcluster_nb.runtime.threads import Team
-from fastcluster_nb.validation import team_for
 
 PACKAGE = Path(fastcluster_nb.__file__).parent
 

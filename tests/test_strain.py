@@ -18,7 +18,9 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import fastcluster_nb as fc
-from fastcluster_nb.hierarchy import agglomerate, connected, diana
+from fastcluster_nb.hierarchy.merge import connected
+from fastcluster_nb.hierarchy.merge import stages as agglomerate
+from fastcluster_nb.hierarchy.split import diana
 from fastcluster_nb.runtime import threads
 
 from .samples import sample

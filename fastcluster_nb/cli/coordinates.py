@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from ..metrics import EARTH_RADIUS_KM
+from ..inputs.metrics import EARTH_RADIUS_KM
 from ..runtime.arrays import Array
 from .roles import words
 

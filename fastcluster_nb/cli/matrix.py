@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..inputs.validation import team_for
 from ..runtime.arrays import Array
 from ..runtime.spill import roomy_empty
-from ..validation import team_for
 from .blocks import sample_rows
 from .columns import Column, in_use
 from .notation import has_unit, is_missing, parse

@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import DBSCAN, HDBSCAN, KMeans, choose_k, cut_tree, linkage, silhouette_score, suggest_eps
 from ..evaluation.choose import Choice
-from ..hierarchy.methods import METHODS as LINKAGES
-from ..hierarchy.methods import ON_SQUARES
+from ..hierarchy.merge.methods import METHODS as LINKAGES
+from ..hierarchy.merge.methods import ON_SQUARES
 from ..runtime.arrays import Array
 from .blocks import map_rows, sample_rows
 from .request import Request

@@ -11,7 +11,7 @@ from typing import Any
 
 import duckdb
 
-from ..validation import team_for
+from ..inputs.validation import team_for
 from .columns import requested_columns
 from .matrix import to_matrix
 from .methods import BY_DENSITY, METHODS, any_metric

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import describe_clusters
-from ..density.dbscan import NOISE
+from ..density.engine.dbscan import NOISE
 from ..runtime.arrays import Array
 from .blocks import map_rows
 from .coordinates import in_space

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..inputs.validation import team_for
 from ..runtime.arrays import Array
 from ..runtime.spill import roomy_empty
 from ..runtime.threads import Team
-from ..validation import team_for
 from .blocks import blocks
 from .columns import Column, in_use
 from .coordinates import named_places

@@ -4,18 +4,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import _fit_context
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from ..base import COUNT, N_JOBS, RADIUS, Clusterer
-from ..chunking import chunks_of, chunks_to_fit, row_by_row
-from ..metrics import METRIC, POWER, Metric, check_precomputed
+from ..inputs.chunking import chunks_of, chunks_to_fit, row_by_row
+from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer
+from ..inputs.metrics import METRIC, POWER, Metric, check_precomputed
+from ..inputs.sklearn_private import StrOptions, fit_context
+from ..inputs.validation import as_float_matrix, check_matrix, check_weights, is_dask, team_for
 from ..runtime.arrays import Array
 from ..runtime.sorting import take_rows
-from ..validation import as_float_matrix, check_matrix, check_weights, is_dask, team_for
-from .dbscan import NOISE
-from .search import cluster_by_density, nearest_cores
+from .engine.dbscan import NOISE
+from .engine.plan import cluster_by_density, nearest_cores
 
 
 class DBSCAN(Clusterer):
@@ -95,7 +94,7 @@ class DBSCAN(Clusterer):
         self.p = p
         self.n_jobs = n_jobs
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`. Weights may be negative, except with a Dask array. `y` is ignored."""
         team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self.metric_params)
@@ -115,7 +114,7 @@ class DBSCAN(Clusterer):
         return self
 
     def _fit_on_dask(self, X: Any, sample_weight: Any, metric: Metric) -> Self:
-        from ..on_dask.density import cluster_chunks, core_rows
+        from .on_dask import cluster_chunks, core_rows
 
         chunks: Any = chunks_to_fit(X, self, sample_weight)
         self.labels_, core = cluster_chunks(chunks, metric, self.eps, self.min_samples)
@@ -135,7 +134,7 @@ class DBSCAN(Clusterer):
         check_is_fitted(self, "labels_")
         if not is_dask(self.labels_):
             return self._predict(X)
-        from ..on_dask.density import Settings, predict_from_chunks
+        from .on_dask import Settings, predict_from_chunks
 
         metric = Metric(self.metric, self.p, self._metric_params)
         settings = Settings(metric, self.eps, self.min_samples, team_for(self.n_jobs or 1))

@@ -5,16 +5,16 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, validate_params
 
-from ..base import COUNT, RADIUS
-from ..metrics import Metric
+from ..inputs.estimator import COUNT, RADIUS, stamped
+from ..inputs.metrics import Metric
+from ..inputs.sklearn_private import Interval, validate_params
+from ..inputs.validation import team_for
 from ..neighbours.functions import SHARED_ARGUMENTS, check_points, core_distances
 from ..runtime.arrays import ALL_ONES, Array
 from ..runtime.threads import Team
-from ..validation import team_for
-from .dbscan import NOISE
-from .search import cluster_by_density
+from .engine.dbscan import NOISE
+from .engine.plan import cluster_by_density
 
 #: `suggest_eps` tries radii whose balls grow by a factor of two in this many steps.
 STEPS_PER_DOUBLING = 4
@@ -39,6 +39,12 @@ class Sweep(NamedTuple):
     n_clusters: Array
     noise_share: Array
     largest_share: Array
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped({})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The fields come with the tuple."""
 
     def __str__(self) -> str:
         lines = (

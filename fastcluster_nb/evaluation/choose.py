@@ -11,22 +11,22 @@ import numpy as np
 import scipy.sparse
 from numpy.random import RandomState
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions, validate_params
 
-from ..base import N_JOBS
-from ..chunking import chunks_of, is_chunked
-from ..geometry.chunks import Chunks
-from ..geometry.moments import mean_variance
-from ..kmeans.clustering import Clustering
+from ..geometry.data.chunks import Chunks
+from ..geometry.data.moments import mean_variance
+from ..inputs.chunking import chunks_of, is_chunked
+from ..inputs.estimator import N_JOBS, stamped, unstamped
+from ..inputs.metrics import Metric
+from ..inputs.sklearn_private import StrOptions, validate_params
+from ..inputs.validation import as_float_matrix, as_rows, check_matrix, team_for
+from ..kmeans.backends.clustering import Clustering
+from ..kmeans.backends.in_memory import Search
+from ..kmeans.drivers.ladder import fit_each_k
+from ..kmeans.drivers.lloyd import Lloyd
 from ..kmeans.estimator import KMeans
-from ..kmeans.ladder import fit_each_k
-from ..kmeans.lloyd import Lloyd
-from ..kmeans.search import Search
-from ..kmeans.seeding import random_rows
-from ..metrics import Metric
 from ..runtime.arrays import ALL_ONES, Array
+from ..runtime.sampling import random_rows, sorted_sample
 from ..runtime.threads import Team
-from ..validation import as_float_matrix, as_rows, check_matrix, team_for
 from .silhouette import estimate_from, silhouettes
 
 #: Up to this many rows, the silhouette is exact.
@@ -75,6 +75,12 @@ class Choice:
         if self.sampled_rows:
             notes.append(f"The table is of {self.sampled_rows:,} random rows; the model is of all.")
         return notes
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(unstamped(state))
 
     def __repr__(self) -> str:
         columns = [_aligned(name, values) for name, values in self.table.items()]
@@ -156,7 +162,7 @@ def choose_k(
     search = Search(as_rows(X), ALL_ONES, int(ks[-1]), len(ks) * lloyd.usual_passes, team)
     scored = np.arange(count)
     if not exact:
-        scored = np.sort(random_rows(count, ALL_ONES, SCORED_ROWS, random))
+        scored = sorted_sample(count, SCORED_ROWS, random)
     fits = fit_each_k(search, ks.tolist(), lloyd, random, bool(verbose))
     rows: list[tuple[float, ...]] = []
     kept: list[tuple[Array, int]] = []
@@ -194,7 +200,7 @@ def choose_k(
 def _sample_of(chunks: Chunks, random: RandomState) -> Array:
     count, width = chunks.shape
     wanted = min(count, SAMPLED_ROWS, max(SAMPLED_VALUES // width, REFERENCE_ROWS))
-    return chunks.take(np.sort(random_rows(count, ALL_ONES, wanted, random)))
+    return chunks.take(sorted_sample(count, wanted, random))
 
 
 def _summarised(found: Clustering) -> tuple[Clustering, float]:

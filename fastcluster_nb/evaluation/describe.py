@@ -4,17 +4,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_consistent_length
-from sklearn.utils._param_validation import validate_params
 
-from ..base import N_JOBS
-from ..chunking import chunks_of, is_chunked
-from ..geometry.chunks import Chunk
-from ..geometry.moments import column_moments
-from ..geometry.rows import Rows, dense_rows
-from ..kmeans.sums import cluster_means
+from ..geometry.data.chunks import Chunk
+from ..geometry.data.moments import column_moments
+from ..geometry.data.rows import Rows, dense_rows
+from ..inputs.chunking import chunks_of, is_chunked
+from ..inputs.estimator import N_JOBS
+from ..inputs.sklearn_private import validate_params
+from ..inputs.validation import (
+    as_rows,
+    check_labels,
+    check_matrix,
+    is_dask,
+    require_dense,
+    team_for,
+)
+from ..kmeans.backends.sums import cluster_means
 from ..runtime.arrays import ALL_ONES, Array, read_only
 from ..runtime.threads import ALONE, Team
-from ..validation import as_rows, check_labels, check_matrix, is_dask, require_dense, team_for
 
 #: A feature sets a cluster apart from this many standard deviations; at most so many are named.
 NOTABLE, MOST_NAMED = 0.5, 3

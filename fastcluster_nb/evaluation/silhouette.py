@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, validate_params
 
-from ..base import COUNT, N_JOBS
-from ..geometry.rows import DenseRows
-from ..kmeans.seeding import random_rows
-from ..metrics import METRIC, Metric, check_precomputed
-from ..runtime.arrays import ALL_ONES, Array
+from ..geometry.data.rows import DenseRows
+from ..inputs.estimator import COUNT, N_JOBS, stamped
+from ..inputs.metrics import METRIC, Metric, check_precomputed
+from ..inputs.sklearn_private import Interval, validate_params
+from ..inputs.validation import check_labels, check_matrix, team_for
+from ..runtime.arrays import Array
+from ..runtime.sampling import sorted_sample
 from ..runtime.threads import Team
-from ..validation import check_labels, check_matrix, team_for
-from .separation import by_blocks, by_centroids, by_tiles
+from .engine.separation import by_blocks, by_centroids, by_tiles
 
 #: scikit-learn's allowance for rounding on a precomputed diagonal, in machine epsilons.
 DIAGONAL_EPSILONS = 100
@@ -32,6 +32,12 @@ _SAMPLING = {"random_state": ["random_state"]}
 class Estimate(NamedTuple):
     score: float
     standard_error: float
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped({})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The fields come with the tuple."""
 
 
 def silhouettes(
@@ -151,6 +157,6 @@ def silhouette_estimate(
     team = team_for(n_jobs)
     X, labels = check_labelled(X, labels, metric, team)
     count, random = len(labels), check_random_state(random_state)
-    rows = np.sort(random_rows(count, ALL_ONES, min(sample_size, count), random))
+    rows = sorted_sample(count, sample_size, random)
     values = silhouettes(X, [labels], Metric(metric, None, kwds), rows, team)
     return estimate_from(values[0], count)

@@ -7,23 +7,22 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import _fit_context
 from sklearn.utils import check_array
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_memory
 
-from ..base import COUNT, N_JOBS, Clusterer
-from ..metrics import METRIC, Metric
+from ..inputs.estimator import COUNT, N_JOBS, Clusterer
+from ..inputs.metrics import METRIC, Metric
+from ..inputs.sklearn_private import HasMethods, Interval, StrOptions, fit_context
+from ..inputs.sparse_checks import check_structure
+from ..inputs.validation import team_for
 from ..runtime.arrays import ALL_ONES, Array
 from ..runtime.threads import Team
-from ..sparse_checks import check_structure
-from ..validation import team_for
-from .connected import graph_edges, link_along
 from .cut import branch_of_rows, children_of, highest_below
 from .linkage import check_observations, method_number
-from .methods import METHODS, SINGLE
-from .plan import link_rows
-from .reachability import reachability_tree
+from .merge.connected import graph_edges, link_along
+from .merge.methods import METHODS, SINGLE
+from .merge.plan import link_rows
+from .spanning.reachability import reachability_tree
 
 #: scikit-learn's rule: "auto" builds the full tree below this many clusters, or this share of rows.
 FULL_TREE_CLUSTERS, FULL_TREE_SHARE = 100, 0.02
@@ -107,7 +106,7 @@ class AgglomerativeClustering(Clusterer):
         self.compute_distances = compute_distances
         self.n_jobs = n_jobs
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree over the rows of `X`, and cut it. `y` is ignored."""
         if (self.n_clusters is None) == (self.distance_threshold is None):

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs.validation import refuse_dask
 from ..runtime.arrays import Array
 from ..runtime.jit import kernel
-from ..validation import refuse_dask
 
 
 def children_of(Z: Any) -> tuple[Array, Array]:

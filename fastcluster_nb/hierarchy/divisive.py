@@ -3,26 +3,25 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import _fit_context
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
 
-from ..base import COUNT, N_JOBS, Clusterer
-from ..geometry.rows import DenseRows, dense_rows
-from ..kmeans.bisect import bisect
-from ..kmeans.bisect_levels import bisect_fully
-from ..kmeans.lloyd import Lloyd
-from ..kmeans.search import Search
-from ..kmeans.seeding import plus_plus
-from ..metrics import METRIC, Metric
+from ..geometry.data.rows import DenseRows, dense_rows
+from ..geometry.distance.condensed import condensed_from_blocks
+from ..inputs.estimator import COUNT, N_JOBS, Clusterer
+from ..inputs.metrics import METRIC, Metric
+from ..inputs.sklearn_private import StrOptions, fit_context
+from ..inputs.validation import require_dense, team_for
+from ..kmeans.backends.in_memory import Search
+from ..kmeans.drivers.bisect import bisect
+from ..kmeans.drivers.bisect_levels import bisect_fully
+from ..kmeans.drivers.lloyd import Lloyd
+from ..kmeans.seed.plus_plus import plus_plus
 from ..runtime.arrays import ALL_ONES, Array
 from ..runtime.threads import Team
-from ..validation import require_dense, team_for
 from .cut import cut_tree
-from .diana import split_by_splinters
 from .linkage import check_observations
-from .matrix import condensed_from_blocks
-from .merges import in_order_of_height, linkage_matrix
+from .split.diana import split_by_splinters
+from .tree.merges import in_order_of_height, linkage_matrix
 
 #: Iterations of each 2-means. A tolerance would not do: it has no one scale for all the levels.
 MAX_ITER = 30
@@ -82,7 +81,7 @@ class DivisiveClustering(Clusterer):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree over the rows of a dense `X`. `y` is ignored."""
         if self.method == "kmeans" and self.metric not in ("euclidean", "l2"):

@@ -5,19 +5,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import _fit_context
-from sklearn.utils._param_validation import Hidden, Interval, StrOptions, validate_params
 from sklearn.utils.validation import check_is_fitted
 
-from ..base import COUNT, N_JOBS, RADIUS, Clusterer
-from ..metrics import METRIC, Metric, check_precomputed
+from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer
+from ..inputs.metrics import METRIC, Metric, check_precomputed
+from ..inputs.sklearn_private import Hidden, Interval, StrOptions, fit_context, validate_params
+from ..inputs.validation import as_float_matrix, as_rows, check_matrix, team_for
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
-from ..validation import as_float_matrix, as_rows, check_matrix, team_for
 from .cut import cut_tree
 from .linkage import is_symmetric
-from .reachability import reachability_tree
-from .stability import flat_clusters
+from .spanning.reachability import reachability_tree
+from .tree.stability import flat_clusters
 
 #: The labels of noise, and of rows that hold an infinity or a NaN.
 NOISE, INFINITE, MISSING = -1, -2, -3
@@ -121,7 +120,7 @@ class HDBSCAN(Clusterer):
         self.store_centers = store_centers
         self.copy = copy
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
         if self.metric == "precomputed" and self.store_centers:

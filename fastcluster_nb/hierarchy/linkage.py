@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.utils._param_validation import validate_params
 
-from ..base import N_JOBS
-from ..geometry.magnitude import BLOCK
-from ..metrics import BLOCK_VALUES, POWER, Metric, check_precomputed
-from ..runtime.arrays import Array, ceil_div
-from ..runtime.threads import Team
-from ..validation import (
+from ..geometry.data.magnitude import BLOCK
+from ..geometry.distance.condensed import condensed_from_blocks, empty_condensed
+from ..inputs.estimator import N_JOBS
+from ..inputs.metrics import BLOCK_VALUES, POWER, Metric, check_precomputed
+from ..inputs.sklearn_private import validate_params
+from ..inputs.validation import (
     LARGEST,
     WEIGHT_RANGE,
     as_float_matrix,
@@ -23,12 +22,13 @@ from ..validation import (
     refuse_dask,
     team_for,
 )
-from .leaf_order import best_leaf_order, check_order_fits
-from .matrix import condensed_from_blocks, empty_condensed
-from .merges import in_order_of_height, linkage_matrix
-from .methods import METHODS, ON_SQUARES, SINGLE
-from .plan import link_condensed, link_rows
-from .single_matrix import spanning_edges_of
+from ..runtime.arrays import Array, ceil_div
+from ..runtime.threads import Team
+from .merge.methods import METHODS, ON_SQUARES, SINGLE
+from .merge.plan import link_condensed, link_rows
+from .spanning.in_matrix import spanning_edges_of
+from .tree.leaf_order import best_leaf_order, check_order_fits
+from .tree.merges import in_order_of_height, linkage_matrix
 
 #: SciPy's other names for metrics.
 _ALIASES = {

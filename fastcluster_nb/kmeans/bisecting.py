@@ -3,21 +3,20 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import _fit_context
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
 
-from ..base import COUNT
-from ..chunking import row_by_row
+from ..inputs.chunking import row_by_row
+from ..inputs.estimator import COUNT
+from ..inputs.sklearn_private import StrOptions, fit_context
+from ..inputs.validation import as_rows
 from ..runtime.arrays import Array
-from ..validation import as_rows
-from .bisect import bisect
-from .clustering import measured
-from .descend import descend
-from .lloyd import Lloyd
+from .backends.clustering import measured
+from .backends.in_memory import Search
+from .backends.sums import cluster_means
+from .drivers.bisect import bisect
+from .drivers.descend import descend
+from .drivers.lloyd import Lloyd
 from .model import INERT_ARGUMENTS, SHARED_ARGUMENTS, CentreModel
-from .search import Search
-from .sums import cluster_means
 
 
 class BisectingKMeans(CentreModel):
@@ -84,7 +83,7 @@ class BisectingKMeans(CentreModel):
         self.bisecting_strategy = bisecting_strategy
         self.n_jobs = n_jobs
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
         X, rows, weights, team = self._prepare(X, sample_weight)

@@ -2,21 +2,20 @@
 
 from typing import Any, ClassVar, Self
 
-from sklearn.base import _fit_context
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions, validate_params
 
-from ..base import COUNT, N_JOBS
-from ..chunking import is_chunked
+from ..inputs.chunking import is_chunked
+from ..inputs.estimator import COUNT, N_JOBS
+from ..inputs.sklearn_private import StrOptions, fit_context, validate_params
+from ..inputs.validation import as_rows, check_matrix, check_weights, team_for
 from ..runtime.arrays import Array
-from ..validation import as_rows, check_matrix, check_weights, team_for
-from .chunked import space_over
-from .empty import STRATEGIES
-from .lloyd import Lloyd
+from .backends.chunked import space_over
+from .backends.in_memory import Search
+from .drivers.empty import STRATEGIES
+from .drivers.lloyd import Lloyd
+from .drivers.refine import REFINING_RUNS, refined
 from .model import INERT_ARGUMENTS, RUNS, SHARED_ARGUMENTS, CentreModel, check_enough_rows
-from .refine import REFINING_RUNS, refined
-from .search import Search
-from .seeding import choose_seeds, default_trials
+from .seed.plus_plus import choose_seeds, default_trials
 
 
 @validate_params(
@@ -175,7 +174,7 @@ class KMeans(CentreModel):
         self.refine = refine
         self.n_jobs = n_jobs
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of an array, sparse matrix, frame, memmap or Dask array. `y` is ignored."""
         given = X

@@ -4,20 +4,19 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import _fit_context
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
 
-from ..chunking import row_by_row
-from ..geometry.rows import DenseRows, dense_rows
+from ..geometry.data.rows import DenseRows, dense_rows
+from ..inputs.chunking import row_by_row
+from ..inputs.sklearn_private import Interval, fit_context
+from ..inputs.validation import require_dense
 from ..runtime.arrays import Array
 from ..runtime.progress import progress
 from ..runtime.threads import Team
-from ..validation import require_dense
-from .memberships import fuzzy_centres, memberships
+from .backends.in_memory import Search
+from .drivers.memberships import fuzzy_centres, memberships
 from .model import SHARED_ARGUMENTS, CentreModel
-from .search import Search
-from .seeding import default_trials
+from .seed.plus_plus import default_trials
 
 
 class FuzzyCMeans(CentreModel):
@@ -73,7 +72,7 @@ class FuzzyCMeans(CentreModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of a dense `X`. `y` is ignored."""
         X, rows, weights, team = self._prepare(X, sample_weight)

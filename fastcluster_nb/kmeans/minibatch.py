@@ -7,23 +7,22 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import RandomState
-from sklearn.base import _fit_context
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
 
-from ..base import COUNT
-from ..chunking import is_chunked
-from ..geometry.chunks import Chunks
-from ..geometry.rows import Rows, dense_rows, subset
+from ..geometry.data.chunks import Chunks
+from ..geometry.data.rows import Rows, dense_rows, subset
+from ..inputs.chunking import is_chunked
+from ..inputs.estimator import COUNT
+from ..inputs.sklearn_private import Interval, fit_context
+from ..inputs.validation import as_rows, check_weights, is_dask
 from ..runtime.arrays import ALL_ONES, Array, ceil_div, read_only
 from ..runtime.progress import progress
 from ..runtime.threads import Team
-from ..validation import as_rows, check_weights, is_dask
-from .chunked import space_over
+from .backends.chunked import space_over
+from .backends.in_memory import Search
+from .backends.sums import cluster_means
 from .model import RUNS, SHARED_ARGUMENTS, CentreModel
-from .search import Search
-from .seeding import default_trials
-from .sums import cluster_means
+from .seed.plus_plus import default_trials
 
 #: Centres that starve are looked for after this many rows for each centre.
 ROWS_BETWEEN_CHECKS = 10
@@ -101,7 +100,7 @@ class MiniBatchKMeans(CentreModel):
         self.reassignment_ratio = reassignment_ratio
         self.n_jobs = n_jobs
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`, drawing batches in proportion to their weights. `y` is ignored."""
         in_chunks = is_chunked(X) and not is_dask(X)  # each batch would visit every worker
@@ -139,7 +138,7 @@ class MiniBatchKMeans(CentreModel):
         self.inertia_ = smoothed * (running[-1] if weights.size else count)
         return self._publish(rows, weights, X.dtype, team)
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step, with all of `X` as the batch. The first call also makes the start."""
         if not hasattr(self, "_random"):

@@ -8,25 +8,26 @@ import numpy as np
 from numpy.random import RandomState
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from ..base import COUNT, N_JOBS, Clusterer
-from ..chunking import chunks_of, chunks_to_fit, is_chunked, read_rows, row_by_row
-from ..geometry.chunks import Chunks, Reader
-from ..geometry.magnitude import largest_magnitude
-from ..geometry.moments import mean_variance
-from ..geometry.pairwise import ROOT, all_distances
-from ..geometry.rows import Rows
+from ..geometry.data.chunks import Chunks, Reader
+from ..geometry.data.magnitude import largest_magnitude
+from ..geometry.data.moments import mean_variance
+from ..geometry.data.rows import Rows
+from ..geometry.distance.pairwise import ROOT, all_distances
+from ..inputs.chunking import chunks_of, chunks_to_fit, is_chunked, read_rows, row_by_row
+from ..inputs.estimator import COUNT, N_JOBS, Clusterer
+from ..inputs.sklearn_private import Interval, StrOptions
+from ..inputs.validation import as_rows, check_matrix, check_weights, is_dask, team_for, unit_rows
 from ..runtime.arrays import Array
+from ..runtime.sampling import random_rows
 from ..runtime.threads import Team
-from ..validation import as_rows, check_matrix, check_weights, is_dask, team_for, unit_rows
-from .chunked import space_over
-from .clustering import Clustering
-from .search import nearest_centres
-from .seed_rounds import seeds_by_rounds, weighted_rows
-from .seeding import plus_plus, random_rows
-from .space import Space
+from .backends.backend import Space
+from .backends.chunked import space_over
+from .backends.clustering import Clustering
+from .backends.in_memory import nearest_centres
+from .seed.plus_plus import plus_plus
+from .seed.rounds import seeds_by_rounds, weighted_rows
 
 #: The constraints on the arguments that they all have.
 SHARED_ARGUMENTS: dict[str, list[Any]] = {

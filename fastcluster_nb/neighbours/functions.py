@@ -6,16 +6,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils._param_validation import validate_params
 
-from ..base import COUNT, N_JOBS
-from ..geometry.rows import DenseRows, SparseRows
-from ..metrics import METRIC, POWER, Metric, check_precomputed
+from ..geometry.data.rows import DenseRows, SparseRows
+from ..geometry.search.nearest import (
+    Neighbours,
+    nearest_in_blocks,
+    nearest_in_space,
+    new_neighbours,
+)
+from ..inputs.estimator import COUNT, N_JOBS
+from ..inputs.metrics import METRIC, POWER, Metric, check_precomputed
+from ..inputs.sklearn_private import validate_params
+from ..inputs.validation import check_matrix, team_for
 from ..runtime.arrays import Array
 from ..runtime.sorting import sort_in_place
 from ..runtime.threads import Team
-from ..validation import check_matrix, team_for
-from .search import Neighbours, nearest_in_blocks, nearest_in_space, new_neighbours
 
 #: The constraints on the arguments that every function of neighbours has.
 SHARED_ARGUMENTS: dict[str, list[Any]] = {

@@ -8,15 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from numpy.random import RandomState
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, validate_params
 
-from ..base import N_JOBS
 from ..evaluation.choose import EXACT_ROWS
 from ..evaluation.silhouette import Estimate, check_labelled, estimate_from, silhouettes
-from ..kmeans.seeding import random_rows
-from ..metrics import METRIC, Metric
+from ..inputs.estimator import N_JOBS
+from ..inputs.metrics import METRIC, Metric
+from ..inputs.sklearn_private import Interval, validate_params
+from ..inputs.validation import team_for
 from ..runtime.arrays import ALL_ONES, Array
-from ..validation import team_for
+from ..runtime.sampling import random_rows
 from .canvas import AXES, LITERAL, MARK, axes_or_new, counted, keep_clear, key_above, size_in_points
 from .labels import Labels
 

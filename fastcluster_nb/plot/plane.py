@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse
 from sklearn.decomposition import PCA
 
+from ..inputs.validation import as_float_matrix
 from ..runtime.arrays import Array
-from ..validation import as_float_matrix
 
 #: Values converted at a time, so that the temporaries stay in the cache.
 BLOCK_VALUES = 2**17

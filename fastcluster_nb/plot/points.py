@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from sklearn.utils._param_validation import validate_params
 
+from ..inputs.sklearn_private import validate_params
 from ..runtime.arrays import Array
 from .canvas import (
     AXES,

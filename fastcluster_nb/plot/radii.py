@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
-from sklearn.utils._param_validation import validate_params
 
-from ..base import RADIUS
 from ..density.tuning import Sweep, suggest_eps
+from ..inputs.estimator import RADIUS
+from ..inputs.sklearn_private import validate_params
 from ..neighbours import functions as neighbours
 from ..runtime.arrays import Array
 from .canvas import AXES, MARK, axes_or_new, keep_clear, key_above

@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
-from sklearn.utils._param_validation import StrOptions, validate_params
 
 from ..evaluation.choose import RULES, Choice
+from ..inputs.sklearn_private import StrOptions, validate_params
 from ..runtime.arrays import Array
 from .canvas import ACCENT, AXES, MARK, axes_or_new, keep_clear, key_above
 from .labels import PALETTE

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
-from sklearn.utils._param_validation import Interval, validate_params
 
-from ..base import COUNT
 from ..hierarchy.cut import children_of, cut_tree, highest_below
+from ..inputs.estimator import COUNT
+from ..inputs.sklearn_private import Interval, validate_params
 from ..runtime.arrays import Array
 from .canvas import (
     AXES,

@@ -1,10 +1,8 @@
 """A disk cache for kernels that notices edits to callees and is safe to share."""
 
 import contextlib
-import functools
 import hashlib
 import pickle
-import re
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -13,26 +11,7 @@ from typing import Any
 import numba
 from numba.core import caching, config, serialize
 
-
-@functools.cache
-def _read(path: Path) -> tuple[bytes, list[Path]]:
-    """Return a module's hash, and the modules that it imports from the package."""
-    source = path.read_bytes()
-    imports = re.findall(r"^from (\.+)([\w.]+) import", source.decode(), re.MULTILINE)
-    return hashlib.sha256(source).digest(), [
-        path.parents[len(dots) - 1].joinpath(*name.split(".")).with_suffix(".py")
-        for dots, name in imports
-    ]
-
-
-@functools.cache
-def _source_stamp(module: Path) -> bytes:
-    """Hash all that shapes a module's compiled code. Numba's own stamp covers its file alone."""
-    modules = [module]
-    for path in modules:
-        modules += [imported for imported in _read(path)[1] if imported not in modules]
-    digests = b"".join(_read(path)[0] for path in modules)
-    return hashlib.sha256(numba.__version__.encode() + digests).hexdigest().encode()
+from .stamp import source_stamp
 
 
 class _SignatureFiles:
@@ -72,5 +51,6 @@ def cache_for(function: Callable[..., Any]) -> Any:
     except RuntimeError:
         return caching.NullCache()
     stem = Path(cache.cache_path, cache._impl.filename_base)
-    cache._cache_file = _SignatureFiles(stem, _source_stamp(Path(function.__code__.co_filename)))
+    stamp = numba.__version__ + source_stamp(function.__module__).hex()
+    cache._cache_file = _SignatureFiles(stem, stamp.encode())
     return cache

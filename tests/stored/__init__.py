@@ -51,7 +51,9 @@ def answers(thing, names=None):
         return fields | {"text": str(thing), "labels": thing.model.predict(X)}
     calls = {name: lambda name=name: getattr(thing, name)(X) for name in METHODS}
     calls["dbscan_clustering"] = lambda: thing.dbscan_clustering(1.5)
-    calls["partial_fit"] = lambda: thing.partial_fit(X).cluster_centers_  # last: it changes the model
+    calls["partial_fit"] = lambda: (
+        thing.partial_fit(X).cluster_centers_
+    )  # last: it changes the model
     fitted = [name for name in dir(thing) if name.endswith("_") and not name.startswith("_")]
     if names is None:
         names = [name for name in [*thing.get_params(), *fitted, *calls] if hasattr(thing, name)]

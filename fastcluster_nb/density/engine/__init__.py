@@ -1,0 +1,1 @@
+"""DBSCAN on each kind of index."""

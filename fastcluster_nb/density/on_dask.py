@@ -1,0 +1,185 @@
+"""DBSCAN of a Dask array: the tasks that carry rows to their parts of space, and labels back."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import delayed
+from numpy.random import RandomState
+
+from ..geometry.data.chunks import Chunk
+from ..geometry.distance.exact import NARROW
+from ..geometry.distance.norms import expanded
+from ..inputs.dask_chunks import DaskChunks
+from ..inputs.metrics import Metric
+from ..runtime.arrays import ALL_ONES, Array
+from ..runtime.sampling import random_rows
+from ..runtime.threads import Team
+from .engine.dbscan import NOISE
+from .engine.parts import (
+    Boxes,
+    Findings,
+    balanced_boxes,
+    final_numbers,
+    findings,
+    shared_clusters,
+)
+from .engine.plan import cluster_by_density, nearest_cores, rows_with_direction
+
+#: Rows that are sampled for each part, to place the cuts.
+SAMPLED = 1000
+#: A halo may swell one part to this share of the rows only while that is at most `FEW_ROWS`.
+CROWDED, FEW_ROWS = 0.9, 2**20
+
+
+class Parcel(NamedTuple):
+    """Ascending rows for one part, with their values and weights, and whether the part owns them."""
+
+    rows: Array
+    values: Array
+    weights: Array
+    owned: Array
+
+
+class Settings(NamedTuple):
+    metric: Metric
+    eps: float
+    min_samples: int
+    team: Team
+
+
+def cluster_chunks(X: DaskChunks, metric: Metric, eps: float, min_samples: int) -> tuple[Any, Any]:
+    """Return Dask arrays of each row's cluster and whether it is core."""
+    settings = Settings(metric, float(eps), min_samples, X.team)
+    boxes = _plan(X, settings)
+    parts = range(len(boxes.lows))
+    sent = X.each(_send, boxes, settings)
+    parcels = dask.persist(*(delayed(_join)([box[part] for box in sent]) for part in parts))
+    shared = delayed(settings, traverse=False)
+    found = [delayed(_find)(parcel, shared) for parcel in parcels]
+    guests = [each.guests for each in found]
+    links = {
+        (part, other): delayed(shared_clusters)(found[part].own, guests[other])
+        for part in parts
+        for other in boxes.neighbours(part)
+    }
+    numbers = final_numbers(*dask.compute([each.first_rows for each in found], links))
+    edges = np.cumsum([0, *X.sizes])
+    returned = [delayed(_label)(parcels[part], numbers[part], edges, shared) for part in parts]
+    blocks = [
+        delayed(_place)([answers[at] for answers in returned], size)
+        for at, size in enumerate(X.sizes)
+    ]
+    verdicts = X.stack(blocks, (), np.intp).persist()
+    return verdicts >> 1, (verdicts & 1).astype(np.bool_)
+
+
+def _plan(X: DaskChunks, settings: Settings) -> Boxes:
+    (count, width), norm = X.shape, settings.metric.norm
+    if norm is None or width > NARROW:
+        raise ValueError(
+            f"DBSCAN splits a Dask array by space, which needs at most {NARROW} features and a Minkowski, "
+            f"cosine or haversine metric; got {width} and {settings.metric.name!r}. If X fits in "
+            "memory, call .compute() on it."
+        )
+    parts = max(2, len(X.sizes))
+    rows = random_rows(count, ALL_ONES, min(count, SAMPLED * parts), RandomState(0))
+    sample = _positions(X.take(rows), settings)[1]
+    reach = float(expanded(norm, np.array(settings.metric.reduce(settings.eps))))
+    boxes = balanced_boxes(sample, parts, reach)
+    fullest = max(len(held) for held, _ in boxes.route(sample)) / len(rows)
+    if fullest > CROWDED and fullest * count > FEW_ROWS:
+        raise ValueError(
+            f"With eps={settings.eps:g}, one part of space and its halo would hold {fullest:.0%} of the "
+            "rows. Lower eps, merge duplicate rows into weights, or call .compute() on X."
+        )
+    return boxes
+
+
+def _positions(X: Array, settings: Settings) -> tuple[Array, Array]:
+    """Return the rows that can be anything but noise, and where they lie in the metric's space."""
+    metric, eps, _, team = settings
+    kept = rows_with_direction(X, metric, eps, team)
+    kept = np.arange(len(X)) if kept is None else kept
+    return kept, metric.embed(X[kept], team).take(slice(None)) if kept.size else X[:0]
+
+
+def _send(chunk: Chunk, boxes: Boxes, settings: Settings) -> list[Parcel]:
+    X, weights = chunk.X.values, chunk.weights
+    kept, points = _positions(X, settings)
+    routes = ((kept[held], owned) for held, owned in boxes.route(points))
+    return [
+        Parcel(chunk.first + rows, X[rows], weights[rows] if weights.size else weights, owned)
+        for rows, owned in routes
+    ]
+
+
+def _join(parcels: list[Parcel]) -> Parcel:
+    return Parcel(*map(np.concatenate, zip(*parcels, strict=True)))
+
+
+def _cluster(parcel: Parcel, settings: Settings, numbers: Array | None) -> tuple[Array, Array]:
+    if not parcel.rows.size:
+        return np.empty(0, np.intp), np.empty(0, np.bool_)
+    metric, eps, min_samples, team = settings
+    values = np.ascontiguousarray(parcel.values)
+    return cluster_by_density(values, metric, eps, min_samples, parcel.weights, team, numbers)
+
+
+def _find(parcel: Parcel, settings: Settings) -> Findings:
+    return findings(parcel.rows, parcel.owned, *_cluster(parcel, settings, None))
+
+
+def _label(parcel: Parcel, numbers: Array, edges: Array, settings: Settings) -> list[Array]:
+    """Cluster again, since a border point takes the least final number. Answer each chunk."""
+    labels, core = _cluster(parcel, settings, numbers)
+    answers = np.column_stack([parcel.rows, 2 * labels + core])[parcel.owned]
+    pieces = np.split(answers, answers[:, 0].searchsorted(edges[1:-1]))
+    return [piece - [first, 0] for piece, first in zip(pieces, edges[:-1], strict=True)]
+
+
+def _place(answers: list[Array], size: int) -> Array:
+    verdicts, (rows, given) = np.full(size, 2 * NOISE), np.concatenate(answers).T
+    verdicts[rows] = given
+    return verdicts
+
+
+def core_rows(X: DaskChunks, core: da.Array) -> tuple[da.Array, da.Array]:
+    """Return the core rows' numbers and values, lazily but with known sizes."""
+    sizes = tuple(map(int, dask.compute(*(block.sum() for block in core.blocks))))
+    rows = da.arange(len(core), chunks=core.chunks)
+    numbers = da.map_blocks(np.compress, core, rows, chunks=(sizes,), dtype=np.intp)
+    select, table = partial(np.compress, axis=0), X.array.astype(X.dtype)
+    values = da.blockwise(
+        select, "ij", core, "i", table, "ij", adjust_chunks={"i": sizes}, dtype=X.dtype
+    )
+    return numbers, values
+
+
+def predict_from_chunks(X: Any, cores: da.Array, labels: da.Array, settings: Settings) -> Any:
+    """Let every block of `X` meet every block of lazy `cores`, whose clusters are `labels`."""
+    offer = partial(_offer, settings=settings)
+    pairs = list(zip(cores.to_delayed()[:, 0], labels.to_delayed(), strict=True))
+
+    def predict(block: Any) -> Any:
+        return delayed(_nearest)([delayed(offer)(block, *pair) for pair in pairs])
+
+    if isinstance(X, DaskChunks):
+        return X.stack([predict(block) for block in X.each(_values)], (), np.intp)
+    return predict(delayed(X)).compute()
+
+
+def _values(chunk: Chunk) -> Array:
+    return chunk.X.values
+
+
+def _offer(X: Any, cores: Array, labels: Array, settings: Settings) -> tuple[Array, Array]:
+    metric, eps, _, team = settings
+    return nearest_cores(X, np.ascontiguousarray(cores, np.float64), labels, metric, eps, team)
+
+
+def _nearest(offers: list[tuple[Array, Array]]) -> Array:
+    labels, distances = map(np.array, zip(*offers, strict=True))
+    return np.asarray(labels[distances.argmin(axis=0), np.arange(labels.shape[1])])

@@ -1,0 +1,150 @@
+"""For some rows, the mean distance to their own cluster and to the nearest other one."""
+
+from typing import Any
+
+import numpy as np
+
+from ...geometry.data.rows import IN_FLIGHT, DenseRows, Rows, dense_rows, near_origin, subset
+from ...geometry.distance.norms import Norm, true_distances
+from ...geometry.distance.pairwise import Blocks, all_distances, squares_to_own
+from ...geometry.distance.tiles import (
+    DOUBLE_LANES,
+    empty_double_tile,
+    fill_double_tile,
+    reduced_to_four,
+)
+from ...kmeans.backends.sums import cluster_means
+from ...runtime.arrays import ALL_ONES, Array, aligned_empty, ceil_div, u64
+from ...runtime.jit import helper, kernel
+from ...runtime.simd.access import load, load_first, prefetch, store, store_first
+from ...runtime.simd.operations import quick_sqrt, splat, where
+from ...runtime.simd.vector import Lanes
+from ...runtime.threads import ALONE, PerThread, Team
+
+#: Distances that NumPy handles at a time.
+CHUNK = 2**16
+
+
+def _new_scratch(width: int, clusters: int) -> tuple[Array, Array]:
+    return empty_double_tile(width), aligned_empty((clusters, DOUBLE_LANES), np.float64)
+
+
+def _interleaved(labellings: list[Array], firsts: Array, team: Team) -> Array:
+    """Return each row's cluster in every labelling. Each one's numbers start at its `firsts`."""
+    clusters = np.empty((len(labellings[0]), len(labellings)), np.int32)
+
+    def interleave(first: int, last: int) -> None:
+        step = 1 + CHUNK // len(labellings)
+        for at in range(first, last, step):
+            rows = slice(at, min(at + step, last))
+            np.add(np.array([each[rows] for each in labellings]).T, firsts, out=clusters[rows])
+
+    team.run(interleave, len(clusters), clusters.size)
+    return clusters
+
+
+def by_tiles(
+    X: DenseRows, norm: Norm, on_sphere: bool, labellings: list[Array], queries: Array, team: Team
+) -> Array:
+    """Measure each query against every row, once for all `labellings`; give each its two means."""
+    sizes = [np.bincount(labels) for labels in labellings]
+    firsts = np.cumsum([0, *map(len, sizes)], dtype=np.int32)
+    clusters = _interleaved(labellings, firsts[:-1], team)
+    means = np.empty((len(labellings), 2, len(queries)))
+    asking = X if len(queries) == len(clusters) else subset(X, queries, team)
+    scratch = PerThread(_new_scratch, X.shape[1], firsts[-1])
+    own = clusters[queries].T.copy()
+    args = X, asking, norm, on_sphere, clusters, own, firsts, np.concatenate(sizes), means
+    cost = len(queries) * (0.03 * X.size + 0.2 * clusters.size)
+    team.run(_sum_by_cluster, ceil_div(len(queries), DOUBLE_LANES), cost, *args, scratch=scratch)
+    return means
+
+
+@kernel
+def _sum_by_cluster(
+    first: int,
+    last: int,
+    X: DenseRows,
+    queries: DenseRows,
+    norm: Norm,
+    on_sphere: bool,
+    clusters: Array,
+    own: Array,
+    firsts: Array,
+    sizes: Array,
+    means: Array,
+    scratch: Any,
+) -> None:
+    (tile, sums), zero = scratch, splat(0, np.float64, DOUBLE_LANES)
+    for start in range(first * DOUBLE_LANES, last * DOUBLE_LANES, DOUBLE_LANES):
+        fill_double_tile(tile, queries, start)
+        for cluster in range(len(sizes)):
+            store(sums, (cluster, 0), zero)
+        for at in range(0, len(clusters), 4):
+            for row in range(at, at + 4):
+                prefetch(X.values, (row, 0), IN_FLIGHT)
+            a, b, c, d = reduced_to_four(norm, tile, X.values, at)
+            _add(sums, clusters, at, norm, on_sphere, a)
+            _add(sums, clusters, at + 1, norm, on_sphere, b)
+            _add(sums, clusters, at + 2, norm, on_sphere, c)
+            _add(sums, clusters, at + 3, norm, on_sphere, d)
+        left = own.shape[1] - start
+        for labelling in range(len(own)):
+            homes = load_first(own, (labelling, start), DOUBLE_LANES, left)
+            inner, outer = zero, zero + np.inf
+            for cluster in range(firsts[labelling], firsts[labelling + 1]):
+                total = load(sums, (cluster, 0), DOUBLE_LANES)
+                inner = where(homes == cluster, total / max(sizes[cluster] - 1, 1), inner)
+                outer = where(homes == cluster, outer, min(outer, total / sizes[cluster]))
+            store_first(means, (labelling, 0, start), inner, left)
+            store_first(means, (labelling, 1, start), outer, left)
+
+
+@helper
+def _add(
+    sums: Array, clusters: Array, row: int, norm: Norm, on_sphere: bool, reduced: Lanes
+) -> None:
+    if row < len(clusters):
+        plain = norm.p == 2 and not on_sphere
+        distances = quick_sqrt(reduced) if plain else true_distances(norm, on_sphere, reduced)
+        labelling = 0
+        while True:
+            at = clusters[u64(row), u64(labelling)], 0
+            store(sums, at, load(sums, at, DOUBLE_LANES) + distances)
+            labelling += 1
+            if labelling == clusters.shape[1]:
+                break
+
+
+def _from_means(to_clusters: Array, own: Array, sizes: Array) -> Array:
+    """`to_clusters` counts a row's zero distance to itself, and is overwritten."""
+    at = np.arange(len(own)), own
+    inner = to_clusters[at] * sizes[own] / np.maximum(sizes[own] - 1, 1)
+    to_clusters[at] = np.inf
+    return np.array([inner, to_clusters.min(axis=1)])
+
+
+def by_centroids(X: Rows, labels: Array, sizes: Array, queries: Array, team: Team) -> Array:
+    """For squared distances, whose mean is that to the centroid plus the cluster's variance."""
+    if isinstance(X, DenseRows) and not X.scales.size:
+        X = dense_rows(near_origin(X.values))
+    centroids = cluster_means(X, ALL_ONES, labels, len(sizes), team)
+    variances = np.bincount(labels, squares_to_own(X, centroids, labels, team)) / sizes
+    means, step = np.empty((2, len(queries))), max(CHUNK // len(sizes), X.shape[1])
+
+    def measure(first: int, last: int) -> None:
+        for at in range(first * step, last * step, step):
+            some = queries[at : at + step]
+            squares = all_distances(subset(X, some, ALONE), centroids, ALONE, times=1.0)
+            means[:, at : at + step] = _from_means(squares + variances, labels[some], sizes)
+
+    team.run(measure, ceil_div(len(queries), step), 3 * len(queries) * len(sizes) + X.size)
+    return means
+
+
+def by_blocks(blocks: Blocks, labels: Array, sizes: Array, queries: Array) -> Array:
+    order, parts = labels.argsort(stable=True), []
+    for rows, block in blocks(queries, order):
+        totals = np.add.reduceat(block, sizes.cumsum() - sizes, axis=1, dtype=np.float64)
+        parts.append(_from_means(totals / sizes, labels[rows], sizes))
+    return np.hstack(parts)

@@ -1,0 +1,1 @@
+"""Rows in memory or in chunks, and figures of their columns."""

@@ -1,0 +1,1 @@
+"""Distances: the exact ones that decide, and the cheap bounds that filter."""

@@ -1,0 +1,52 @@
+"""Metrics that are no norm, but a formula over a few sums that tiles can take. They follow SciPy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...runtime.arrays import Array
+from ...runtime.threads import Team
+from ..data.rows import dense_rows
+from .norms import Euclidean, Manhattan
+from .pairwise import all_distances
+from .tiles import Canberra, Unequal
+
+#: From the columns in which both rows are true, the others in which each is, and the width.
+_OF_COUNTS: dict[str, Callable[..., Array]] = {
+    "jaccard": lambda both, x, y, width: (x + y) / np.maximum(both + x + y, 1),
+    "dice": lambda both, x, y, width: (x + y) / (2 * both + x + y),
+    "rogerstanimoto": lambda both, x, y, width: 2 * (x + y) / (width + x + y),
+    "russellrao": lambda both, x, y, width: (width - both) / width,
+    "sokalsneath": lambda both, x, y, width: 2 * (x + y) / (both + 2 * (x + y)),
+    "yule": lambda both, x, y, width: (
+        2 * x * y / np.maximum(both * (width - both - x - y) + x * y, 1)
+    ),
+}
+
+
+def by_formula(name: Any, params: dict[str, Any], X: Array, Y: Array, team: Team) -> Array | None:
+    """Return the distances between two arrays' rows, or None if there is no formula here."""
+
+    def total(term: Any, points: Array = Y, rows: Array = X) -> Array:
+        rows, points = (np.ascontiguousarray(each, np.float64) for each in (rows, points))
+        return all_distances(dense_rows(rows), points, team, times=1.0, term=term)
+
+    if name == "seuclidean" and params.keys() == {"V"} and np.shape(params["V"]) == X.shape[1:]:
+        spreads = np.sqrt(np.maximum(params["V"], 0))
+        if spreads.all():
+            return np.sqrt(total(Euclidean(), (Y - Y[0]) / spreads, (X - Y[0]) / spreads))
+    if params or not isinstance(name, str):
+        return None
+    with np.errstate(divide="ignore", invalid="ignore"):  # the caller refuses NaN
+        if name == "canberra":
+            return total(Canberra())
+        if name == "braycurtis":
+            return np.asarray(total(Manhattan()) / total(Manhattan(), -Y))
+        if name == "hamming":
+            return np.asarray(total(Unequal()) / X.shape[1])
+        if name in _OF_COUNTS:
+            in_x, in_y = X.sum(axis=1)[:, None], Y.sum(axis=1)
+            both = (in_x + in_y - total(Unequal())) / 2
+            return _OF_COUNTS[name](both, in_x - both, in_y - both, X.shape[1])
+    return None

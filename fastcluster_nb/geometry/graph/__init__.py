@@ -1,0 +1,1 @@
+"""Graphs over rows: components, heaps and spanning trees."""

@@ -1,0 +1,1 @@
+"""Single linkage and HDBSCAN's tree, as minimum spanning trees."""

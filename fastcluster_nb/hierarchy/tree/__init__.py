@@ -1,0 +1,1 @@
+"""Finished trees: naming, cutting, ordering and condensing them."""

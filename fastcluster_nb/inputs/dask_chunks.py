@@ -1,0 +1,160 @@
+"""A Dask array as `Chunks`."""
+
+import copy
+import math
+import sys
+import threading
+import uuid
+from collections.abc import Callable
+from typing import Any, Self
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.base import get_scheduler
+from dask.delayed import Delayed, delayed
+from dask.highlevelgraph import HighLevelGraph
+from numpy.typing import DTypeLike
+
+from ..geometry.data.chunks import Chunk, Chunks, Reader, Result, joined
+from ..runtime.arrays import ALL_ONES, Array, read_only
+from ..runtime.limits import fits
+from .chunking import VALUE_BYTES
+from .validation import as_float_matrix, check_weights, team_for
+
+#: Results that one task merges, so that no process receives one from every chunk.
+FAN_IN = 32
+
+
+class Resident:
+    """A chunk that stays on its worker between tasks, with the memo of the last.
+
+    Tasks take turns at it. If it is moved, spilled or made anew, only the memo is lost.
+    """
+
+    def __init__(
+        self, block: Any, weights: Array, first: int, read: Reader, n_jobs: int, lasting: bool
+    ) -> None:
+        self._arguments = block, weights, first, read, n_jobs, lasting
+        team, weights = team_for(n_jobs), read_only(np.ascontiguousarray(weights, np.float64))
+        self._chunk = Chunk(read(block, team, f"X[{first}:]"), weights, first, team, lasting)
+        self._turn = threading.Lock()
+
+    def visit(self, task: Callable[..., Result], args: tuple[Any, ...]) -> Result:
+        with self._turn:
+            try:
+                return task(self._chunk, *args)
+            except BaseException:
+                self._chunk.memo.clear()  # it may be half updated
+                raise
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Resident, self._arguments
+
+    def __sizeof__(self) -> int:
+        """The scheduler moves tasks to data that it knows to be large."""
+        return int(self._chunk.X.values.nbytes)
+
+
+class DaskChunks(Chunks):
+    """Unless `n_jobs` says otherwise a task takes one thread, since the scheduler runs several."""
+
+    def __init__(self, X: Any, read: Reader, n_jobs: int | None, sample_weight: Any) -> None:
+        if not isinstance(X, da.Array):
+            raise TypeError(
+                f"A Dask {type(X).__name__} was passed, but only Dask arrays are taken. For a frame, "
+                "use X.to_dask_array(lengths=True)."
+            )
+        X = X.copy().compute_chunk_sizes() if math.isnan(X.size) else X
+        if X.ndim != 2 or not X.size:
+            raise ValueError(
+                f"Expected a 2D array with rows and columns, but X has shape {X.shape}."
+            )
+        self.shape, self.dtype = X.shape, as_float_matrix(np.zeros((1, 1), X.dtype)).dtype
+        self.array = X.rechunk({1: -1})
+        self.weights = _weights_like(self.array, sample_weight)
+        self._read, self._n_jobs = read, n_jobs or 1
+        self.team = team_for(self._n_jobs)
+        self.residents = self._residents(lasting=False)
+
+    @property
+    def sizes(self) -> list[int]:
+        """The rows in each chunk. Empty chunks are left out, here and everywhere."""
+        return [size for size in self.array.chunks[0] if size]
+
+    def _residents(self, lasting: bool) -> list[Delayed]:
+        sizes, blocks = self.array.chunks[0], self.array.to_delayed()[:, 0]
+        weights = self.weights.to_delayed() if self.weights.size else [ALL_ONES] * len(sizes)
+        firsts = np.cumsum([0, *sizes]).tolist()
+        settings = self._read, self._n_jobs, lasting
+        return [
+            delayed(Resident)(blocks[at], weights[at], firsts[at], *settings)
+            for at in np.flatnonzero(sizes)
+        ]
+
+    def kept(self) -> Self:
+        """Workers spill what they cannot hold; a local scheduler would not, so it rereads instead."""
+        kept = copy.copy(self)
+        if _on_workers() or fits(VALUE_BYTES * self.array.size):
+            kept.residents = list(dask.persist(*self._residents(lasting=True)))
+        return kept
+
+    def each(self, task: Callable[..., Any], *args: Any) -> list[Delayed]:
+        """One lazy result for each chunk. The arguments travel to each worker once."""
+        shared = delayed(args, traverse=False)
+        return [delayed(Resident.visit)(resident, task, shared) for resident in self.residents]
+
+    def fold(
+        self, task: Callable[..., Result], merge: Callable[[list[Result]], Result], *args: Any
+    ) -> Result:
+        results = self.each(task, *args)
+        while len(results) > FAN_IN:
+            groups = (results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN))
+            results = [delayed(merge)(group) for group in groups]
+        return merge(list(dask.compute(*results)))
+
+    def collect(
+        self, task: Callable[..., Array], tail: tuple[int, ...], dtype: DTypeLike, *args: Any
+    ) -> da.Array:
+        fresh = copy.copy(self)  # so that a lazy result does not hold on to the memos
+        fresh.residents = self._residents(lasting=False)
+        return self.stack(fresh.each(task, *args), tail, dtype)
+
+    def stack(self, blocks: list[Delayed], tail: tuple[int, ...], dtype: DTypeLike) -> da.Array:
+        """Make an array of one block for each chunk, with the empty chunks back in their places."""
+        name, sizes, lazy = f"fastcluster_nb-{uuid.uuid4().hex}", self.array.chunks[0], iter(blocks)
+        layer = {
+            (name, at, *[0] * len(tail)): next(lazy).key if size else np.empty((0, *tail), dtype)
+            for at, size in enumerate(sizes)
+        }
+        graph = HighLevelGraph.from_collections(name, layer, blocks)
+        return da.Array(graph, name, (sizes, *zip(tail)), dtype)
+
+    def take(self, rows: Array) -> Array:
+        taken = np.empty((len(rows), self.shape[1]))
+        for places, values in self.fold(_take, joined, rows):
+            taken[places] = values
+        return taken
+
+
+def _on_workers() -> bool:
+    """Whether the scheduler is a client of `distributed`, found out without importing that."""
+    owner, distributed = getattr(get_scheduler(), "__self__", None), sys.modules.get("distributed")
+    return distributed is not None and isinstance(owner, distributed.Client)
+
+
+def _take(chunk: Chunk, rows: Array) -> list[tuple[Array, Array]]:
+    places = np.flatnonzero((rows >= chunk.first) & (rows < chunk.first + chunk.X.shape[0]))
+    return [(places, chunk.X.take(rows[places] - chunk.first))]
+
+
+def _weights_like(X: da.Array, given: Any) -> Any:
+    """Return weights in the chunks of `X`. Lazy ones are judged by their two extremes."""
+    if not isinstance(given, da.Array):
+        weights = check_weights(given, np.empty((len(X), 0)))
+        return da.from_array(weights, X.chunks[:1]) if weights.size else weights
+    given = given.copy().compute_chunk_sizes() if math.isnan(given.size) else given
+    if given.shape != (len(X),):
+        raise ValueError(f"sample_weight.shape == {given.shape}, expected {(len(X),)}!")
+    check_weights(np.array(dask.compute(given.min(), given.max())), np.empty((2, 0)))
+    return given.rechunk(X.chunks[:1])

@@ -1,0 +1,50 @@
+"""What every estimator shares."""
+
+import functools
+from numbers import Integral, Real
+from typing import Any
+
+from sklearn.base import BaseEstimator, ClusterMixin
+
+from .. import __version__
+from .sklearn_private import Interval
+
+COUNT = Interval(Integral, 1, None, closed="left")
+RADIUS = Interval(Real, 0, None, closed="neither")
+N_JOBS = [COUNT, Interval(Integral, None, -1, closed="right"), None]
+
+#: The entry of a pickle that names the release that wrote it. Those of 0.2.0 and before have none.
+RELEASE = "_fastcluster_nb_version"
+
+
+def stamped(state: dict[str, Any]) -> dict[str, Any]:
+    """Return an object's state for a pickle."""
+    return state | {RELEASE: __version__}
+
+
+def unstamped(state: dict[str, Any]) -> dict[str, Any]:
+    """Invert `stamped`."""
+    return {name: value for name, value in state.items() if name != RELEASE}
+
+
+class Estimator(BaseEstimator):
+    """`_derived` names the attributes that are built again on demand, and so are never pickled."""
+
+    _derived: tuple[str, ...] = ()
+
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn inspects the signature on every fit, which a small fit notices."""
+        return list(super()._get_param_names())
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return stamped({name: value for name, value in state.items() if name not in self._derived})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(unstamped(state))
+
+
+class Clusterer(ClusterMixin, Estimator):
+    pass

@@ -1,0 +1,27 @@
+"""Every private name of scikit-learn's that we use, so that a change of theirs needs one edit here."""
+
+from sklearn.base import _fit_context as fit_context
+from sklearn.metrics.pairwise import _VALID_METRICS as VALID_METRICS
+from sklearn.utils._param_validation import (
+    HasMethods,
+    Hidden,
+    Interval,
+    StrOptions,
+    validate_params,
+)
+from sklearn.utils._set_output import _get_output_config as get_output_config
+from sklearn.utils.validation import _check_n_features as check_n_features
+from sklearn.utils.validation import _check_sample_weight as check_sample_weight
+
+__all__ = [
+    "VALID_METRICS",
+    "HasMethods",
+    "Hidden",
+    "Interval",
+    "StrOptions",
+    "check_n_features",
+    "check_sample_weight",
+    "fit_context",
+    "get_output_config",
+    "validate_params",
+]

@@ -1,0 +1,213 @@
+"""The one path from what users pass to what kernels take."""
+
+import functools
+import os
+import sys
+from typing import Any
+
+import joblib
+import numpy as np
+import scipy.sparse
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.validation import validate_data
+
+from ..geometry.data.magnitude import largest_magnitude
+from ..geometry.data.rows import DenseRows, Rows, SparseRows, dense_rows
+from ..geometry.distance.pairwise import row_norms
+from ..runtime.arrays import ALL_ONES, Array, ceil_div, read_only
+from ..runtime.threads import ALONE, Team
+from .sklearn_private import check_n_features, check_sample_weight
+from .sparse_checks import check_structure
+
+#: Between these magnitudes, weighted sums of squares neither overflow float64 nor vanish from it.
+SMALLEST, LARGEST, WEIGHT_RANGE = 1e-120, 1e120, 1e50
+#: Kernels number rows in 32 bits. There is no such limit on rows times columns.
+MOST_ROWS = 2**31 - 2**16
+CONVERTED_VALUES = 2**15
+#: Integer labels within this range, or within their count, are tallied instead of sorted.
+TALLIED = 2**12
+
+_cores_at_start = functools.cache(joblib.cpu_count)  # it reads the container's quota from files
+
+
+def usable_cores() -> int:
+    """Count the cores that affinity, the container and `OMP_NUM_THREADS` leave this process."""
+    limits = [_cores_at_start()]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if asked.isdecimal() and int(asked):
+        limits.append(int(asked))
+    return int(min(limits))
+
+
+def team_for(n_jobs: int | None) -> Team:
+    """None and -1 mean every usable core, -2 all but one, and so on."""
+    n_jobs = -1 if n_jobs is None else int(n_jobs)
+    return Team(n_jobs if n_jobs > 0 else max(1, usable_cores() + 1 + n_jobs))
+
+
+def as_float_matrix(
+    X: Any, *, estimator: Any = None, reset: bool = True, name: str = "X", team: Team = ALONE
+) -> Any:
+    """`check_matrix` without a look at the values."""
+    given, plain = X, _is_plain(X)
+    if _is_plain_frame(X):
+        X = X.to_numpy()
+    elif not plain:
+        refuse_dask(X, name, estimator)
+        if scipy.sparse.issparse(X):
+            check_structure(X)
+        X = check_array(
+            X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False,
+            estimator=estimator, input_name=name,
+        )  # fmt: skip
+    if estimator is not None and plain and not hasattr(estimator, "feature_names_in_"):
+        check_n_features(estimator, X, reset)  # there are no names to look for
+    elif estimator is not None:
+        validate_data(
+            estimator, given if hasattr(given, "shape") else X, reset=reset, skip_check_array=True
+        )
+    if X.shape[0] > MOST_ROWS:
+        raise ValueError(f"{name} has {X.shape[0]:,} rows; the most is {MOST_ROWS:,}.")
+    if scipy.sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return _as_float_rows(X, team) if isinstance(X, np.ndarray) else X
+
+
+def _as_float_rows(X: Array, team: Team) -> Array:
+    """Convert a block at a time, so that turning columns into rows stays in the cache."""
+    if X.dtype in (np.float64, np.float32) and X.flags.c_contiguous and X.flags.aligned:
+        return X
+    rows = np.empty(X.shape, np.float32 if X.dtype == np.float32 else np.float64)
+    step = max(32, CONVERTED_VALUES // X.shape[1])
+
+    def convert(first: int, last: int) -> None:
+        for at in range(first * step, last * step, step):
+            rows[at : at + step] = X[at : at + step]
+
+    team.run(convert, ceil_div(len(X), step), X.size)
+    return rows
+
+
+def check_matrix(
+    X: Any, team: Team, *, estimator: Any = None, reset: bool = True, name: str = "X"
+) -> Any:
+    """Return finite float32 or float64 data as a C-ordered array or canonical CSR, copied only if need be.
+
+    With an `estimator`, the number and names of the features are recorded in it (`reset`) or checked.
+    """
+    X = as_float_matrix(X, estimator=estimator, reset=reset, name=name, team=team)
+    values = np.ascontiguousarray(X.data[: X.nnz]) if scipy.sparse.issparse(X) else X
+    largest = largest_magnitude(values, team)
+    if largest > LARGEST:
+        assert_all_finite(
+            values, estimator_name=estimator and type(estimator).__name__, input_name=name
+        )
+    check_magnitude(largest, name, too_small=reset)
+    return X
+
+
+def check_magnitude(largest: float, name: str, too_small: bool) -> None:
+    if largest > LARGEST or (too_small and 0 < largest < SMALLEST):
+        raise ValueError(
+            f"The largest value in {name} has magnitude {largest:.3g}, so squared distances would leave "
+            f"the range of float64. Rescale the data to between {SMALLEST:g} and {LARGEST:g}."
+        )
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def refuse_dask(X: Any, name: str, estimator: Any = None) -> None:
+    if is_dask(X):
+        user = "this function" if estimator is None else type(estimator).__name__
+        raise TypeError(
+            f"{name} is a Dask collection, which {user} cannot take here without gathering it. If it "
+            "fits in memory, call .compute() on it. KMeans, DBSCAN and Scaler can fit a Dask array."
+        )
+
+
+def _is_plain(X: Any) -> bool:
+    """Whether `check_array` has nothing to find in X; it takes longer than a small fit's pass."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+
+
+def _is_plain_frame(X: Any) -> bool:
+    """The same for a pandas frame, where `check_array` spends microseconds on each column."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or type(X) is not pandas.DataFrame or X.empty:
+        return False
+    return all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in set(X.dtypes.array))
+
+
+def as_rows(X: Any) -> Rows:
+    """Wrap the result of `check_matrix` for the kernels."""
+    if not scipy.sparse.issparse(X):
+        return dense_rows(X)
+    parts = X.data[: X.nnz], X.indices[: X.nnz], X.indptr
+    values, columns, starts = (read_only(np.ascontiguousarray(part)) for part in parts)
+    return SparseRows(values, columns, starts, int(X.shape[1]))
+
+
+def unit_rows(X: Rows, team: Team, name: str = "X") -> Rows:
+    """Scale each row to length one."""
+    norms = row_norms(X, team)
+    if norms.min() < SMALLEST:
+        raise ValueError(
+            f"Row {norms.argmin()} of {name} has zero norm, so it has no direction and no cosine distance. "
+            "Remove such rows."
+        )
+    if isinstance(X, SparseRows):
+        return X._replace(values=read_only(X.values * np.repeat(1 / norms, np.diff(X.starts))))
+    return DenseRows(X.values, read_only(1 / norms))
+
+
+def check_weights(sample_weight: Any, X: Any, signed: bool = False) -> Array:
+    """Return float64 weights, not all zero and none negative unless `signed`, or `ALL_ONES`."""
+    if sample_weight is None:
+        return ALL_ONES
+    refuse_dask(sample_weight, "sample_weight")
+    weights = check_sample_weight(
+        sample_weight, X, dtype=np.float64, ensure_non_negative=not signed
+    )
+    heaviest = max(weights.max(), -weights.min())
+    if heaviest == 0:
+        raise ValueError("sample_weight must contain at least one non-zero number.")
+    if not np.isfinite(heaviest):
+        raise ValueError("sample_weight contains NaN or infinity.")
+    if not 1 / WEIGHT_RANGE <= heaviest <= WEIGHT_RANGE:
+        raise ValueError(
+            f"The largest sample_weight is {heaviest:.3g}, so weighted sums could leave the range of "
+            f"float64. Rescale the weights to between {1 / WEIGHT_RANGE:g} and {WEIGHT_RANGE:g}."
+        )
+    return read_only(np.ascontiguousarray(weights))
+
+
+def require_dense(X: Any, user: Any) -> None:
+    if scipy.sparse.issparse(X):
+        name = user if isinstance(user, str) else type(user).__name__
+        raise TypeError(f"Sparse data was passed, but {name} requires dense data. Use X.toarray().")
+
+
+def check_labels(labels: Any, count: int) -> tuple[Array, Array]:
+    """Return the distinct labels, sorted, and each row's place among them."""
+    refuse_dask(labels, "labels")
+    if not (type(labels) is np.ndarray and labels.ndim == 1 and labels.dtype.kind == "i"):
+        labels = column_or_1d(labels)
+        assert_all_finite(labels, input_name="labels")
+    if len(labels) != count:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: [{count}, {len(labels)}]"
+        )
+    if labels.dtype.kind == "i" and int(labels.max()) - int(low := labels.min()) < max(
+        count, TALLIED
+    ):
+        offsets = np.subtract(labels, low, dtype=np.intp)
+        present = np.bincount(offsets) > 0
+        codes = (present.cumsum(dtype=np.int32) - 1).take(offsets)
+        return (np.flatnonzero(present) + low).astype(labels.dtype), codes
+    names = np.unique(labels)
+    return names, names.searchsorted(labels).astype(np.int32)

@@ -1,0 +1,124 @@
+"""Assignment in many dimensions, in three ever dearer steps, each for the rows that the last left.
+
+Bounds carried over from the last pass clear most rows. A scan of sketches gives the doubtful ones
+a label and new bounds. Exact distances settle the few that are doubtful still.
+"""
+
+import numpy as np
+
+from ...geometry.data.rows import DenseRows, dense_rows
+from ...geometry.distance.quantised import Quantised, empty_words, fill_words
+from ...geometry.search.sweep import sweep_ns
+from ...runtime.arrays import Array, round_up, u32
+from ...runtime.jit import kernel
+from ...runtime.simd.processor import TILE_LANES
+from ...runtime.threads import LONGEST_PIECE_NS, SHORTEST_PIECE_NS, PerThread, Team
+from .bounds import (
+    Bounds,
+    Drift,
+    group_centres,
+    list_doubtful,
+    loosen,
+    measure_drift,
+    unknown_bounds,
+)
+from .direct import DirectAssigner, direct_ns
+from .scan import Centres, Scratch, new_scratch, scan
+from .settle import settle
+
+#: Rows in a block: enough to fill tiles from one group's doubters. Not a power of two, which would
+#: put all of a row's lower bounds in one cache set.
+BLOCK = 95 * 64
+#: Scanning a group must outweigh gathering its rows: it has this many centres and words at least.
+GROUP_CENTRES, GROUP_WORDS = 32, 512
+#: While groups are this few, their bounds cost so little that half as many centres will do.
+FEW_GROUPS = 16
+#: Nanoseconds for one exact distance, before its columns.
+EXACT_NS = 12
+
+
+def _group_count(X: DenseRows, words: Array, clusters: int) -> int:
+    """As many groups as pay, within 1.25 float32 copies of the data and 64 bytes a row."""
+    room = (5 * X.shape[1] + 64 - 4 * words.shape[1]) // 4
+    sized = max(clusters // GROUP_CENTRES, min(2 * clusters // GROUP_CENTRES, FEW_GROUPS))
+    return max(1, min(room, sized, clusters * words.shape[1] // GROUP_WORDS))
+
+
+class SketchAssigner:
+    """It hands over to a `successor` once its exact distances cost more than all distances would."""
+
+    def __init__(
+        self, X: DenseRows, sketch: Quantised, centres: Array, once: bool, team: Team
+    ) -> None:
+        self._X, self._sketch, self._team = X, sketch, team
+        count, clusters, words = X.shape[0], len(centres), sketch.words
+        groups = group_centres(centres, 1 if once else _group_count(X, words, clusters))
+        group_count = len(groups.members)
+        drift = Drift(np.empty(clusters, np.float32), np.empty(group_count, np.float32))
+        self._centres = Centres(
+            dense_rows(centres), empty_words(clusters, words.shape[1], words.dtype), groups, drift
+        )
+        row_ns = 3 + sweep_ns(words, clusters)
+        pieces = min(8, 1 + count * row_ns // (2 * SHORTEST_PIECE_NS))
+        block = round_up(
+            int(min(BLOCK, 1 + count // pieces, 1 + LONGEST_PIECE_NS / row_ns)), TILE_LANES
+        )
+        self._bounds = unknown_bounds(count, block, group_count)
+        self._labels = self._bounds.labels.reshape(-1)[:count]
+        self._scratch = PerThread(new_scratch, words, block, group_count)
+        self._cost = count * row_ns
+        self._measured = np.zeros(len(self._bounds.upper), np.int64)
+        self._most_measured = direct_ns(X, clusters) / (EXACT_NS + 0.1 * X.shape[1])
+        self.successor: DirectAssigner | None = None
+
+    def __call__(self, centres: Array) -> Array:
+        if self.successor:
+            return self.successor(centres)
+        old, frame = self._centres, self._sketch.frame
+        new = self._centres = Centres(dense_rows(centres), *old[1:])
+        measure_drift(old.rows, new.rows, frame.scale, new.groups, new.drift)
+        fill_words(new.words, new.rows, frame, self._team)
+        many, blocks = max(1, len(new.drift.groups) // 2), len(self._measured)
+        args = self._X, self._sketch.words, frame.scale, new, self._bounds, many, self._measured
+        self._team.run(_assign, blocks, self._cost, *args, scratch=self._scratch)
+        if self._measured.sum() > self._most_measured:
+            self.successor = DirectAssigner(self._X, self._team)
+        return self._labels
+
+
+@kernel
+def _assign(
+    first: int,
+    last: int,
+    X: DenseRows,
+    words: Array,
+    scale: float,
+    centres: Centres,
+    everyone: Bounds,
+    many: int,
+    measured: Array,
+    scratch: Scratch,
+) -> None:
+    group_of, group_count, size = centres.groups.of, len(centres.groups.members), len(scratch.reach)
+    for block in range(first, last):
+        bounds, base = (
+            Bounds(everyone.labels[block], everyone.upper[block], everyone.lower[block]),
+            block * size,
+        )
+        count, narrow = loosen(
+            bounds, centres.drift, many, scratch.rows, scratch.doubters, scratch.reach
+        )
+        for at in range(narrow):  # the scans forget a row's centre, so they must meet it again
+            row = u32(scratch.doubters[at])
+            bounds.lower[u32(group_of[u32(bounds.labels[row])]), row] = 0
+            scratch.nearest[row] = np.inf
+        # Rows in doubt about many groups are gathered once for all; the others, once a group.
+        for group in range(-1, group_count if narrow else 0):
+            start, stop = (0, group_count) if group < 0 else (group, group + 1)
+            if group >= 0:
+                count = list_doubtful(bounds.lower, start, stop, scratch.reach, scratch.rows)
+            scan(words, base, count, centres, start, stop, bounds, scratch)
+        for at in range(narrow):
+            row = u32(scratch.doubters[at])
+            bounds.lower[u32(group_of[u32(bounds.labels[row])]), row] = scratch.runner_up[row]
+        measured[block] = settle(X, words, base, scale, centres, bounds, scratch)

@@ -1,0 +1,1 @@
+"""Where the rows are: in memory, in a file or on workers."""

@@ -1,0 +1,1 @@
+"""The algorithms of the family, stated once for every back end."""

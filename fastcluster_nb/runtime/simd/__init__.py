@@ -1,0 +1,1 @@
+"""Explicit vectors for Numba, and the instructions of particular processors."""
