@@ -1,6 +1,7 @@
 """What was done and found, as plain data and as text."""
 
 import re
+from collections.abc import Container
 from dataclasses import asdict
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from .. import describe_clusters
 from ..density.engine.dbscan import NOISE
 from ..runtime.arrays import Array
+from ..runtime.text import table_lines
 from .blocks import map_rows
 from .coordinates import in_space
 from .methods import Result, is_sampled, silhouette
@@ -131,7 +133,7 @@ def _column_lines(columns: list[Report]) -> list[str]:
             ]
         )
     used = sum(column["used"] for column in columns)
-    return [f"Columns: {used:,} of {len(columns):,} used", *_aligned(rows, range(0))]
+    return [f"Columns: {used:,} of {len(columns):,} used", *_indented(rows, range(3))]
 
 
 def _row_lines(report: Report) -> list[str]:
@@ -163,7 +165,7 @@ def _cluster_lines(clusters: list[Report]) -> list[str]:
                 cluster["distinctive"],
             ]
         )
-    lines = _aligned(rows, range(len(rows[0]) - 1))
+    lines = _indented(rows, [len(rows[0]) - 1])
     if len(shown) < len(clusters):
         lines.append(f"  These are the {len(shown)} largest; --json has them all.")
     if len(names) < len(clusters[0]["means"]):
@@ -177,13 +179,6 @@ def _rounded(mean: float) -> str:
     return f"{mean:,.0f}" if 1000 <= abs(mean) < 1e15 else f"{mean:.4g}"
 
 
-def _aligned(rows: list[list[str]], to_the_right: range) -> list[str]:
-    columns = [list(map(one_line, column)) for column in zip(*rows, strict=True)]
-    padded = [
-        [
-            (cell.rjust if at in to_the_right else cell.ljust)(max(map(len, column)))
-            for cell in column
-        ]
-        for at, column in enumerate(columns)
-    ]
-    return ["  " + "  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+def _indented(rows: list[list[str]], flush_left: Container[int]) -> list[str]:
+    lines = table_lines(([one_line(cell) for cell in row] for row in rows), flush_left)
+    return [f"  {line}" for line in lines]

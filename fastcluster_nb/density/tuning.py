@@ -12,6 +12,7 @@ from ..inputs.sklearn_private import Interval, validate_params
 from ..inputs.validation import team_for
 from ..neighbours.functions import SHARED_ARGUMENTS, check_points, core_distances
 from ..runtime.arrays import ALL_ONES, Array
+from ..runtime.text import table_lines
 from ..runtime.threads import Team
 from .engine.dbscan import NOISE
 from .engine.plan import cluster_by_density
@@ -47,11 +48,12 @@ class Sweep(NamedTuple):
         """The fields come with the tuple."""
 
     def __str__(self) -> str:
-        lines = (
-            f"{e:10.4g} {n:9d} {noise:7.1%} {top:8.1%}"
-            for e, n, noise, top in zip(*self, strict=True)
+        rows = (
+            [f"{eps:.4g}", str(clusters), f"{noise:.1%}", f"{largest:.1%}"]
+            for eps, clusters, noise, largest in zip(*self, strict=True)
         )
-        return "\n".join([f"{'eps':>10} {'clusters':>9} {'noise':>7} {'largest':>8}", *lines])
+        header = [f"{'eps':>10}", "clusters", f"{'noise':>6}", "largest"]  # room for any value
+        return "\n".join(table_lines([header, *rows]))
 
 
 def _cluster_sizes(X: Any, metric: Metric, eps: float, min_samples: int, team: Team) -> Array:

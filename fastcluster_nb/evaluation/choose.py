@@ -26,6 +26,7 @@ from ..kmeans.drivers.lloyd import Lloyd
 from ..kmeans.estimator import KMeans
 from ..runtime.arrays import ALL_ONES, Array
 from ..runtime.sampling import random_rows, sorted_sample
+from ..runtime.text import table_lines
 from ..runtime.threads import Team
 from .silhouette import estimate_from, silhouettes
 
@@ -83,19 +84,14 @@ class Choice:
         vars(self).update(unstamped(state))
 
     def __repr__(self) -> str:
-        columns = [_aligned(name, values) for name, values in self.table.items()]
-        pickers = ([rule for rule in RULES if self.picks[rule] == k] for k in self.table["k"])
-        marks = ["", *(f"<- {', '.join(rules)}" if rules else "" for rules in pickers)]
-        rows = ["  ".join(row).rstrip() for row in zip(*columns, marks, strict=True)]
-        return "\n".join([f"k = {self.k}, by {self.rule}", *rows, *self.notes])
-
-
-def _aligned(name: str, values: Array) -> list[str]:
-    """Return a column's heading and values, as text of one width."""
-    cells = [name]
-    cells += [f"{each:.5g}" if isinstance(each, float) else str(each) for each in values.tolist()]
-    width = max(map(len, cells))
-    return [cell.rjust(width) for cell in cells]
+        rows = [[*self.table, ""]]
+        for at, k in enumerate(self.table["k"]):
+            values = (column[at].item() for column in self.table.values())
+            cells = [f"{each:.5g}" if isinstance(each, float) else str(each) for each in values]
+            pickers = ", ".join(rule for rule in RULES if self.picks[rule] == k)
+            rows.append([*cells, pickers and f"<- {pickers}"])
+        lines = table_lines(rows, flush_left=[len(self.table)])
+        return "\n".join([f"k = {self.k}, by {self.rule}", *lines, *self.notes])
 
 
 @validate_params(
