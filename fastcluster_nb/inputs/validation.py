@@ -41,10 +41,10 @@ def usable_cores() -> int:
     return int(min(limits))
 
 
-def team_for(n_jobs: int | None) -> Team:
+def team_for(n_jobs: int | None, verbose: int = 0) -> Team:
     """None and -1 mean every usable core, -2 all but one, and so on."""
     n_jobs = -1 if n_jobs is None else int(n_jobs)
-    return Team(n_jobs if n_jobs > 0 else max(1, usable_cores() + 1 + n_jobs))
+    return Team(n_jobs if n_jobs > 0 else max(1, usable_cores() + 1 + n_jobs), bool(verbose))
 
 
 def as_float_matrix(

@@ -1,7 +1,7 @@
 """Arrays in the forms that kernels want."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes import addressof, c_char
 from typing import Any, TypeAlias
 
@@ -13,6 +13,8 @@ from .jit import helper
 Array: TypeAlias = NDArray[Any]
 
 CACHE_LINE = 64
+#: Values in a block of rows: enough to hide Python's cost, and few enough to stay in the cache.
+BLOCK_VALUES = 2**18
 
 # Casts for kernels. An unsigned index spares Numba's test for a negative one; but unsigned plus
 # signed is a float there, so arithmetic stays signed.
@@ -40,6 +42,12 @@ def ceil_div(count: int, size: int) -> int:
 
 def round_up(count: int, size: int) -> int:
     return ceil_div(count, size) * size
+
+
+def row_blocks(count: int, width: int, values: int = BLOCK_VALUES) -> Iterator[slice]:
+    """Cut `count` rows of `width` into blocks of at most `values`, or of one row if that is more."""
+    step = max(1, values // max(width, 1))
+    return (slice(at, min(at + step, count)) for at in range(0, count, step))
 
 
 #: Stands for weights or scales that are all one, without the memory or a second compilation.

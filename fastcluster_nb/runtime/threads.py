@@ -4,14 +4,17 @@ Numba's own `parallel=True` is unsafe after a fork or from two threads, so kerne
 and plain threads share out the range. A kernel's result must not depend on how the range is cut.
 """
 
+import contextlib
 import os
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise
 from typing import Any
+
+from .progress import Progress
 
 #: Waking a thread and moving data to its cache take about this, so no piece is shorter.
 SHORTEST_PIECE_NS = 130_000
@@ -40,11 +43,12 @@ class _Pool:
         self._growing = threading.Lock()
 
     def submit(self, request: Callable[[], None], copies: int) -> None:
-        with self._growing:
+        # At a limit on threads or memory, those that did start do the work.
+        with self._growing, contextlib.suppress(RuntimeError):
             while self._size < copies:
                 threading.Thread(target=self._serve, name="fastcluster_nb", daemon=True).start()
                 self._size += 1
-        for _ in range(copies):
+        for _ in range(min(copies, self._size)):
             self._requests.put(request)
 
     def _serve(self) -> None:
@@ -103,11 +107,57 @@ def _with_scratch(
     task(first, last, *args, scratch.value)
 
 
-class Team:
-    """The calling thread and up to `size - 1` helpers."""
+def _reporting(
+    first: int, last: int, task: Callable[..., Any], args: tuple[Any, ...], progress: Progress,
+    each: float,
+) -> None:  # fmt: skip
+    task(first, last, *args)
+    progress.worked((last - first) * each)
 
-    def __init__(self, size: int) -> None:
+
+_SILENT = contextlib.nullcontext()
+
+
+class Team:
+    """The calling thread and up to `size - 1` helpers. If `verbose`, its stages show a bar."""
+
+    def __init__(self, size: int, verbose: bool = False) -> None:
         self.size = size
+        self._progress = Progress() if verbose else None
+
+    @property
+    def alone(self) -> "Team":
+        """Like `ALONE`, but its work moves this team's bar."""
+        team = Team(1)
+        team._progress = self._progress
+        return team
+
+    def stage(
+        self, title: str, nanoseconds: float = 0.0, *, steps: int | None = None
+    ) -> contextlib.AbstractContextManager[None]:
+        """Show a bar with the time left during a `with` block, unless an outer stage has one.
+
+        Give either the sum of the `nanoseconds` that the block passes to `run`, whose pieces then
+        move the bar, or a number of `steps` that the block counts off with `advance`.
+        """
+        return self._progress.stage(title, nanoseconds, steps) if self._progress else _SILENT
+
+    def advance(self, amount: float = 1) -> None:
+        """Count steps of the current stage, or nanoseconds of work that `run` did not do."""
+        if self._progress:
+            self._progress.advance(amount)
+
+    def steps(self, title: str, steps: range) -> Iterable[int]:
+        """Iterate over `steps` as a stage. The loop may end early."""
+        return self._counted(title, steps) if self._progress else steps
+
+    def _counted(self, title: str, steps: range) -> Iterator[int]:
+        with self.stage(title, steps=len(steps)), contextlib.suppress(GeneratorExit):
+            for step in steps:
+                try:
+                    yield step
+                finally:
+                    self.advance()
 
     def run(
         self,
@@ -123,6 +173,8 @@ class Team:
         """
         if scratch is not None:
             task, args = _with_scratch, (task, args, scratch)
+        if self._progress:
+            task, args = _reporting, (task, args, self._progress, nanoseconds / max(count, 1))
         if nanoseconds < 2 * SHORTEST_PIECE_NS or count < 2:
             task(0, count, *args)
             return
