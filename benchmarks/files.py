@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from fastcluster_nb.cli.pipeline import load, workspace
 from fastcluster_nb.cli.request import Request
-from fastcluster_nb.cli.writing import TABLES, staged, write_labelled
+from fastcluster_nb.cli.write.table import TABLES, staged, write_labelled
 
 ROUNDS = 3
 

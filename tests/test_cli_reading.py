@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastcluster_nb.cli.notation import parse
+from fastcluster_nb.cli.read.notation import parse
 
 from . import test_cli_support as support
 from .test_cli_support import CLEAN, HEADER, ROWS, VALUES, as_text, save, save_columns, selected

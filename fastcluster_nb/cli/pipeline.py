@@ -12,17 +12,17 @@ from typing import Any
 import duckdb
 
 from ..inputs.validation import team_for
-from .columns import requested_columns
-from .matrix import to_matrix
-from .methods import BY_DENSITY, METHODS, any_metric
-from .reading import read
-from .report import as_text, headline, make_report
+from .cluster.methods import BY_DENSITY, METHODS, any_metric
+from .cluster.space import make_space
+from .read.files import read
+from .read.source import Source
 from .request import GREAT_CIRCLE, Request
-from .selection import Selection, select
-from .source import Source
-from .space import make_space
+from .select.columns import requested_columns
+from .select.matrix import to_matrix
+from .select.selection import Selection, select
 from .stages import stages
-from .writing import TABLES, label_name, staged, write_labelled
+from .write.report import as_text, headline, make_report
+from .write.table import TABLES, label_name, staged, write_labelled
 
 PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
@@ -57,7 +57,7 @@ def cluster_file(request: Request, method: str, settings: dict[str, Any]) -> str
                     f"The input has a column 'cluster', so ours is {label_name(source)!r}."
                 )
         if picture:
-            from .picture import draw
+            from .write.picture import draw
 
             begin("Drawing")
             draw(picture, headline(report), request, selection, space, result)

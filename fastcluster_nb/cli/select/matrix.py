@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..inputs.validation import team_for
-from ..runtime.arrays import Array
-from ..runtime.spill import roomy_empty
-from .blocks import sample_rows
+from ...inputs.validation import team_for
+from ...runtime.arrays import Array
+from ...runtime.spill import roomy_empty
+from ..blocks import sample_rows
+from ..read.notation import has_unit, is_missing, parse
+from ..read.source import Source, as_text, cells_at, is_period, is_text
+from ..request import COMMA, POINT, Request
+from ..wording import counted, quoted
 from .columns import Column, in_use
-from .notation import has_unit, is_missing, parse
-from .request import COMMA, POINT, Request
-from .source import Source, as_text, cells_at, is_period, is_text
 from .text_columns import Notation, find_notations
 from .totals import total_rows
-from .wording import counted, quoted
 
 #: A column's notation is told from this many rows; in a wide table, from fewer.
 SAMPLED_ROWS, FEWEST_SAMPLED_ROWS, SAMPLED_CELLS = 1000, 40, 50_000

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .request import COMMA, POINT
+from ..request import COMMA, POINT
 
 #: In lower case. Infinities have no distance to anything, so they count as missing too.
 MISSING = frozenset(

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet
 from charset_normalizer import from_bytes
 
+from ..request import Request
 from .header import split_header
-from .request import Request
 from .source import Dialect, Source, numbered
 
 PARQUET = (".parquet", ".pq")

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..runtime.arrays import Array
-from ..scaler import Scaler
-from .blocks import blocks, map_rows, sample_rows
-from .coordinates import in_space, named_axes, named_places
-from .request import GREAT_CIRCLE, Request
+from ...runtime.arrays import Array
+from ...scaler import Scaler
+from ..blocks import blocks, map_rows, sample_rows
+from ..request import GREAT_CIRCLE, Request
+from ..select.coordinates import in_space, named_axes, named_places
 
 SAMPLED_ROWS = 1000
 SCALED = {"zscore": "z-scored", "minmax": "scaled from 0 to 1", "none": "not scaled"}

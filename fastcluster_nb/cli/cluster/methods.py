@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import DBSCAN, HDBSCAN, KMeans, choose_k, cut_tree, linkage, silhouette_score, suggest_eps
-from ..evaluation.choose import Choice
-from ..hierarchy.merge.methods import METHODS as LINKAGES
-from ..hierarchy.merge.methods import ON_SQUARES
-from ..runtime.arrays import Array
-from .blocks import map_rows, sample_rows
-from .request import Request
+from ... import DBSCAN, HDBSCAN, KMeans, choose_k, cut_tree, linkage, silhouette_score, suggest_eps
+from ...evaluation.choose import Choice
+from ...hierarchy.merge.methods import METHODS as LINKAGES
+from ...hierarchy.merge.methods import ON_SQUARES
+from ...runtime.arrays import Array
+from ..blocks import map_rows, sample_rows
+from ..request import Request
+from ..stages import on_terminal
 from .space import Space
-from .stages import on_terminal
 
 #: Silhouettes take quadratic time, so they are of this many rows; in a wide table, of fewer.
 SCORED_ROWS, FEWEST_SCORED_ROWS, SCORED_VALUES = 10_000, 500, 2**21

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..runtime.arrays import Array
-from .source import as_text, cells_at, is_text
+from ...runtime.arrays import Array
+from ..read.source import as_text, cells_at, is_text
 
 #: Totals are the first row that has numbers, or among this many last ones.
 LAST_ROWS = 5

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
+from ..read.notation import Number, has_unit, is_missing, numeric_unit, parse
+from ..request import COMMA, POINT
+from ..wording import quoted
 from .columns import Column
-from .notation import Number, has_unit, is_missing, numeric_unit, parse
-from .request import COMMA, POINT
-from .wording import quoted
 
 DATE_OR_TIME = re.compile(r"\d{1,4}[-/.:]\w{1,3}[-/.:]\d{1,4}\b.*|\d\d?:\d\d.*|\d{4}-\d\d")
 #: These would pass for numbers with a unit.

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..runtime.arrays import Array
-from .blocks import blocks, sample_rows
+from ...runtime.arrays import Array
+from ..blocks import blocks, sample_rows
+from ..read.notation import parse
 from .columns import Column
-from .notation import parse
 
 SAMPLED_ROWS, FEWEST_SAMPLED_ROWS, SAMPLED_VALUES = 20_000, 500, 2**20
 

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from ..inputs.metrics import EARTH_RADIUS_KM
-from ..runtime.arrays import Array
+from ...inputs.metrics import EARTH_RADIUS_KM
+from ...runtime.arrays import Array
 from .roles import words
 
 LATITUDE = re.compile(r"\b(lat|latitude|latitud|breitengrad)(?=\d*\b)")

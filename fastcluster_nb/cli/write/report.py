@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from .. import describe_clusters
-from ..density.engine.dbscan import NOISE
-from ..runtime.arrays import Array
-from ..runtime.text import table_lines
-from .blocks import map_rows
-from .coordinates import in_space
-from .methods import Result, is_sampled, silhouette
-from .request import Request
-from .selection import Selection
-from .space import Space
-from .wording import counted, one_line
+from ... import describe_clusters
+from ...density.engine.dbscan import NOISE
+from ...runtime.arrays import Array
+from ...runtime.text import table_lines
+from ..blocks import map_rows
+from ..cluster.methods import Result, is_sampled, silhouette
+from ..cluster.space import Space
+from ..request import Request
+from ..select.coordinates import in_space
+from ..select.selection import Selection
+from ..wording import counted, one_line
 
 #: Text shows this many clusters and columns; JSON has them all.
 SHOWN_CLUSTERS, SHOWN_MEANS, SHOWN_COLUMNS = 30, 16, 60

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..wording import counted, quoted
 from .notation import YEARS, has_unit, is_missing, numeric_unit, parse
 from .source import Dialect, Source, numbered
-from .wording import counted, quoted
 
 #: The header is looked for among this many rows, and compared with this many of the last of them.
 TOP_ROWS, BODY_ROWS = 100, 20

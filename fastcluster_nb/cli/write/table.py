@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from ..runtime.arrays import Array
-from .reading import PARQUET
-from .source import Source, distinct, is_period, numbered, unused
+from ...runtime.arrays import Array
+from ..read.files import PARQUET
+from ..read.source import Source, distinct, is_period, numbered, unused
 
 TABLES = (".csv", ".tsv", *PARQUET)
 #: A Parquet row group is closed at this size.

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from ..read.notation import YEARS
 from .columns import Column
-from .notation import YEARS
 from .survey import Profile
 
 #: With whole numbers, a name like these settles it.

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from ..runtime.arrays import Array
-from .blocks import blocks
+from ...runtime.arrays import Array
+from ..blocks import blocks
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .. import dbscan_sweep, plot
-from ..runtime.arrays import Array
-from .blocks import map_rows
-from .methods import Result, is_sampled, scored_rows
+from ... import dbscan_sweep, plot
+from ...runtime.arrays import Array
+from ..blocks import map_rows
+from ..cluster.methods import Result, is_sampled, scored_rows
+from ..cluster.space import Space
+from ..request import Request
+from ..select.selection import Selection
+from ..wording import one_line
 from .report import describe
-from .request import Request
-from .selection import Selection
-from .space import Space
-from .wording import one_line
 
 PANEL_INCHES, DOTS_PER_INCH = (6.4, 4.8), 110
 #: The sweep tries these multiples of eps.

@@ -5,8 +5,8 @@ import shlex
 
 import numpy as np
 
+from ..wording import counted
 from .survey import Profile
-from .wording import counted
 
 #: What people and instruments write: runs of nines, round negatives, and the ends of number types.
 SUSPECT = re.compile(

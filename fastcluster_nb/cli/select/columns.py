@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import dataclass, field
 
-from .request import Request
+from ..request import Request
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""From the chosen columns to points, and from those to clusters."""

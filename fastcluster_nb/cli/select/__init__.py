@@ -1,0 +1,1 @@
+"""From cells to the columns and rows that are worth clustering."""

@@ -1,0 +1,1 @@
+"""What the user gets: the report, the labelled table and the picture."""
