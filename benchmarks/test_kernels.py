@@ -8,7 +8,7 @@ from fastcluster_nb.geometry.data.rows import dense_rows
 from fastcluster_nb.geometry.distance.pairwise import all_distances
 from fastcluster_nb.geometry.distance.quantised import quantise
 from fastcluster_nb.geometry.search.kdtree import build_tree
-from fastcluster_nb.kmeans.backends.in_memory import Search
+from fastcluster_nb.kmeans.backends.in_memory import InMemory
 from fastcluster_nb.kmeans.backends.sums import ClusterSums
 from fastcluster_nb.runtime.arrays import ALL_ONES
 from fastcluster_nb.runtime.threads import Team
@@ -37,8 +37,8 @@ def test_sketch(benchmark, name):
 
 def test_first_assignment(benchmark, name):
     X = rows_of(name)
-    search, centres = Search(X, ALL_ONES, CLUSTERS, 20, TEAM), X.take(slice(CLUSTERS))
-    labels = benchmark(lambda: search.assigner(centres)(centres))
+    backend, centres = InMemory(X, ALL_ONES, CLUSTERS, 20, TEAM), X.take(slice(CLUSTERS))
+    labels = benchmark(lambda: backend.assigner(centres)(centres))
     assert list(labels[:CLUSTERS]) == list(range(CLUSTERS))
 
 
@@ -48,7 +48,7 @@ def test_update_when_every_row_moves(benchmark, name):
         np.random.default_rng(0).integers(CLUSTERS, size=(2, ROWS), dtype=np.int32)
     )
     benchmark(lambda: sums.update(next(labels)))
-    assert sums.means(np.zeros((CLUSTERS, WORKLOADS[name].columns)))[1] < np.inf
+    assert sums.means(np.zeros((CLUSTERS, WORKLOADS[name].columns))).shift < np.inf
 
 
 def test_all_distances(benchmark, name):

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fastcluster_nb import KMeans, kmeans_plusplus
 from fastcluster_nb.inputs.validation import as_rows
-from fastcluster_nb.kmeans.backends import in_memory as search
+from fastcluster_nb.kmeans.backends import in_memory, plan
 from fastcluster_nb.kmeans.drivers.lloyd import Lloyd
 from fastcluster_nb.runtime.arrays import ALL_ONES
 from fastcluster_nb.runtime.threads import Team
@@ -93,7 +93,7 @@ def test_a_restart_does_not_hold_the_other_centres_back():
 
 
 def test_a_cycle_of_labels_stops_the_run():
-    class Flickering(search.Search):
+    class Flickering(in_memory.InMemory):
         def assigner(self, centres):
             turns = iter([[0, 0, 1], [0, 1, 1]] * 50)
             return lambda centres: np.array(next(turns), np.int32)
@@ -134,7 +134,7 @@ def test_threads_change_no_bit(width):
 
 
 def test_predict_in_slabs(monkeypatch):
-    monkeypatch.setattr(search, "SLAB_VALUES", 1000)
+    monkeypatch.setattr(plan, "SLAB_VALUES", 1000)
     X = sample("lattice", 777, 20)
     model = KMeans(3, random_state=0).fit(X)
     assert_array_equal(model.predict(X), naive.nearest(X, model.cluster_centers_))

@@ -6,20 +6,21 @@ import scipy.sparse
 from numpy.random import RandomState
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastcluster_nb.geometry.distance import quantised as sketch
-from fastcluster_nb.geometry.search.kdtree import build_tree
+from fastcluster_nb.geometry.distance import quantised
 from fastcluster_nb.inputs.validation import as_rows
-from fastcluster_nb.kmeans.assign import quantised as assign_sketch
+from fastcluster_nb.kmeans.assign import quantised as assign_quantised
+from fastcluster_nb.kmeans.backends import plan
 from fastcluster_nb.kmeans.backends.clustering import Assignment, Clustering
-from fastcluster_nb.kmeans.backends.in_memory import Search
-from fastcluster_nb.kmeans.backends.picks import (
+from fastcluster_nb.kmeans.backends.in_memory import InMemory
+from fastcluster_nb.kmeans.backends.plan import Route
+from fastcluster_nb.kmeans.backends.reservoir import (
     ANY_ROW,
     BY_ERROR,
     BY_WEIGHT,
     FARTHEST,
     Request,
-    merge_picks,
-    picks_of,
+    merge_reservoirs,
+    reservoir_of,
 )
 from fastcluster_nb.kmeans.backends.sums import ClusterSums
 from fastcluster_nb.kmeans.drivers.empty import spare_rows
@@ -43,19 +44,17 @@ WAYS = [
 
 
 @pytest.fixture
-def search_by(monkeypatch):
-    monkeypatch.setattr(sketch, "_bytes_suffice", lambda sample: True)
-    monkeypatch.setattr(assign_sketch, "direct_ns", lambda X, clusters: np.inf)
+def backend_by(monkeypatch):
+    monkeypatch.setattr(quantised, "_bytes_suffice", lambda sample: True)
+    monkeypatch.setattr(assign_quantised, "direct_ns", lambda X, clusters: np.inf)
 
     def build(way, X, weights=ALL_ONES):
         rows = as_rows(scipy.sparse.csr_array(X) if way == "sparse" else X)
-        search = Search(rows, weights, 1, 2, TEAM)
-        search._suits_direct = lambda X, clusters: way == "direct"
-        if way == "tree":
-            search.index = build_tree(rows, 32, TEAM)
-        elif way != "sparse":
-            search.index = sketch.quantise(rows, TEAM, way == "int8")
-        return search
+        route = Route.QUANTISED if way.startswith("int") else Route[way.upper()]
+        for choice in "assignment_route", "seeding_route":
+            monkeypatch.setattr(plan, choice, lambda *args: route)
+        monkeypatch.setattr(plan, "leaf_size", lambda *args: 32)
+        return InMemory(rows, weights, plan.BYTE_CENTRES if way == "int8" else 1, 2, TEAM)
 
     return build
 
@@ -63,10 +62,10 @@ def search_by(monkeypatch):
 @pytest.mark.parametrize("way, width", [*WAYS, ("direct", 3), ("direct", 29)])
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("clusters", [1, 3, 6, 261])
-def test_labels_follow_the_centres_wherever_they_go(search_by, way, width, kind, clusters):
+def test_labels_follow_the_centres_wherever_they_go(backend_by, way, width, kind, clusters):
     rng, X = np.random.default_rng(clusters), sample(kind, 601, width)
     centres = X[rng.integers(len(X), size=clusters)]
-    assign = search_by(way, X).assigner(centres)
+    assign = backend_by(way, X).assigner(centres)
     for step in [0, 0.01, 0, "jump", 0.001, 1, "round", 0.01, "flee", "jump"]:
         assert_array_equal(assign(centres), naive.nearest(X, centres))
         centres = centres.copy()
@@ -83,21 +82,21 @@ def test_labels_follow_the_centres_wherever_they_go(search_by, way, width, kind,
 @pytest.mark.parametrize("way, width", WAYS)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("weighted, trials", [(False, 1), (False, 4), (True, 9)])
-def test_seeds(search_by, way, width, kind, weighted, trials):
+def test_seeds(backend_by, way, width, kind, weighted, trials):
     X = sample(kind, 2500, width)
     weights = np.random.default_rng(2).integers(0, 4, len(X)) * 1.0 if weighted else np.ones(len(X))
-    search = search_by(way, X, read_only(weights) if weighted else ALL_ONES)
-    found = choose_seeds(search, 12, trials, RandomState(3))
+    backend = backend_by(way, X, read_only(weights) if weighted else ALL_ONES)
+    found = choose_seeds(backend, 12, trials, RandomState(3))
     assert_array_equal(X[found], X[naive.seeds(X, weights, 12, trials, RandomState(3))])
-    assert_array_equal(search.assigner(X[found])(X[found]), naive.nearest(X, X[found]))
+    assert_array_equal(backend.assigner(X[found])(X[found]), naive.nearest(X, X[found]))
 
 
-def test_sketches_give_way_when_they_cannot_tell_centres_apart():
+def test_quantised_rows_give_way_when_they_cannot_tell_centres_apart():
     X = sample("blobs", 30_000, 20) + 1e5 * (np.arange(30_000) % 2)[:, None]
-    assign = Search(as_rows(X), ALL_ONES, 40, 30, TEAM).assigner(X[:40])
+    assign = InMemory(as_rows(X), ALL_ONES, 40, 30, TEAM).assigner(X[:40])
     for centres in X[:40], X[40:80]:
         assert_array_equal(assign(centres)[::9], naive.nearest(X[::9], centres))
-    assert assign.successor is not None
+    assert assign.too_coarse
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
@@ -111,7 +110,7 @@ def test_means_do_not_drift(form, kind, width):
         moved = rng.random(300) < 0.6
         labels[moved] = rng.integers(5, size=moved.sum())
         fingerprints.add(sums.update(labels))
-        old, (centres, shift) = centres, sums.means(centres)
+        old, (centres, shift, _) = centres, sums.means(centres)
         assert_allclose(
             centres, [naive.exact_mean(X[labels == c]) for c in range(5)], rtol=3e-16, atol=1e-18
         )
@@ -125,15 +124,17 @@ def test_means_do_not_drift(form, kind, width):
 def test_rows_that_restart_an_empty_cluster(strategy, expected):
     labels, squares = np.array([0, 0, 0, 0, 1, 1], np.int32), np.array([0, 3, 3, 3, 5, 99.0])
     X, weights = np.zeros((6, 1)), read_only(np.array([1, 1, 1, 1, 1, 0.0]))
-    space, found = Search(as_rows(X), weights, 8, 1, TEAM), Clustering(X, labels, squares, 0, 0)
-    chosen = {spare_rows(space, found, 1, strategy, RandomState(seed)).item() for seed in range(40)}
+    backend, found = InMemory(as_rows(X), weights, 8, 1, TEAM), Clustering(X, labels, squares, 0, 0)
+    chosen = {
+        spare_rows(backend, found, 1, strategy, RandomState(seed)).item() for seed in range(40)
+    }
     assert chosen == expected
-    assert sorted(spare_rows(space, found, 6, strategy, RandomState(0))) == [1, 2, 3, 4]
+    assert sorted(spare_rows(backend, found, 6, strategy, RandomState(0))) == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("rule", [FARTHEST, BY_ERROR, BY_WEIGHT, ANY_ROW])
 @pytest.mark.parametrize("quotas", [[17], [0, 3, 400, 1]])
-def test_picks_do_not_depend_on_the_chunks(rule, quotas):
+def test_samples_do_not_depend_on_the_chunks(rule, quotas):
     rng, request = np.random.default_rng(0), Request(rule, np.array(quotas), 5)
     labels, (squares, weights) = (
         rng.integers(4, size=500, dtype=np.int32),
@@ -142,10 +143,12 @@ def test_picks_do_not_depend_on_the_chunks(rule, quotas):
 
     def picks(first, last):
         found = Clustering(None, labels[first:last], squares[first:last], 0, 0)
-        return picks_of(Assignment(first, read_only(weights[first:last]), found), request)
+        return reservoir_of(Assignment(first, read_only(weights[first:last]), found), request)
 
     rows = picks(0, 500).found()
-    assert_array_equal(merge_picks([picks(0, 7), picks(7, 300), picks(300, 500)]).found(), rows)
+    assert_array_equal(
+        merge_reservoirs([picks(0, 7), picks(7, 300), picks(300, 500)]).found(), rows
+    )
     able = np.flatnonzero(weights * (squares + (rule == ANY_ROW)))
     owners = labels if len(quotas) > 1 else 0 * labels
     assert set(rows) <= set(able) and len(set(rows)) == len(rows)
@@ -158,13 +161,14 @@ def test_picks_do_not_depend_on_the_chunks(rule, quotas):
         assert list(rows) == [row for some in best for row in some]
 
 
-def test_picks_are_in_proportion_to_the_error():
+def test_samples_are_in_proportion_to_the_error():
     found = Clustering(None, np.zeros(3, np.int32), np.array([1, 2, 1.0]), 0, 0)
     part, seeds = (
         Assignment(0, read_only(np.array([1, 1, 5.0])), found),
         RandomState(0).randint(2**40, size=4000),
     )
     rows = [
-        picks_of(part, Request(BY_ERROR, np.array([1]), seed)).rows[0] for seed in seeds.tolist()
+        reservoir_of(part, Request(BY_ERROR, np.array([1]), seed)).rows[0]
+        for seed in seeds.tolist()
     ]
     assert_allclose(np.bincount(rows) / len(rows), [1 / 8, 2 / 8, 5 / 8], atol=0.025)

@@ -20,8 +20,8 @@ from ..inputs.metrics import Metric
 from ..inputs.sklearn_private import StrOptions, validate_params
 from ..inputs.validation import as_float_matrix, as_rows, check_matrix, team_for
 from ..kmeans.backends.clustering import Clustering
-from ..kmeans.backends.in_memory import Search
-from ..kmeans.drivers.ladder import fit_each_k
+from ..kmeans.backends.in_memory import InMemory
+from ..kmeans.drivers.each_k import fit_each_k
 from ..kmeans.drivers.lloyd import Lloyd
 from ..kmeans.estimator import KMeans
 from ..runtime.arrays import ALL_ONES, Array
@@ -141,7 +141,7 @@ def choose_k(
     >>> choose_k([[x + 100 * (x % 3)] for x in range(30)], random_state=0).k
     3
     """
-    team, random, given = team_for(n_jobs), check_random_state(random_state), X
+    team, random, given = team_for(n_jobs, verbose), check_random_state(random_state), X
     if sampled := is_chunked(X):
         X = _sample_of(chunks_of(X, n_jobs), random)
     X, ks = check_matrix(X, team), np.unique(list(k_values))
@@ -155,11 +155,11 @@ def choose_k(
         raise ValueError("All rows of X are the same, so there is no k to choose.")
     total, model = variance * count * X.shape[1], KMeans(n_jobs=n_jobs)
     lloyd = Lloyd(model.max_iter, model.tol * variance, X.dtype)
-    search = Search(as_rows(X), ALL_ONES, int(ks[-1]), len(ks) * lloyd.usual_passes, team)
+    backend = InMemory(as_rows(X), ALL_ONES, int(ks[-1]), len(ks) * lloyd.usual_passes, team)
     scored = np.arange(count)
     if not exact:
         scored = sorted_sample(count, SCORED_ROWS, random)
-    fits = fit_each_k(search, ks.tolist(), lloyd, random, bool(verbose))
+    fits = fit_each_k(backend, ks.tolist(), lloyd, random)
     rows: list[tuple[float, ...]] = []
     kept: list[tuple[Array, int]] = []
     while batch := [_summarised(found) for found in itertools.islice(fits, BATCH)]:
@@ -187,7 +187,7 @@ def choose_k(
         model.fit(given)
     else:  # exactly the clustering in the table
         as_float_matrix(X if isinstance(given, np.ndarray) else given, estimator=model, team=team)
-        model._keep(search.around(centres, iterations), search, X.dtype)
+        model._keep(backend.around(centres, iterations), backend, X.dtype)
     # A clone starts afresh, and not from these centres.
     model.set_params(init="k-means++", refine=True, random_state=random.randint(2**31))
     return Choice(k, model, rule, picks, table, at_edge, clustered, count if sampled else None)

@@ -11,7 +11,7 @@ from ..inputs.estimator import COUNT, N_JOBS, Clusterer
 from ..inputs.metrics import METRIC, Metric
 from ..inputs.sklearn_private import StrOptions, fit_context
 from ..inputs.validation import require_dense, team_for
-from ..kmeans.backends.in_memory import Search
+from ..kmeans.backends.in_memory import InMemory
 from ..kmeans.drivers.bisect import bisect
 from ..kmeans.drivers.bisect_levels import bisect_fully
 from ..kmeans.drivers.lloyd import Lloyd
@@ -114,8 +114,8 @@ class DivisiveClustering(Clusterer):
         if self.n_clusters is None:
             return bisect_fully(X, lloyd, random, team)
 
-        def start(search: Search, rows: Array) -> Array:
-            return plus_plus(search, 2, random)
+        def start(backend: InMemory, rows: Array) -> Array:
+            return plus_plus(backend, 2, random)
 
         order, splits = bisect(
             X, ALL_ONES, int(self.n_clusters), lloyd, 1, start, random, team, recentre=True

@@ -11,12 +11,13 @@ from ..inputs.sklearn_private import StrOptions, fit_context
 from ..inputs.validation import as_rows
 from ..runtime.arrays import Array
 from .backends.clustering import measured
-from .backends.in_memory import Search
+from .backends.in_memory import InMemory
 from .backends.sums import cluster_means
 from .drivers.bisect import bisect
 from .drivers.descend import descend
 from .drivers.lloyd import Lloyd
 from .model import INERT_ARGUMENTS, SHARED_ARGUMENTS, CentreModel
+from .starts import starting_centres
 
 
 class BisectingKMeans(CentreModel):
@@ -86,26 +87,18 @@ class BisectingKMeans(CentreModel):
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
-        X, rows, weights, team = self._prepare(X, sample_weight)
-        random = check_random_state(self.random_state)
-        by_size = self.bisecting_strategy == "largest_cluster"
-        lloyd = Lloyd(
-            self.max_iter, self._tolerance(rows, team), X.dtype, verbose=bool(self.verbose)
-        )
+        data, clusters = self._dataset(X, sample_weight), int(self.n_clusters)
+        random, backend = check_random_state(self.random_state), data.in_memory(clusters, 1)
+        rows, weights, team = backend.X, data.weights, data.team
+        lloyd = Lloyd(self.max_iter, data.tolerance(self.tol), data.dtype)
 
-        def start(search: Search, part: Array) -> Array:
-            return self._start(X[part] if callable(self.init) else X, search, random, 2, quiet=True)
+        def start(part: InMemory, members: Array) -> Array:
+            matrix = data.matrix[members] if callable(self.init) else None
+            return starting_centres(self.init, matrix, part, 2, random)
 
+        by_size, runs = self.bisecting_strategy == "largest_cluster", int(self.n_init)
         order, splits = bisect(
-            rows,
-            weights,
-            int(self.n_clusters),
-            lloyd,
-            int(self.n_init),
-            start,
-            random,
-            team,
-            by_size=by_size,
+            rows, weights, clusters, lloyd, runs, start, random, team, by_size=by_size
         )
         firsts = np.sort([0, *(split.middle for split in splits)])
         labels = np.empty(len(order), np.int32)
@@ -114,7 +107,7 @@ class BisectingKMeans(CentreModel):
         )
         # A cluster is known by its first label. Each split hands some of its rows to a second.
         self._forks = np.searchsorted(firsts, [(s.start, s.middle) for s in splits]).reshape(-1, 2)
-        self._fork_centres = np.reshape([split.centres for split in splits], (-1, 2, X.shape[1]))
+        self._fork_centres = np.reshape([split.centres for split in splits], (-1, 2, data.shape[1]))
         centres = np.repeat(
             self._fork_centres[0, :1] if splits else cluster_means(rows, weights, labels, 1, team),
             self.n_clusters,
@@ -123,7 +116,7 @@ class BisectingKMeans(CentreModel):
         for fork, pair in zip(self._forks, self._fork_centres, strict=True):
             centres[fork] = pair
         found = measured(rows, weights, centres, labels, max(1, len(splits)), team)
-        self._keep(found, Search(rows, weights, len(centres), 1, team), X.dtype)
+        self._keep(found, backend, data.dtype)
         return self
 
     @row_by_row

@@ -7,15 +7,16 @@ from sklearn.utils import check_random_state
 from ..inputs.chunking import is_chunked
 from ..inputs.estimator import COUNT, N_JOBS
 from ..inputs.sklearn_private import StrOptions, fit_context, validate_params
-from ..inputs.validation import as_rows, check_matrix, check_weights, team_for
+from ..inputs.validation import team_for
 from ..runtime.arrays import Array
-from .backends.chunked import space_over
-from .backends.in_memory import Search
+from .dataset import check_enough_rows, dataset_to_fit
+from .drivers.breathing import REFINING_RUNS, refined
 from .drivers.empty import STRATEGIES
 from .drivers.lloyd import Lloyd
-from .drivers.refine import REFINING_RUNS, refined
-from .model import INERT_ARGUMENTS, RUNS, SHARED_ARGUMENTS, CentreModel, check_enough_rows
+from .geometries import GEOMETRIES, Geometry
+from .model import INERT_ARGUMENTS, RUNS, SHARED_ARGUMENTS, CentreModel
 from .seed.plus_plus import choose_seeds, default_trials
+from .starts import count_runs, starting_centres
 
 
 @validate_params(
@@ -63,19 +64,17 @@ def kmeans_plusplus(
     indices : ndarray of shape (n_clusters,)
         The rows of `X` that the centres are.
     """
-    team = team_for(n_jobs)
-    X = check_matrix(X, team)
-    weights, rows = check_weights(sample_weight, X), as_rows(X)
-    check_enough_rows(X, n_clusters)
-    if x_squared_norms is not None and len(x_squared_norms) != X.shape[0]:
+    data = dataset_to_fit(X, sample_weight, team_for(n_jobs))
+    check_enough_rows(data, n_clusters)
+    if x_squared_norms is not None and len(x_squared_norms) != data.shape[0]:
         raise ValueError(
             f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the length of "
-            f"n_samples {X.shape[0]}."
+            f"n_samples {data.shape[0]}."
         )
     clusters, trials = int(n_clusters), int(n_local_trials or default_trials(n_clusters))
-    search = Search(rows, weights, clusters, trials, team)
-    seeds = choose_seeds(search, clusters, trials, check_random_state(random_state))
-    return rows.take(seeds).astype(X.dtype), seeds
+    backend = data.backend(clusters, trials)
+    seeds = choose_seeds(backend, clusters, trials, check_random_state(random_state))
+    return data.rows.take(seeds).astype(data.dtype), seeds
 
 
 class KMeans(CentreModel):
@@ -139,7 +138,7 @@ class KMeans(CentreModel):
         **INERT_ARGUMENTS,
         "n_init": RUNS,
         "refine": ["boolean"],
-        "metric": [StrOptions({"euclidean", "cosine"})],
+        "metric": [StrOptions(set(GEOMETRIES))],
         "empty_cluster": [StrOptions(set(STRATEGIES))],
     }
 
@@ -177,27 +176,27 @@ class KMeans(CentreModel):
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of an array, sparse matrix, frame, memmap or Dask array. `y` is ignored."""
-        given = X
-        X, rows, weights, team = self._prepare(X, sample_weight, in_chunks=is_chunked(X))
+        data = self._dataset(X, sample_weight, in_chunks=is_chunked(X))
         random, clusters = check_random_state(self.random_state), int(self.n_clusters)
-        runs, tolerance = self._runs(10), self._tolerance(rows, team)
+        runs, geometry = count_runs(self, 10), self._geometry
         lloyd = Lloyd(
             self.max_iter,
-            tolerance,
-            X.dtype,
+            data.tolerance(self.tol),
+            data.dtype,
             self.empty_cluster,
-            self._spherical,
-            bool(self.verbose),
+            geometry.spherical,
         )
-        passes = (runs + REFINING_RUNS * self.refine) * lloyd.usual_passes
-        space = space_over(rows, weights, clusters, passes, team)
-        shown = given if X is rows else X
-        best = lloyd.best_of(
-            runs, space, lambda: self._start(shown, space, random, clusters), random
-        )
-        self._keep(refined(best, lloyd, space, random) if self.refine else best, space, X.dtype)
+        backend = data.backend(clusters, (runs + REFINING_RUNS * self.refine) * lloyd.usual_passes)
+
+        def start() -> Array:
+            return starting_centres(self.init, data.matrix, backend, clusters, random, geometry)
+
+        best = lloyd.best_of(runs, backend, start, random)
+        if self.refine:
+            best = refined(best, lloyd, backend, random)
+        self._keep(best, backend, data.dtype)
         return self
 
     @property
-    def _spherical(self) -> bool:
-        return self.metric == "cosine"
+    def _geometry(self) -> Geometry:
+        return GEOMETRIES[self.metric]

@@ -6,17 +6,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ..geometry.data.rows import DenseRows, dense_rows
+from ..geometry.data.rows import dense_rows
 from ..inputs.chunking import row_by_row
 from ..inputs.sklearn_private import Interval, fit_context
 from ..inputs.validation import require_dense
 from ..runtime.arrays import Array
-from ..runtime.progress import progress
 from ..runtime.threads import Team
-from .backends.in_memory import Search
-from .drivers.memberships import fuzzy_centres, memberships
+from .drivers.cmeans import fuzzy_centres, memberships
 from .model import SHARED_ARGUMENTS, CentreModel
 from .seed.plus_plus import default_trials
+from .starts import starting_centres
 
 
 class FuzzyCMeans(CentreModel):
@@ -75,26 +74,26 @@ class FuzzyCMeans(CentreModel):
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of a dense `X`. `y` is ignored."""
-        X, rows, weights, team = self._prepare(X, sample_weight)
-        clusters, random = int(self.n_clusters), check_random_state(self.random_state)
-        search = Search(rows, weights, clusters, default_trials(clusters), team)
-        start = self._start(X, search, random, clusters)
-        steps = progress(range(self.max_iter), "fuzzy c-means", bool(self.verbose))
-        dense, m, tolerance = self._rows(X, team), float(self.m), self._tolerance(rows, team)
-        centres, iterations = fuzzy_centres(dense, weights, start, m, steps, tolerance, team)
-        centres = centres.astype(X.dtype).astype(np.float64)
-        self._keep(search.around(centres, iterations), search, X.dtype)
+        require_dense(X, self)
+        data, clusters = self._dataset(X, sample_weight), int(self.n_clusters)
+        backend = data.in_memory(clusters, default_trials(clusters))
+        random, rows = check_random_state(self.random_state), dense_rows(data.matrix)
+        start = starting_centres(self.init, data.matrix, backend, clusters, random)
+        settings = float(self.m), int(self.max_iter), data.tolerance(self.tol)
+        centres, iterations = fuzzy_centres(rows, data.weights, start, *settings, data.team)
+        centres = centres.astype(data.dtype).astype(np.float64)
+        self._keep(backend.around(centres, iterations), backend, data.dtype)
         return self
 
     @row_by_row
     def predict_proba(self, X: Any) -> Array:
         """Return each row's membership of each cluster. A row's add up to one."""
         X, centres, team = self._check_new(X)
-        return memberships(self._rows(X, team), centres, float(self.m), X.dtype, team)
+        return memberships(dense_rows(X), centres, float(self.m), X.dtype, team)
 
-    def _rows(self, X: Any, team: Team, name: str = "X") -> DenseRows:
+    def _check_new(self, X: Any) -> tuple[Any, Array, Team]:
         require_dense(X, self)
-        return dense_rows(X)
+        return super()._check_new(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

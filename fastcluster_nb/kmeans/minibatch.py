@@ -15,14 +15,14 @@ from ..inputs.chunking import is_chunked
 from ..inputs.estimator import COUNT
 from ..inputs.sklearn_private import Interval, fit_context
 from ..inputs.validation import as_rows, check_weights, is_dask
-from ..runtime.arrays import ALL_ONES, Array, ceil_div, read_only
-from ..runtime.progress import progress
+from ..runtime.arrays import ALL_ONES, Array, ceil_div
 from ..runtime.threads import Team
-from .backends.chunked import space_over
-from .backends.in_memory import Search
+from .backends.in_memory import InMemory
 from .backends.sums import cluster_means
+from .dataset import Dataset
 from .model import RUNS, SHARED_ARGUMENTS, CentreModel
 from .seed.plus_plus import default_trials
+from .starts import count_runs, starting_centres
 
 #: Centres that starve are looked for after this many rows for each centre.
 ROWS_BETWEEN_CHECKS = 10
@@ -104,22 +104,20 @@ class MiniBatchKMeans(CentreModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`, drawing batches in proportion to their weights. `y` is ignored."""
         in_chunks = is_chunked(X) and not is_dask(X)  # each batch would visit every worker
-        X, rows, weights, team = self._prepare(X, sample_weight, in_chunks)
-        random, count = check_random_state(self.random_state), X.shape[0]
-        tolerance = self._tolerance(rows, team)
+        data = self._dataset(X, sample_weight, in_chunks)
+        rows, weights, team = data.rows, data.weights, data.team
+        random, count = check_random_state(self.random_state), data.shape[0]
+        tolerance = data.tolerance(self.tol)
         self._begin(count)
         trial = random.randint(0, count, self._init_size)
-        starts = [self._start_on_sample(X, weights, random, team) for _ in range(self._runs(3))]
-        shares = read_only(weights[trial]) if weights.size else weights
-        held_out = Search(_batch(rows, trial, team), shares, int(self.n_clusters), 1, team)
+        starts = [self._start_on_sample(data, random) for _ in range(count_runs(self, 3))]
+        held_out = data.subset(trial).in_memory(int(self.n_clusters), 1)
         self._centres = min(
             starts, key=lambda start: len(starts) > 1 and held_out.around(start).sse
         )
         running, size = weights.cumsum(), self._batch_size
         smoothing, smoothed, least, stalled = min(1, 2 * size / (count + 1)), 0.0, math.inf, 0
-        for step in progress(
-            range(int(self.max_iter) * count // size), "mini-batches", bool(self.verbose)
-        ):
+        for step in team.steps("mini-batches", range(int(self.max_iter) * count // size)):
             draws = random.random_sample(size)
             batch = (
                 running.searchsorted(draws * running[-1], "right")
@@ -136,7 +134,7 @@ class MiniBatchKMeans(CentreModel):
                     break
         self.n_iter_ = ceil_div(self.n_steps_ * size, count)
         self.inertia_ = smoothed * (running[-1] if weights.size else count)
-        return self._publish(rows, weights, X.dtype, team)
+        return self._publish(data)
 
     @fit_context(prefer_skip_nested_validation=True)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -145,18 +143,18 @@ class MiniBatchKMeans(CentreModel):
             self._random = check_random_state(self.random_state)
         if hasattr(self, "cluster_centers_"):
             X, centres, team = self._check_new(X)
-            rows, weights = as_rows(X), check_weights(sample_weight, X)
+            data = Dataset(X, as_rows(X), check_weights(sample_weight, X), X.dtype, team)
             if not np.array_equal(
                 self._centres.astype(self.cluster_centers_.dtype), self.cluster_centers_
             ):
                 self._centres = centres  # the user has moved them
         else:
-            X, rows, weights, team = self._prepare(X, sample_weight)
-            self._begin(X.shape[0])
-            self._centres = self._start_on_sample(X, weights, self._random, team)
-        self._step(rows, weights, self._random, team)
+            data = self._dataset(X, sample_weight)
+            self._begin(data.shape[0])
+            self._centres = self._start_on_sample(data, self._random)
+        self._step(as_rows(data.matrix), data.weights, self._random, data.team)
         self.n_steps_ += 1
-        return self._publish(rows, weights, X.dtype, team)
+        return self._publish(data)
 
     def _begin(self, count: int) -> None:
         self._batch_size = min(int(self.batch_size), count)
@@ -171,18 +169,17 @@ class MiniBatchKMeans(CentreModel):
         self._init_size = min(size if size >= self.n_clusters else 3 * int(self.n_clusters), count)
         self._masses, self._unchecked, self.n_steps_ = np.zeros(self.n_clusters), 0, 0
 
-    def _start_on_sample(self, X: Any, weights: Array, random: RandomState, team: Team) -> Array:
-        if self._init_size < X.shape[0]:
-            some = random.randint(0, X.shape[0], self._init_size)
-            if weights.size and np.count_nonzero(weights[some]) < self.n_clusters:
-                some = np.flatnonzero(weights)  # too few of the sampled rows count
-            X = X.take(some) if isinstance(X, Chunks) else X[some]
-            weights = read_only(weights[some]) if weights.size else weights
-        elif isinstance(X, Chunks):
-            X = X.take(np.arange(X.shape[0]))
-        clusters = int(self.n_clusters)
-        search = Search(as_rows(X), weights, clusters, default_trials(clusters), team)
-        return self._start(X, search, random, clusters)
+    def _start_on_sample(self, data: Dataset, random: RandomState) -> Array:
+        count, clusters = data.shape[0], int(self.n_clusters)
+        if self._init_size < count:
+            some = random.randint(0, count, self._init_size)
+            if data.weights.size and np.count_nonzero(data.weights[some]) < clusters:
+                some = np.flatnonzero(data.weights)  # too few of the sampled rows count
+            data = data.subset(some)
+        elif isinstance(data.rows, Chunks):
+            data = data.subset(np.arange(count))
+        backend = data.in_memory(clusters, default_trials(clusters))
+        return starting_centres(self.init, data.matrix, backend, clusters, random)
 
     def _step(
         self, batch: Rows, weights: Array, random: RandomState, team: Team
@@ -191,7 +188,7 @@ class MiniBatchKMeans(CentreModel):
         old, masses = self._centres, self._masses
         self._unchecked += self._batch_size
         check = not masses.all() or self._unchecked >= ROWS_BETWEEN_CHECKS * len(old)
-        _, labels, _, error, _ = Search(batch, weights, len(old), 1, team).around(old)
+        _, labels, _, error, _ = InMemory(batch, weights, len(old), 1, team).around(old)
         gains = np.bincount(labels, weights if weights.size else None, len(old))
         masses += gains
         rates = np.divide(gains, masses, out=np.zeros(len(old)), where=gains > 0)
@@ -208,12 +205,12 @@ class MiniBatchKMeans(CentreModel):
                 masses[starving] = masses[~starving].min()
         return error, float(((new - old) ** 2).sum()) if self.tol else 0.0
 
-    def _publish(self, rows: Rows | Chunks, weights: Array, dtype: np.dtype, team: Team) -> Self:
-        self.cluster_centers_ = self._centres.astype(dtype)
+    def _publish(self, data: Dataset) -> Self:
+        self.cluster_centers_ = self._centres.astype(data.dtype)
         if self.compute_labels:
-            space = space_over(rows, weights, len(self._centres), 1, team)
-            found = space.around(self.cluster_centers_.astype(np.float64))
-            self.labels_, self.inertia_ = space.labels_of(found), found.sse
+            backend = data.backend(len(self._centres), 1)
+            found = backend.around(self.cluster_centers_.astype(np.float64))
+            self.labels_, self.inertia_ = backend.labels_of(found), found.sse
         return self
 
 

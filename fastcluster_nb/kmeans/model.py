@@ -5,29 +5,23 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.random import RandomState
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from ..geometry.data.chunks import Chunks, Reader
 from ..geometry.data.magnitude import largest_magnitude
-from ..geometry.data.moments import mean_variance
-from ..geometry.data.rows import Rows
-from ..geometry.distance.pairwise import ROOT, all_distances
-from ..inputs.chunking import chunks_of, chunks_to_fit, is_chunked, read_rows, row_by_row
+from ..inputs.chunking import chunks_of, is_chunked, row_by_row
 from ..inputs.estimator import COUNT, N_JOBS, Clusterer
 from ..inputs.sklearn_private import Interval, StrOptions
-from ..inputs.validation import as_rows, check_matrix, check_weights, is_dask, team_for, unit_rows
+from ..inputs.validation import check_matrix, check_weights, is_dask, team_for
 from ..runtime.arrays import Array
-from ..runtime.sampling import random_rows
 from ..runtime.threads import Team
-from .backends.backend import Space
-from .backends.chunked import space_over
+from .backends.backend import Backend
+from .backends.chunked import backend_for
 from .backends.clustering import Clustering
 from .backends.in_memory import nearest_centres
-from .seed.plus_plus import plus_plus
-from .seed.rounds import seeds_by_rounds, weighted_rows
+from .dataset import Dataset, check_enough_rows, dataset_to_fit
+from .geometries import EUCLIDEAN, Geometry
 
 #: The constraints on the arguments that they all have.
 SHARED_ARGUMENTS: dict[str, list[Any]] = {
@@ -47,36 +41,18 @@ INERT_ARGUMENTS: dict[str, list[Any]] = {
 }
 
 
-def check_enough_rows(X: Any, n_clusters: int) -> None:
-    if X.shape[0] < n_clusters:
-        raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={n_clusters}.")
-
-
-def _read_directions(block: Any, team: Team, name: str) -> Any:
-    return unit_rows(read_rows(block, team, name), team, name)
-
-
 class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     _why_too_few = "Possibly due to duplicate points in X."
 
     _unused_by_predict = ("labels_",)
 
-    def _prepare(
-        self, X: Any, sample_weight: Any, in_chunks: bool = False
-    ) -> tuple[Any, Any, Array, Team]:
-        """Check what is to be fitted. Return it as a matrix and as rows, or twice as `Chunks`."""
-        team = team_for(self.n_jobs)
-        if in_chunks:
-            X = chunks_to_fit(X, self, sample_weight, self._reader)
-        else:
-            X = check_matrix(X, team, estimator=self)
-        check_enough_rows(X, self.n_clusters)
-        if in_chunks:
-            return X, X, X.weights, team
-        return X, self._rows(X, team), check_weights(sample_weight, X), team
-
-    def _tolerance(self, rows: Rows | Chunks, team: Team) -> float:
-        return float(self.tol * mean_variance(rows, team)) if self.tol else 0.0
+    def _dataset(self, X: Any, sample_weight: Any, in_chunks: bool = False) -> Dataset:
+        team, geometry = team_for(self.n_jobs, self.verbose), self._geometry
+        data = dataset_to_fit(
+            X, sample_weight, team, estimator=self, geometry=geometry, in_chunks=in_chunks
+        )
+        check_enough_rows(data, self.n_clusters)
+        return data
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Cluster the rows of `X` and return their labels."""
@@ -90,26 +66,25 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     def predict(self, X: Any) -> Array:
         """Return each row's nearest centre."""
         X, centres, team = self._check_new(X)
-        return nearest_centres(self._rows(X, team), centres, team)
+        return nearest_centres(self._geometry.rows(X, team), centres, team)
 
     @row_by_row
     def transform(self, X: Any) -> Any:
         """Return each row's Euclidean or cosine distance to each centre."""
         X, centres, team = self._check_new(X)
-        return all_distances(
-            self._rows(X, team), centres, team, 0.5 if self._spherical else ROOT, X.dtype
-        )
+        return self._geometry.distances(self._geometry.rows(X, team), centres, X.dtype, team)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of `X` around the fitted centres."""
         if is_chunked(X):
-            rows: Any = chunks_of(X, self.n_jobs, sample_weight, self._reader)
+            rows: Any = chunks_of(X, self.n_jobs, sample_weight, self._geometry.read)
             _, centres, team = self._check_new(np.zeros((1, rows.shape[1])))
             weights = rows.weights
         else:
             X, centres, team = self._check_new(X)
-            rows, weights = self._rows(X, team), check_weights(sample_weight, X)
-        return -self._inertia(space_over(rows, weights, len(centres), 1, team).around(centres).sse)
+            rows, weights = self._geometry.rows(X, team), check_weights(sample_weight, X)
+        found = backend_for(rows, weights, len(centres), 1, team).around(centres)
+        return -self._geometry.inertia(found.sse)
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy labels would take the data or the cluster with them; `predict` gives them again."""
@@ -122,22 +97,12 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         return tags
 
     @property
-    def _spherical(self) -> bool:
-        return False
+    def _geometry(self) -> Geometry:
+        return EUCLIDEAN
 
     @property
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
-
-    def _inertia(self, sse: float) -> float:
-        return sse / 2 if self._spherical else sse  # on unit vectors, 1 - cos is half the square
-
-    def _rows(self, X: Any, team: Team, name: str = "X") -> Rows:
-        return unit_rows(as_rows(X), team, name) if self._spherical else as_rows(X)
-
-    @property
-    def _reader(self) -> Reader:
-        return _read_directions if self._spherical else read_rows
 
     def _check_new(self, X: Any) -> tuple[Any, Array, Team]:
         check_is_fitted(self, "cluster_centers_")
@@ -152,55 +117,8 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
             raise ValueError(f"cluster_centers_ must be finite rows of {X.shape[1]} features.")
         return X, centres, team
 
-    def _runs(self, random_starts: int) -> int:
-        given = not (isinstance(self.init, str) or callable(self.init))
-        if self.n_init == "auto":
-            return 1 if given or self.init == "k-means++" else random_starts
-        if given and self.n_init != 1:
-            warnings.warn(
-                "Explicit initial center position passed: performing only one init in "
-                f"{type(self).__name__} instead of n_init={self.n_init}.",
-                RuntimeWarning,
-                stacklevel=4,
-            )
-        return 1 if given else int(self.n_init)
-
-    def _start(
-        self, X: Any, space: Space, random: RandomState, clusters: int, quiet: bool = False
-    ) -> Array:
-        """Return the float64 centres that one run starts from."""
-        if not isinstance(self.init, str):
-            given = (
-                self.init(X, clusters, random_state=random) if callable(self.init) else self.init
-            )
-            return self._check_start(given, (clusters, space.X.shape[1]), space.team)
-        if self.init == "k-means++" and is_dask(X):
-            return seeds_by_rounds(space, clusters, self._spherical, random)
-        if self.init == "k-means++":
-            return plus_plus(space, clusters, random, bool(self.verbose) and not quiet)
-        if is_dask(space.weights):
-            return weighted_rows(space, clusters, random)
-        return np.asarray(
-            space.X.take(random_rows(space.X.shape[0], space.weights, clusters, random))
-        )
-
-    def _check_start(self, given: Any, shape: tuple[int, int], team: Team) -> Array:
-        centres = check_matrix(given, team, reset=False, name="init")
-        for found, wanted, what in zip(
-            centres.shape,
-            shape,
-            ("clusters", "features of the data"),
-            strict=True,
-        ):
-            if found != wanted:
-                raise ValueError(
-                    f"The shape of the initial centers {centres.shape} does not match the number of "
-                    f"{what} {wanted}."
-                )
-        return self._rows(centres, team, "init").take(np.arange(shape[0]))
-
-    def _keep(self, best: Clustering, space: Space, dtype: np.dtype) -> None:
-        distinct = _distinct_clusters(best, space)
+    def _keep(self, best: Clustering, backend: Backend, dtype: np.dtype) -> None:
+        distinct = _distinct_clusters(best, backend)
         if distinct < self.n_clusters:
             warnings.warn(
                 f"Number of distinct clusters ({distinct}) found smaller than n_clusters "
@@ -209,15 +127,15 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
                 stacklevel=4,
             )
         self.cluster_centers_ = best.centres.astype(dtype)
-        self.labels_ = space.labels_of(best)
-        self.inertia_ = self._inertia(best.sse)
+        self.labels_ = backend.labels_of(best)
+        self.inertia_ = self._geometry.inertia(best.sse)
         self.n_iter_ = best.iterations
 
 
-def _distinct_clusters(found: Clustering, space: Space) -> int:
+def _distinct_clusters(found: Clustering, backend: Backend) -> int:
     clusters = len(found.centres)
     if found.labels is not None:  # a sample usually shows them all
         sample = found.labels[:: 1 + len(found.labels) // (64 * clusters)]
         if np.bincount(sample, minlength=clusters).all():
             return clusters
-    return int(np.count_nonzero(space.totals(found).hashes))
+    return int(np.count_nonzero(backend.totals(found).hashes))

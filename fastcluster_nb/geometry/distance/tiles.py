@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import from_dtype, types
+from numpy.typing import DTypeLike
 
 from ...runtime.arrays import CACHE_LINE, Array, aligned_empty, ceil_div, read_only, round_up, u64
 from ...runtime.jit import by_type, helper, kernel
@@ -24,7 +25,7 @@ from ...runtime.simd.dots import byte_dot, short_dot
 from ...runtime.simd.operations import convert, fma, lanes_in, magnitude, splat, transposed, where
 from ...runtime.simd.processor import REGISTER_LANES, TILE_LANES
 from ...runtime.simd.vector import Lanes
-from ...runtime.threads import PerThread, Team
+from ...runtime.threads import Team
 from ..data.rows import IN_FLIGHT, STRIDE, DenseRows, coordinate
 from .norms import Euclidean, Norm, add_gaps
 
@@ -159,32 +160,9 @@ def fill_double_tile(tile: Array, X: DenseRows, start: int) -> None:
                 store(tile, (column + step, lane), convert(columns[step], np.float64) * scales)
 
 
-def transpose_in_place(blocks: Array, team: Team) -> Array:
-    """Transpose each block of a 3-D array where it lies, and return the view that shows them so."""
-    count, height, width = blocks.shape
-    turned, spare = (
-        blocks.reshape(count, width, height),
-        PerThread(np.empty, (height, width), blocks.dtype),
-    )
-    team.run(_turn, count, 0.3 * blocks.size, blocks, turned, scratch=spare)
-    return turned
-
-
-@kernel
-def _turn(first: int, last: int, blocks: Array, turned: Array, spare: Array) -> None:
-    height, width = spare.shape
-    for block in range(u64(first), u64(last)):
-        for row in range(height):
-            for column in range(width):
-                spare[row, column] = blocks[block, row, column]
-        for column in range(width):
-            for row in range(height):
-                turned[block, column, row] = spare[row, column]
-
-
-def as_tiles(points: Array, lanes: int, team: Team) -> Array:
-    """Return all `points` as float64 tiles. Spare lanes repeat the last point."""
-    tiles = aligned_empty((ceil_div(len(points), lanes), points.shape[1], lanes), np.float64)
+def as_tiles(points: Array, lanes: int, team: Team, dtype: DTypeLike = np.float64) -> Array:
+    """Return all `points` as tiles. Spare lanes repeat the last point."""
+    tiles = aligned_empty((ceil_div(len(points), lanes), points.shape[1], lanes), dtype)
     team.run(_transpose, len(tiles), tiles.size, read_only(points), tiles)
     return tiles
 

@@ -2,7 +2,7 @@
 
 Each row has an upper bound on the distance to its own centre and, for each group of centres, a
 lower bound on the distance to every other centre in the group. The group is *doubtful* for the row
-when that bound does not exceed the upper one. Bounds are float32, in the sketch's unit, and always
+when that bound does not exceed the upper one. Bounds are float32, in the quantised rows' unit, and always
 rounded outwards.
 """
 

@@ -1,6 +1,6 @@
 """Assignment with nothing to set up: every distance, in float64 tiles.
 
-It wins when centres are few, and when sketches cannot tell the centres apart.
+It wins when centres are few, and when quantised rows cannot tell the centres apart.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ from ...runtime.jit import kernel
 from ...runtime.simd.access import store_first
 from ...runtime.simd.operations import bits, convert, lowest_bit, splat
 from ...runtime.threads import PerThread, Team
-from .scan import rank
+from .screen import rank
 
 
 def direct_ns(X: DenseRows, clusters: int) -> float:

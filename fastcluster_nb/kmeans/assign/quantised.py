@@ -1,8 +1,10 @@
 """Assignment in many dimensions, in three ever dearer steps, each for the rows that the last left.
 
-Bounds carried over from the last pass clear most rows. A scan of sketches gives the doubtful ones
-a label and new bounds. Exact distances settle the few that are doubtful still.
+Bounds carried over from the last pass clear most rows. Screening the doubtful ones, in quantised
+form, gives them a label and new bounds. The few that are doubtful still are reranked exactly.
 """
+
+from functools import cached_property
 
 import numpy as np
 
@@ -23,13 +25,13 @@ from .bounds import (
     unknown_bounds,
 )
 from .direct import DirectAssigner, direct_ns
-from .scan import Centres, Scratch, new_scratch, scan
-from .settle import settle
+from .rerank import rerank
+from .screen import Centres, Scratch, new_scratch, screen
 
 #: Rows in a block: enough to fill tiles from one group's doubters. Not a power of two, which would
 #: put all of a row's lower bounds in one cache set.
 BLOCK = 95 * 64
-#: Scanning a group must outweigh gathering its rows: it has this many centres and words at least.
+#: Screening a group must outweigh gathering its rows: it has this many centres and words at least.
 GROUP_CENTRES, GROUP_WORDS = 32, 512
 #: While groups are this few, their bounds cost so little that half as many centres will do.
 FEW_GROUPS = 16
@@ -44,14 +46,14 @@ def _group_count(X: DenseRows, words: Array, clusters: int) -> int:
     return max(1, min(room, sized, clusters * words.shape[1] // GROUP_WORDS))
 
 
-class SketchAssigner:
-    """It hands over to a `successor` once its exact distances cost more than all distances would."""
+class QuantisedAssigner:
+    """Quantised rows are `too_coarse` once reranking costs more than all distances would."""
 
     def __init__(
-        self, X: DenseRows, sketch: Quantised, centres: Array, once: bool, team: Team
+        self, X: DenseRows, quantised: Quantised, centres: Array, once: bool, team: Team
     ) -> None:
-        self._X, self._sketch, self._team = X, sketch, team
-        count, clusters, words = X.shape[0], len(centres), sketch.words
+        self._X, self._quantised, self._team = X, quantised, team
+        count, clusters, words = X.shape[0], len(centres), quantised.words
         groups = group_centres(centres, 1 if once else _group_count(X, words, clusters))
         group_count = len(groups.members)
         drift = Drift(np.empty(clusters, np.float32), np.empty(group_count, np.float32))
@@ -69,20 +71,23 @@ class SketchAssigner:
         self._cost = count * row_ns
         self._measured = np.zeros(len(self._bounds.upper), np.int64)
         self._most_measured = direct_ns(X, clusters) / (EXACT_NS + 0.1 * X.shape[1])
-        self.successor: DirectAssigner | None = None
+        self.too_coarse = False
+
+    @cached_property
+    def _direct(self) -> DirectAssigner:
+        return DirectAssigner(self._X, self._team)
 
     def __call__(self, centres: Array) -> Array:
-        if self.successor:
-            return self.successor(centres)
-        old, frame = self._centres, self._sketch.frame
+        if self.too_coarse:
+            return self._direct(centres)
+        old, frame = self._centres, self._quantised.frame
         new = self._centres = Centres(dense_rows(centres), *old[1:])
         measure_drift(old.rows, new.rows, frame.scale, new.groups, new.drift)
         fill_words(new.words, new.rows, frame, self._team)
         many, blocks = max(1, len(new.drift.groups) // 2), len(self._measured)
-        args = self._X, self._sketch.words, frame.scale, new, self._bounds, many, self._measured
+        args = self._X, self._quantised.words, frame.scale, new, self._bounds, many, self._measured
         self._team.run(_assign, blocks, self._cost, *args, scratch=self._scratch)
-        if self._measured.sum() > self._most_measured:
-            self.successor = DirectAssigner(self._X, self._team)
+        self.too_coarse = bool(self._measured.sum() > self._most_measured)
         return self._labels
 
 
@@ -108,17 +113,18 @@ def _assign(
         count, narrow = loosen(
             bounds, centres.drift, many, scratch.rows, scratch.doubters, scratch.reach
         )
-        for at in range(narrow):  # the scans forget a row's centre, so they must meet it again
+        for at in range(narrow):  # screening forgets a row's centre, so it must meet it again
             row = u32(scratch.doubters[at])
             bounds.lower[u32(group_of[u32(bounds.labels[row])]), row] = 0
             scratch.nearest[row] = np.inf
-        # Rows in doubt about many groups are gathered once for all; the others, once a group.
+        # A row with many doubtful groups meets all groups in one tile (group -1). The others
+        # join a tile for each of their doubtful groups.
         for group in range(-1, group_count if narrow else 0):
             start, stop = (0, group_count) if group < 0 else (group, group + 1)
             if group >= 0:
                 count = list_doubtful(bounds.lower, start, stop, scratch.reach, scratch.rows)
-            scan(words, base, count, centres, start, stop, bounds, scratch)
+            screen(words, base, count, centres, start, stop, bounds, scratch)
         for at in range(narrow):
             row = u32(scratch.doubters[at])
             bounds.lower[u32(group_of[u32(bounds.labels[row])]), row] = scratch.runner_up[row]
-        measured[block] = settle(X, words, base, scale, centres, bounds, scratch)
+        measured[block] = rerank(X, words, base, scale, centres, bounds, scratch)

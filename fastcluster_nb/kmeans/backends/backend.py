@@ -11,7 +11,7 @@ from ...runtime.arrays import Array
 from ...runtime.threads import Team
 from ..seed.potential import Seeder
 from .clustering import Clustering, Totals, merge_totals, totals_of
-from .picks import Request, merge_picks, picks_of
+from .reservoir import merge_reservoirs, new_request, reservoir_of
 
 
 class Restarts(NamedTuple):
@@ -21,16 +21,24 @@ class Restarts(NamedTuple):
     clusters: Array
 
 
+class Step(NamedTuple):
+    """The clusters' means and their total squared shift. An empty cluster stays where it was.
+
+    Equal labels give equal fingerprints.
+    """
+
+    means: Array
+    shift: float
+    has_empty: bool
+    fingerprint: bytes
+
+
 class Partition(ABC):
     """The rows' clusters during one run."""
 
     @abstractmethod
-    def step(self, centres: Array, restarts: Restarts | None = None) -> tuple[Array, float, bytes]:
-        """Give each row to its nearest centre.
-
-        Return the clusters' means, their total squared shift, and a fingerprint of the labels.
-        An empty cluster stays put, and makes the shift infinite.
-        """
+    def step(self, centres: Array, restarts: Restarts | None = None) -> Step:
+        """Give each row to its nearest centre, and average each cluster."""
 
     @abstractmethod
     def masses(self) -> Array:
@@ -38,11 +46,11 @@ class Partition(ABC):
 
     @abstractmethod
     def around(self, centres: Array, iterations: int = 0) -> Clustering:
-        """Like `Space.around`, but sooner for centres near the last step's."""
+        """Like `Backend.around`, but sooner for centres near the last step's."""
 
 
-class Space(ABC):
-    """`X` has a `shape`, and can `take` rows."""
+class Backend(ABC):
+    """Weighted rows, wherever they are. `X` has a `shape`, and can `take` rows."""
 
     X: Any
     weights: Array
@@ -53,14 +61,16 @@ class Space(ABC):
         """Begin a run from about these centres."""
 
     @abstractmethod
-    def seeder(self, trials: int) -> Seeder: ...
+    def seeder(self, trials: int) -> Seeder:
+        """Begin k-means++, with so many candidates for each seed."""
 
     @abstractmethod
     def around(self, centres: Array, iterations: int = 0) -> Clustering:
         """Give each row to its nearest centre."""
 
     @abstractmethod
-    def labels_of(self, found: Clustering) -> Any: ...
+    def labels_of(self, found: Clustering) -> Any:
+        """Return the labels, in the kind of array that suits the place of the rows."""
 
     @abstractmethod
     def survey(
@@ -71,8 +81,9 @@ class Space(ABC):
     def totals(self, found: Clustering) -> Totals:
         return Totals(*self.survey(found, totals_of, merge_totals))
 
-    def pick(
+    def sample(
         self, found: Clustering, rule: int, quotas: Array, random: RandomState | None = None
     ) -> Array:
-        request = Request(rule, quotas, int(random.randint(2**62, dtype=np.int64)) if random else 0)
-        return np.asarray(self.survey(found, picks_of, merge_picks, request).found())
+        """Return a few distinct rows, chosen by one of the rules of `reservoir`."""
+        request = new_request(rule, quotas, random)
+        return np.asarray(self.survey(found, reservoir_of, merge_reservoirs, request).found())

@@ -11,11 +11,11 @@ from ...geometry.data.chunks import Chunk, Chunks
 from ...geometry.data.rows import Rows
 from ...runtime.arrays import Array
 from ...runtime.threads import Team
-from ..seed.file import FileSeeder
+from ..seed.chunked import ChunkedSeeder
 from ..seed.potential import Seeder
-from .backend import Partition, Restarts, Space
+from .backend import Backend, Partition, Restarts, Step
 from .clustering import Assignment, Clustering
-from .in_memory import LocalPartition, Search, nearest_centres
+from .in_memory import InMemory, LocalPartition, nearest_centres
 from .sums import masses_of, means_of, merge_sums
 
 
@@ -27,13 +27,15 @@ class Run(NamedTuple):
     passes: int
 
 
-def space_over(X: Rows | Chunks, weights: Array, clusters: int, passes: int, team: Team) -> Space:
+def backend_for(
+    X: Rows | Chunks, weights: Array, clusters: int, passes: int, team: Team
+) -> Backend:
     if isinstance(X, Chunks):
-        return ChunkedSpace(X, passes, team)
-    return Search(X, weights, clusters, passes, team)
+        return Chunked(X, passes, team)
+    return InMemory(X, weights, clusters, passes, team)
 
 
-class ChunkedSpace(Space):
+class Chunked(Backend):
     def __init__(self, X: Chunks, passes: int, team: Team) -> None:
         self.X, self.weights, self.team, self._passes = X, X.weights, team, passes
 
@@ -41,7 +43,7 @@ class ChunkedSpace(Space):
         return _ChunkedPartition(self.X, Run(uuid.uuid4(), spherical, self._passes), self.team)
 
     def seeder(self, trials: int) -> Seeder:
-        return FileSeeder(self.X)
+        return ChunkedSeeder(self.X)
 
     def around(self, centres: Array, iterations: int = 0) -> Clustering:
         return Clustering(
@@ -54,16 +56,22 @@ class ChunkedSpace(Space):
     def survey(
         self, found: Clustering, task: Callable[..., Any], merge: Callable[..., Any], *args: Any
     ) -> Any:
-        return self.X.fold(_survey, merge, found.centres, task, *args)
+        return self.survey_around(found.centres, task, merge, *args)
+
+    def survey_around(
+        self, centres: Array, task: Callable[..., Any], merge: Callable[..., Any], *args: Any
+    ) -> Any:
+        """Like `survey`, and in the same one pass, since chunks keep no labels."""
+        return self.X.fold(_survey, merge, centres, task, *args)
 
 
 class _ChunkedPartition(Partition):
     def __init__(self, X: Chunks, run: Run, team: Team) -> None:
         self._X, self._run, self._team = X, run, team
 
-    def step(self, centres: Array, restarts: Restarts | None = None) -> tuple[Array, float, bytes]:
+    def step(self, centres: Array, restarts: Restarts | None = None) -> Step:
         self._sums, fingerprint = self._X.fold(_step, _merge_steps, centres, restarts, self._run)
-        return *means_of(self._sums, centres, self._run.spherical, self._team), fingerprint
+        return Step(*means_of(self._sums, centres, self._run.spherical, self._team), fingerprint)
 
     def masses(self) -> Array:
         return masses_of(self._sums, self._X.shape[1])
@@ -73,17 +81,17 @@ class _ChunkedPartition(Partition):
         return Clustering(centres, None, None, sse, iterations)
 
 
-def _search(chunk: Chunk, clusters: int, passes: int) -> Search:
-    return Search(chunk.X, chunk.weights, clusters, passes if chunk.lasting else 1, chunk.team)
+def _backend(chunk: Chunk, clusters: int, passes: int) -> InMemory:
+    return InMemory(chunk.X, chunk.weights, clusters, passes if chunk.lasting else 1, chunk.team)
 
 
 def _partition(chunk: Chunk, centres: Array, run: Run) -> LocalPartition:
     """Bounds and sums that are left from the run's last step spare most of this one."""
     memo = chunk.memo
-    if "search" not in memo:
-        memo["search"] = _search(chunk, len(centres), run.passes)
+    if "backend" not in memo:
+        memo["backend"] = _backend(chunk, len(centres), run.passes)
     if memo.get("run") != run:
-        memo.update(run=run, partition=memo["search"].partition(centres, run.spherical))
+        memo.update(run=run, partition=memo["backend"].partition(centres, run.spherical))
     partition: LocalPartition = memo["partition"]
     return partition
 
@@ -94,7 +102,7 @@ def _step(chunk: Chunk, centres: Array, restarts: Restarts | None, run: Run) -> 
         here = (rows >= 0) & (rows < chunk.X.shape[0])
         restarts = Restarts(rows[here], restarts.clusters[here])
     partition = _partition(chunk, centres, run)
-    fingerprint = partition.step(centres, restarts)[2]
+    fingerprint = partition.step(centres, restarts).fingerprint
     return merge_sums([partition.sums.table]), fingerprint
 
 
@@ -103,7 +111,7 @@ def _merge_steps(steps: list[tuple[Array, bytes]]) -> tuple[Array, bytes]:
 
 
 def _sse(chunk: Chunk, centres: Array, run: Run | None) -> float:
-    source = _partition(chunk, centres, run) if run else _search(chunk, len(centres), 1)
+    source = _partition(chunk, centres, run) if run else _backend(chunk, len(centres), 1)
     return source.around(centres).sse
 
 
@@ -112,5 +120,5 @@ def _labels(chunk: Chunk, centres: Array) -> Array:
 
 
 def _survey(chunk: Chunk, centres: Array, task: Callable[..., Any], *args: Any) -> Any:
-    found = _search(chunk, len(centres), 1).around(centres)
+    found = _backend(chunk, len(centres), 1).around(centres)
     return task(Assignment(chunk.first, chunk.weights, found), *args)

@@ -68,6 +68,14 @@ class Moves(NamedTuple):
     total: int
 
 
+class Means(NamedTuple):
+    """The new centres, and their total squared shift. An empty cluster stays where it was."""
+
+    centres: Array
+    shift: float
+    has_empty: bool
+
+
 class ClusterSums:
     """The weighted mean of each cluster, as labels change."""
 
@@ -106,30 +114,32 @@ class ClusterSums:
         """`means` takes its last result for an unchanged cluster from `centres`, unless told this."""
         self._ledger.touched.fill(1)
 
-    def means(self, centres: Array) -> tuple[Array, float]:
-        """Return the new centres, and their total squared shift.
-
-        An empty cluster stays put, and makes the shift infinite.
-        """
-        stale = self._ledger.touched, self._peaks
-        means, shift = means_of(self.table, centres, self._spherical, self._team, stale)
-        if math.isnan(shift):
+    def means(self, centres: Array) -> Means:
+        history = self._ledger.touched, self._peaks
+        means, exhausted = _divided(self.table, centres, self._spherical, history, self._team)
+        if exhausted:
             labels = self._ledger.labels.copy()
             self._clear()
             self.update(labels)
             return self.means(centres)
-        return means, shift
+        return means
 
 
-def means_of(
-    table: Array, centres: Array, spherical: bool, team: Team, history: Any = None
-) -> tuple[Array, float]:
-    """Divide a table of sums. Its `history` marks the clusters that changed, and holds their peaks."""
-    means, shifts = np.empty_like(centres), np.empty(len(centres))
-    touched, peaks = history or (np.ones(len(centres), np.uint8), np.zeros((2, len(centres))))
-    args = table, touched, spherical, centres, means, shifts, peaks
+def means_of(table: Array, centres: Array, spherical: bool, team: Team) -> Means:
+    """Divide a table of sums."""
+    history = np.ones(len(centres), np.uint8), np.zeros((2, len(centres)))
+    return _divided(table, centres, spherical, history, team)[0]
+
+
+def _divided(
+    table: Array, centres: Array, spherical: bool, history: tuple[Array, Array], team: Team
+) -> tuple[Means, bool]:
+    """Also tell whether a sum is exhausted. `history` marks the changed clusters, and holds peaks."""
+    means, shifts, flags = np.empty_like(centres), np.empty(len(centres)), np.zeros(2, np.bool_)
+    args = table, *history, spherical, centres, means, shifts, flags
     team.run(_divide, len(centres), 0.3 * table.size, *args)
-    return means, float(np.add.reduce(shifts))
+    has_empty, exhausted = flags.tolist()
+    return Means(means, float(np.add.reduce(shifts)), has_empty), exhausted
 
 
 def masses_of(table: Array, width: int) -> Array:
@@ -264,13 +274,14 @@ def _divide(
     last: int,
     table: Array,
     touched: Array,
+    peaks: Array,
     spherical: bool,
     centres: Array,
     means: Array,
     shifts: Array,
-    peaks: Array,
+    flags: Array,
 ) -> None:
-    """Write each cluster's mean and squared shift. A shift of NaN asks for fresh sums."""
+    """Write each cluster's mean and squared shift. Flag any empty cluster, and any exhausted sum."""
     width = centres.shape[1]
     for cluster in range(first, last):
         source, length, exhausted = centres, 1.0, False
@@ -296,11 +307,15 @@ def _divide(
             store_first(means, (cluster, column), mean, width - column)
             gaps = mean - load_first(centres, (cluster, column), STRIDE, width - column)
             squares += gaps * gaps
-        shifts[cluster] = np.nan if exhausted else np.inf if empty else lane_sum(squares)
+        shifts[cluster] = lane_sum(squares)
+        if empty:
+            flags[0] = True
+        if exhausted:
+            flags[1] = True
 
 
 def cluster_means(X: Rows, weights: Array, labels: Array, clusters: int, team: Team) -> Array:
     """Return the means for one labelling. An empty cluster's is zero."""
     sums = ClusterSums(X, weights, clusters, False, team)
     sums.update(labels)
-    return sums.means(np.zeros((clusters, X.shape[1])))[0]
+    return sums.means(np.zeros((clusters, X.shape[1]))).centres

@@ -3,7 +3,6 @@
 import heapq
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -14,16 +13,15 @@ from ...geometry.data.moments import mean_variance
 from ...geometry.data.rows import Rows, subset
 from ...runtime.arrays import Array, factor, i64, read_only, u64
 from ...runtime.jit import kernel
-from ...runtime.progress import progress
 from ...runtime.threads import Team
 from ..backends.clustering import measured
-from ..backends.in_memory import Search
+from ..backends.in_memory import InMemory
 from ..backends.sums import cluster_means
 from .lloyd import Lloyd
 
 
 class Split(NamedTuple):
-    """Positions `start:stop` of the order were parted at `middle`, around two centres."""
+    """Positions `start:stop` of the order, of error `sse`, were parted at `middle` around two centres."""
 
     start: int
     middle: int
@@ -32,8 +30,8 @@ class Split(NamedTuple):
     sse: float
 
 
-#: From a search over some rows, and their numbers, to two starting centres.
-Start: TypeAlias = Callable[[Search, Array], Array]
+#: From a back end over some rows, and their numbers, to two starting centres.
+Start: TypeAlias = Callable[[InMemory, Array], Array]
 
 
 def bisect(
@@ -56,35 +54,33 @@ def bisect(
     and the first split has one too.
     """
     order, spare = np.arange(X.shape[0]), np.empty(X.shape[0], np.intp)
-    quiet = replace(lloyd, verbose=False)
     splits: list[Split] = []
     passes = lloyd.usual_passes
-    sse = mean_variance(X, team) * math.prod(X.shape) if recentre else math.nan
+    sse = mean_variance(X, team) * math.prod(X.shape) if recentre else 0.0
     queue = [(0.0, 0, len(order), sse)]
     if weights.size and np.count_nonzero(weights) < 2:
         return order, splits
-    steps = iter(progress(range(clusters - 1), "bisecting", lloyd.verbose))
-    more = next(steps, None) is not None
-    while queue and more:
-        _, first, last, sse = heapq.heappop(queue)
-        rows = order[first:last]
-        part = X if len(rows) == len(order) else subset(X, rows, team)
-        shares = read_only(weights[rows]) if weights.size else weights
-        search = Search(part, shares, 2, runs * passes, team)
-        found = quiet.best_of(runs, search, partial(start, search, rows), random)
-        passes = (passes + found.iterations + 1) // 2  # the next split is likely to be as long
-        if recentre:
-            means = cluster_means(part, shares, found.labels, 2, team)
-            found = measured(part, shares, means, found.labels, found.iterations, team)
-        errors, able = np.zeros(2), np.zeros(2, np.int64)
-        middle = first + _part(rows, found.labels, found.squares, shares, spare, errors, able)
-        if middle in (first, last):  # copies, whose error was only rounding
-            continue
-        splits.append(Split(first, middle, last, found.centres, sse))
-        more = next(steps, None) is not None
-        for side, (low, high) in enumerate([(first, middle), (middle, last)]):
-            if (error := float(errors[side])) and able[side] > 1:
-                heapq.heappush(queue, (-(high - low if by_size else error), low, high, error))
+    with team.stage("bisecting", steps=clusters - 1):
+        while queue and len(splits) < clusters - 1:
+            _, first, last, sse = heapq.heappop(queue)
+            rows = order[first:last]
+            part = X if len(rows) == len(order) else subset(X, rows, team)
+            shares = read_only(weights[rows]) if weights.size else weights
+            backend = InMemory(part, shares, 2, runs * passes, team)
+            found = lloyd.best_of(runs, backend, partial(start, backend, rows), random)
+            passes = (passes + found.iterations + 1) // 2  # the next split is likely to be as long
+            if recentre:
+                means = cluster_means(part, shares, found.labels, 2, team)
+                found = measured(part, shares, means, found.labels, found.iterations, team)
+            errors, able = np.zeros(2), np.zeros(2, np.int64)
+            middle = first + _part(rows, found.labels, found.squares, shares, spare, errors, able)
+            if middle in (first, last):  # copies, whose error was only rounding
+                continue
+            splits.append(Split(first, middle, last, found.centres, sse))
+            team.advance()
+            for side, (low, high) in enumerate([(first, middle), (middle, last)]):
+                if (error := float(errors[side])) and able[side] > 1:
+                    heapq.heappush(queue, (-(high - low if by_size else error), low, high, error))
     return order, splits
 
 

@@ -11,24 +11,27 @@ from ...geometry.distance.pairwise import squares_to_own
 from ...runtime.arrays import ALL_ONES, Array
 from ...runtime.jit import kernel
 from ...runtime.threads import Team
-from ..backends.in_memory import Search
+from ..backends.in_memory import InMemory
 from ..backends.sums import cluster_means
 from .lloyd import Lloyd
 
 
-class Halves(Search):
-    """A search in which each row chooses between its own group's two centres, 2g and 2g + 1."""
+class Halves(InMemory):
+    """A back end in which each row chooses between its own group's two centres, 2g and 2g + 1."""
 
     def __init__(self, X: DenseRows, starts: Array, team: Team) -> None:
         super().__init__(X, ALL_ONES, 2, 1, team)
         self._rows, self._starts = X, starts
 
     def assigner(self, centres: Array) -> Callable[[Array], Array]:
-        labels, last = np.empty(self.X.shape[0], np.int32), np.full_like(centres, np.nan)
+        labels, last = np.empty(self.X.shape[0], np.int32), np.empty_like(centres)
+        fresh = True
 
         def assign(centres: Array) -> Array:
-            args = self._rows, self._starts, dense_rows(centres), last, labels
+            nonlocal fresh
+            args = self._rows, self._starts, dense_rows(centres), last, fresh, labels
             self.team.run(_choose_halves, len(centres) // 2, self.X.size, *args)
+            fresh = False
             return labels
 
         return assign
@@ -42,10 +45,11 @@ def _choose_halves(
     starts: Array,
     centres: DenseRows,
     before: Array,
+    fresh: bool,
     labels: Array,
 ) -> None:
     for group in range(first, last):
-        left, right, moved = 2 * group, 2 * group + 1, False
+        left, right, moved = 2 * group, 2 * group + 1, fresh
         for centre in left, right:
             for column in range(before.shape[1]):
                 moved |= before[centre, column] != centres.values[centre, column]
@@ -70,9 +74,9 @@ def bisect_fully(
         labels, chosen = 2 * groups, spread_out & (sizes > 2)
         if chosen.any():
             parted, edges = chosen[groups], np.concatenate([[0], sizes[chosen].cumsum()])
-            search = Halves(subset(part, np.flatnonzero(parted), team), edges, team)
+            backend = Halves(subset(part, np.flatnonzero(parted), team), edges, team)
             centres = part.take(seeds[chosen].reshape(-1))
-            labels[parted] += lloyd.run(search, centres, random).labels % 2
+            labels[parted] += lloyd.run(backend, centres, random).labels % 2
         labels = _halve_unsplit(labels, starts, groups)
         rows, sizes = rows[labels.argsort(stable=True)], np.bincount(labels)
         ends.append(rows[sizes.cumsum() - 1].reshape(-1, 2))

@@ -4,23 +4,23 @@ import numpy as np
 from numpy.random import RandomState
 
 from ...runtime.arrays import Array
-from ..backends.backend import Space
+from ..backends.backend import Backend
 from ..backends.clustering import Clustering
-from ..backends.picks import BY_WEIGHT, FARTHEST
+from ..backends.reservoir import BY_WEIGHT, FARTHEST
 
 STRATEGIES = ("farthest", "random", "highest_sse")
 
 
 def spare_rows(
-    space: Space, found: Clustering, count: int, strategy: str, random: RandomState
+    backend: Backend, found: Clustering, count: int, strategy: str, random: RandomState
 ) -> Array:
     """Return `count` rows that have weight and lie off their centre, or as many as there are."""
     if strategy == "farthest":
-        return space.pick(found, FARTHEST, np.array([count]))
+        return backend.sample(found, FARTHEST, np.array([count]))
     if strategy == "random":
-        return space.pick(found, BY_WEIGHT, np.array([count]), random)
-    totals, taken = space.totals(found), np.zeros(len(found.centres), np.int64)
+        return backend.sample(found, BY_WEIGHT, np.array([count]), random)
+    totals, taken = backend.totals(found), np.zeros(len(found.centres), np.int64)
     for _ in range(min(count, int(totals.strays.sum()))):
         # A cluster that gives several rows is split, and so is its error.
         taken[np.where(taken < totals.strays, totals.errors / (1 + taken), -1).argmax()] += 1
-    return space.pick(found, BY_WEIGHT, taken, random)
+    return backend.sample(found, BY_WEIGHT, taken, random)

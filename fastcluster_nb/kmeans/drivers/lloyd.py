@@ -1,6 +1,5 @@
 """Lloyd's algorithm."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,8 +7,7 @@ import numpy as np
 from numpy.random import RandomState
 
 from ...runtime.arrays import Array
-from ...runtime.progress import progress
-from ..backends.backend import Partition, Restarts, Space
+from ..backends.backend import Backend, Partition, Restarts
 from ..backends.clustering import Clustering
 from .empty import spare_rows
 
@@ -26,32 +24,31 @@ class Lloyd:
     dtype: np.dtype
     empty_cluster: str = "farthest"
     spherical: bool = False
-    verbose: bool = False
 
     @property
     def usual_passes(self) -> int:
         return min(int(self.max_iter) + 1, USUAL_ITERATIONS)
 
     def best_of(
-        self, runs: int, space: Space, start: Callable[[], Array], random: RandomState
+        self, runs: int, backend: Backend, start: Callable[[], Array], random: RandomState
     ) -> Clustering:
         """Return the first run of least error. Finding its clusters again is no improvement."""
-        best = self.run(space, start(), random)
+        best = self.run(backend, start(), random)
         for _ in range(runs - 1):
-            found = self.run(space, start(), random)
-            if found.sse < best.sse and _members(space, found) != _members(space, best):
+            found = self.run(backend, start(), random)
+            if found.sse < best.sse and _members(backend, found) != _members(backend, best):
                 best = found
         return best
 
-    def run(self, space: Space, centres: Array, random: RandomState) -> Clustering:
-        partition = space.partition(centres, self.spherical)
+    def run(self, backend: Backend, centres: Array, random: RandomState) -> Clustering:
+        partition = backend.partition(centres, self.spherical)
         seen: set[bytes] = set()
         iterations = 0
-        for _ in progress(range(self.max_iter), "k-means", self.verbose):
+        for _ in backend.team.steps("k-means", range(self.max_iter)):
             iterations += 1
-            means, shift, fingerprint = partition.step(centres)
-            if shift == math.inf:
-                means = self._refilled(space, partition, centres, random)
+            means, shift, has_empty, fingerprint = partition.step(centres)
+            if has_empty:
+                means = self._refilled(backend, partition, centres, random)
                 shift = float(((means - centres) ** 2).sum())
             centres = means
             if fingerprint in seen or shift <= self.tolerance:  # no row moved, or the labels cycle
@@ -61,16 +58,18 @@ class Lloyd:
         return partition.around(centres.astype(self.dtype).astype(np.float64), iterations)
 
     def _refilled(
-        self, space: Space, partition: Partition, centres: Array, random: RandomState
+        self, backend: Backend, partition: Partition, centres: Array, random: RandomState
     ) -> Array:
         """Take the step again, with one row moved into each empty cluster."""
         empty = np.flatnonzero(partition.masses() == 0)
-        rows = spare_rows(space, partition.around(centres), len(empty), self.empty_cluster, random)
-        means = partition.step(centres, Restarts(rows, empty[: len(rows)]))[0]
+        rows = spare_rows(
+            backend, partition.around(centres), len(empty), self.empty_cluster, random
+        )
+        means = partition.step(centres, Restarts(rows, empty[: len(rows)])).means
         masses = partition.masses()
         means[masses == 0] = means[masses.argmax()]  # no row was spare
         return means
 
 
-def _members(space: Space, found: Clustering) -> set[int]:
-    return set(space.totals(found).hashes.tolist()) - {0}
+def _members(backend: Backend, found: Clustering) -> set[int]:
+    return set(backend.totals(found).hashes.tolist()) - {0}

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.random import RandomState
 
 from ...runtime.arrays import Array
-from ...runtime.progress import progress
-from ..backends.backend import Space
+from ..backends.backend import Backend
 from .potential import draw, recount
 
 #: Tallies are summed afresh once the potential falls to this share, before cancellation shows.
@@ -18,36 +17,33 @@ def default_trials(clusters: int) -> int:
     return 2 + int(math.log(clusters))
 
 
-def plus_plus(space: Space, clusters: int, random: RandomState, verbose: bool = False) -> Array:
+def plus_plus(backend: Backend, clusters: int, random: RandomState) -> Array:
     """Return starting centres."""
-    seeds = choose_seeds(space, clusters, default_trials(clusters), random, verbose)
-    return np.asarray(space.X.take(seeds))
+    seeds = choose_seeds(backend, clusters, default_trials(clusters), random)
+    return np.asarray(backend.X.take(seeds))
 
 
-def choose_seeds(
-    space: Space, clusters: int, trials: int, random: RandomState, verbose: bool = False
-) -> Array:
+def choose_seeds(backend: Backend, clusters: int, trials: int, random: RandomState) -> Array:
     """Return rows: each is the best of `trials` that are drawn in proportion to their potential."""
-    seeder, weights = space.seeder(trials), space.weights
+    seeder, weights, team = backend.seeder(trials), backend.weights, backend.team
     potential, stretches = seeder.potential, seeder.potential.tallies.shape[1]
     seeds, candidates = np.empty(clusters, np.int64), np.empty(trials, np.int64)
-    running, counted = np.zeros(stretches + 1), math.inf
+    running, counted = np.zeros(stretches + 1), 0.0
 
-    def draw_candidates(count: int) -> Array:
+    def draw_candidates(count: int, afresh: bool) -> Array:
         nonlocal counted
         shares = random.random_sample(count)
-        if counted == math.inf or draw(potential, shares, candidates, running) < STALE * counted:
-            space.team.run(recount, stretches, 2 * potential.rows, potential)
+        if afresh or draw(potential, shares, candidates, running) < STALE * counted:
+            team.run(recount, stretches, 2 * potential.rows, potential)
             counted = draw(potential, shares, candidates, running)
         if not counted and weights.size:  # every row that counts is a seed already
             candidates[:] = np.flatnonzero(weights)[0]
         return candidates[:count]
 
     potential.closest[: potential.rows] = 1  # the first seed is drawn by weight alone
-    first = draw_candidates(1)
-    potential.closest[: potential.rows] = counted = math.inf
+    first = draw_candidates(1, afresh=True)
+    potential.closest[: potential.rows] = math.inf  # the distance to the nearest of no seeds
     seeds[0] = seeder.add_best(first)
-    for step in progress(range(1, clusters), "k-means++", verbose):
-        seeds[step] = seeder.add_best(draw_candidates(trials))
-    seeder.close()
+    for step in team.steps("k-means++", range(1, clusters)):
+        seeds[step] = seeder.add_best(draw_candidates(trials, afresh=step == 1))
     return seeds

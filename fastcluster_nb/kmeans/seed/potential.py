@@ -35,9 +35,6 @@ class Seeder(ABC):
     def add_best(self, candidates: Array) -> int:
         """Make a seed of the candidate row that lowers the potential most; the first, in a tie."""
 
-    def close(self) -> None:  # noqa: B027
-        """Leave the search as it was found."""
-
 
 def new_potential(
     count: int, weights: Array, positions: Array | None = None, parts: int = 1

@@ -1,6 +1,6 @@
-"""Seeding in many dimensions: sketches bound every candidate's gain, and the best is measured.
+"""Seeding in many dimensions: quantised rows bound every candidate's gain, and the best is measured.
 
-One pass over the sketches marks the rows that each candidate could bring closer. Candidates are
+One pass over them marks the rows that each candidate could bring closer. Candidates are
 then measured exactly, on their marked rows alone, until no other's bound could beat the best.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from ...geometry.data.rows import IN_FLIGHT, DenseRows, lookahead, prefetch_row
 from ...geometry.distance.exact import squared_distance
 from ...geometry.distance.quantised import FLOOR, OFFSET, TINY, Quantised, scores_of, tile_header
-from ...geometry.distance.tiles import transpose_in_place
+from ...geometry.distance.tiles import as_tiles
 from ...runtime.arrays import CACHE_LINE, Array, ceil_div, factor, round_up, u64
 from ...runtime.jit import kernel
 from ...runtime.simd.access import append, load, load_first, prefetch, store
@@ -36,7 +36,7 @@ class Offers(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """The candidates' sketches, their numbers among those, and their gains in each lane."""
+    """The quantised candidates, their numbers among those, and their gains in each lane."""
 
     words: Array
     slots: Array
@@ -44,18 +44,18 @@ class Scratch(NamedTuple):
 
 
 def _new_scratch(words: Array, slots: int) -> Scratch:
-    sketches = np.empty((slots, words.shape[1]), words.dtype)
+    candidates = np.empty((slots, words.shape[1]), words.dtype)
     sums = np.empty((slots, TILE_LANES), np.float32)
-    return Scratch(sketches, np.arange(slots, dtype=np.int32), sums)
+    return Scratch(candidates, np.arange(slots, dtype=np.int32), sums)
 
 
-class SketchSeeder(Seeder):
-    """Every pass reads all rows, so the sketch is turned into tiles until `close` is called."""
+class QuantisedSeeder(Seeder):
+    """Every pass reads all rows, so it keeps them as tiles, with one spare row."""
 
     def __init__(
-        self, X: DenseRows, sketch: Quantised, weights: Array, trials: int, team: Team
+        self, X: DenseRows, quantised: Quantised, weights: Array, trials: int, team: Team
     ) -> None:
-        self._X, self._sketch, self._team, self._seeds = X, sketch, team, 0
+        self._X, self._quantised, self._team, self._seeds = X, quantised, team, 0
         count, slots = X.shape[0], round_up(trials, 4)
         blocks = ceil_div(count, BLOCK)
         self.potential = new_potential(count, weights)
@@ -66,12 +66,10 @@ class SketchSeeder(Seeder):
         rows = np.empty((blocks, BLOCK + REGISTER_LANES), np.int32)
         squares = np.empty((blocks, BLOCK))
         self._offers = Offers(rows, squares, np.empty(blocks, np.int64), np.empty(blocks))
-        self._scratch = PerThread(_new_scratch, sketch.words, slots)
-        whole = sketch.words[: round_up(count + 1, TILE_LANES)]
-        self._tiles = transpose_in_place(whole.reshape(-1, TILE_LANES, whole.shape[1]), team)
-
-    def close(self) -> None:
-        transpose_in_place(self._tiles, self._team)
+        self._scratch = PerThread(_new_scratch, quantised.words, slots)
+        self._tiles = as_tiles(
+            quantised.words[: count + 1], TILE_LANES, team, quantised.words.dtype
+        )
 
     def add_best(self, candidates: Array) -> int:
         self._seeds += 1
@@ -91,7 +89,7 @@ class SketchSeeder(Seeder):
         return int(candidates[best])
 
     def _bound_gains(self, candidates: Array) -> list[float]:
-        tiles, unit = self._tiles, self._sketch.frame.scale**2
+        tiles, unit = self._tiles, self._quantised.frame.scale**2
         self._candidates[len(candidates) :] = self.potential.rows  # a spare row
         self._candidates[: len(candidates)] = candidates
         marks, ceilings = self._marks, self._ceilings

@@ -12,9 +12,9 @@ from numpy.random import RandomState
 from ...geometry.data.rows import dense_rows
 from ...geometry.distance.pairwise import all_distances
 from ...runtime.arrays import Array
-from ..backends.backend import Space
+from ..backends.backend import Backend
 from ..backends.clustering import Clustering
-from ..backends.picks import BY_ERROR
+from ..backends.reservoir import BY_ERROR
 from .lloyd import Lloyd
 
 #: The most centres in a breath, at least and as a share of all. After a failure the next is shallower.
@@ -32,46 +32,48 @@ BAND = 256
 
 
 def refined(
-    best: Clustering, lloyd: Lloyd, space: Space, random: RandomState, patience: int = 0
+    best: Clustering, lloyd: Lloyd, backend: Backend, random: RandomState, patience: int = 0
 ) -> Clustering:
     clusters, first, iterations = len(best.centres), best, best.iterations
     failures = 0
-    patience = patience or (SMALL_PATIENCE if space.X.shape[0] <= SMALL_ROWS else PATIENCE)
+    patience = patience or (SMALL_PATIENCE if backend.X.shape[0] <= SMALL_ROWS else PATIENCE)
     wanted = max(DEPTH, int(DEPTH_SHARE * clusters))
-    depth = deepest = min(wanted, clusters, space.X.shape[0] - clusters)
-    quick = replace(lloyd, max_iter=min(SETTLING, lloyd.max_iter), verbose=False)
+    depth = deepest = min(wanted, clusters, backend.X.shape[0] - clusters)
+    quick = replace(lloyd, max_iter=min(SETTLING, lloyd.max_iter))
     while failures < patience and deepest and best.sse and clusters > 1:
-        grown = quick.run(space, with_more(best, depth, space, random), random)
-        found = quick.run(space, _with_fewer(grown, clusters, space, lloyd.spherical), random)
+        grown = quick.run(backend, with_more(best, depth, backend, random), random)
+        found = quick.run(backend, _with_fewer(grown, clusters, backend, lloyd.spherical), random)
         iterations += grown.iterations + found.iterations
         failures = failures + 1 if found.sse > best.sse * (1 - PROGRESS) else 0
         if failures:
             depth = depth * 2 // 3 or deepest
         best = found if found.sse < best.sse else best
     if best is not first:
-        polished = lloyd.run(space, best.centres, random)
+        polished = lloyd.run(backend, best.centres, random)
         best = min(best, polished, key=lambda found: found.sse)
         iterations += polished.iterations
     return best._replace(iterations=iterations)
 
 
-def with_more(found: Clustering, count: int, space: Space, random: RandomState) -> Array:
+def with_more(found: Clustering, count: int, backend: Backend, random: RandomState) -> Array:
     """Add, from clusters of high error, a row each, drawn in proportion to its error."""
-    errors = space.totals(found).errors
+    errors = backend.totals(found).errors
     quotas = np.zeros(len(errors), np.int64)
     quotas[(errors * random.uniform(0.5, 1, len(errors))).argsort(stable=True)[-count:]] = 1
-    return np.vstack([found.centres, space.X.take(space.pick(found, BY_ERROR, quotas, random))])
+    return np.vstack(
+        [found.centres, backend.X.take(backend.sample(found, BY_ERROR, quotas, random))]
+    )
 
 
-def _with_fewer(found: Clustering, count: int, space: Space, spherical: bool) -> Array:
+def _with_fewer(found: Clustering, count: int, backend: Backend, spherical: bool) -> Array:
     """Merge pairs, cheapest first by Ward's measure, until `count` centres are left."""
     centres = found.centres.copy()
-    masses = space.totals(found).masses + np.finfo(float).tiny
+    masses = backend.totals(found).masses + np.finfo(float).tiny
     partners, costs = np.empty(len(centres), np.intp), np.empty(len(centres))
     alive, stale = np.ones(len(centres), np.bool_), np.arange(len(centres))
     for _ in range(len(centres) - count):
         for some in np.array_split(stale, 1 + len(stale) // BAND):
-            squares = all_distances(dense_rows(centres[some]), centres, space.team, times=1.0)
+            squares = all_distances(dense_rows(centres[some]), centres, backend.team, times=1.0)
             merged = np.where(alive, squares / (1 / masses[some, None] + 1 / masses), np.inf)
             merged[np.arange(len(some)), some] = np.inf
             partners[some], costs[some] = merged.argmin(axis=1), merged.min(axis=1)

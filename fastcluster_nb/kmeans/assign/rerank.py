@@ -1,4 +1,4 @@
-"""Deciding, by exact distances, the rows that sketches leave in doubt."""
+"""Reranking: exact distances decide the rows that screening leaves in doubt."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from .bounds import (
     below,
     list_doubtful,
 )
-from .scan import NEAREST, Centres, Scratch, root
+from .screen import NEAREST, Centres, Scratch, root
 
 
 @helper
@@ -44,7 +44,7 @@ def _challenge(
 
 
 @helper
-def settle(
+def rerank(
     X: DenseRows,
     words: Array,
     base: int,
@@ -53,7 +53,7 @@ def settle(
     bounds: Bounds,
     scratch: Scratch,
 ) -> int:
-    """Measure each doubtful row against every centre that sketches cannot rule out; count how often."""
+    """Measure each doubtful row against every centre that screening cannot rule out; count how often."""
     rows, groups = scratch.rows, centres.groups
     count = list_doubtful(bounds.lower, 0, len(groups.members), bounds.upper, rows)
     if not count:

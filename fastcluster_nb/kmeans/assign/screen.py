@@ -1,4 +1,4 @@
-"""Scanning the sketches of doubtful rows against groups of centres."""
+"""Screening: bounds on the distances from doubtful rows to groups of centres, from quantised tiles."""
 
 from typing import Any, NamedTuple
 
@@ -65,7 +65,7 @@ def rank(leaders: Any, scores: Lanes, centre: int) -> Any:
 
 
 @helper
-def _scan_tile(
+def _screen_tile(
     centres: Centres, first: int, last: int, tile: Array, found: Array, words: Array, coming: Array
 ) -> None:
     """Bound each lane's distance to the groups `first:last`, and find its likeliest centre there.
@@ -112,7 +112,7 @@ def _adopt(bounds: Bounds, row: int, found: Array, lane: int) -> None:
 
 
 @helper
-def scan(
+def screen(
     words: Array,
     base: int,
     count: int,
@@ -122,7 +122,7 @@ def scan(
     bounds: Bounds,
     scratch: Scratch,
 ) -> None:
-    """Scan `scratch.rows` against some groups; a row takes the best centre of all its scans."""
+    """Screen `scratch.rows` against some groups; a row takes the best centre that it has met."""
     rows, found = scratch.rows, scratch.found
     ahead = TILE_LANES * (1 + 2 * lookahead(words) // TILE_LANES)
     store(rows, count, splat(0, np.int32, TILE_LANES))  # spare lanes read the first row
@@ -131,7 +131,7 @@ def scan(
     for at in range(0, count, TILE_LANES):
         fill_tile(scratch.tile, words, base, rows, at)
         coming = rows[at + ahead : min(count, at + ahead + TILE_LANES)]
-        _scan_tile(centres, first, last, scratch.tile, found, words[base:], coming)
+        _screen_tile(centres, first, last, scratch.tile, found, words[base:], coming)
         lanes = u64(min(TILE_LANES, count - at))
         for group in range(u64(first), u64(last if len(bounds.lower) > 1 else 0)):
             for lane in range(lanes):

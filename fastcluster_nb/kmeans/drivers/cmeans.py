@@ -1,7 +1,6 @@
 """Fuzzy c-means (Bezdek, 1981). Memberships exist for one tile of rows at a time."""
 
 import itertools
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ def fuzzy_centres(
     weights: Array,
     centres: Array,
     m: float,
-    steps: Iterable[int],
+    max_iter: int,
     tolerance: float,
     team: Team,
 ) -> tuple[Array, int]:
@@ -52,7 +51,7 @@ def fuzzy_centres(
     parts = min(MOST_PARTS, 1 + X.shape[0] // max(PART_ROWS, ROWS_PER_CLUSTER * clusters))
     slabs = 1 + int(cost / parts / LONGEST_PIECE_NS)  # each short enough for Ctrl-C
     edges, made = np.linspace(0, tiles, slabs + 1).astype(int).tolist(), 0
-    for _ in steps:
+    for _ in team.steps("fuzzy c-means", range(max_iter)):
         sums, made = np.zeros((parts, clusters, width + 1)), made + 1
         for begin, end in itertools.pairwise(edges):
             args = X, weights, centres, m, begin, end, sums

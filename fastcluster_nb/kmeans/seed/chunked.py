@@ -8,7 +8,7 @@ from ...runtime.arrays import Array
 from .potential import Seeder, new_potential, recount
 
 
-class FileSeeder(Seeder):
+class ChunkedSeeder(Seeder):
     def __init__(self, X: Chunks) -> None:
         self._X, self.potential = X, new_potential(X.shape[0], X.weights)
 

@@ -1,0 +1,87 @@
+"""Choosing how rows in memory find their nearest centre. Every route gives the same labels and seeds."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ...geometry.data.rows import DenseRows, Rows, SparseRows
+from ...geometry.distance.exact import NARROW
+from ...geometry.search.kdtree import RUN
+from ...runtime.arrays import round_up
+from ..assign.direct import direct_ns
+
+#: Points in a leaf: large, since a leaf is measured with whole vectors and costs little.
+LEAF_SIZE = 256
+#: Boxes stop ruling centres out in wider data.
+TREE_WIDTH = 4
+#: The pairs for each row that building a tree must save.
+TREE_PAIRS = 400
+#: With fewer centres, int8 saves less on them than its rechecks of the rows cost.
+BYTE_CENTRES = 64
+#: Up to this many values, quantising costs more than it saves.
+FEW_VALUES = 65_536
+#: A pass over quantised rows spends about this on each whatever the centres, even after pruning.
+QUANTISED_ROW_NS = 4
+#: The calls that begin such a pass; setting up the first takes four times as long.
+SET_UP_NS = 10_000
+#: Quantising costs this for each row and for each value.
+QUANTISE_ROW_NS, QUANTISE_VALUE_NS = 12, 0.7
+#: Data larger than this come from memory on every pass, at this cost for each byte.
+CACHED_BYTES, BYTE_NS = 2**24, 0.015
+#: Values that a single pass quantises at a time, so that they stay in the cache.
+SLAB_VALUES = 2**22
+
+
+class Route(Enum):
+    """Each names a file of `assign/`, and all but `DIRECT` one of `seed/`."""
+
+    DIRECT = auto()
+    TREE = auto()
+    QUANTISED = auto()
+    SPARSE = auto()
+
+
+class Workload(NamedTuple):
+    """About how many passes over the rows there will be, with how many centres each."""
+
+    clusters: int
+    passes: int
+
+    @property
+    def worth_bytes(self) -> bool:
+        return self.clusters >= BYTE_CENTRES
+
+
+def seeding_route(X: Rows, work: Workload) -> Route:
+    if isinstance(X, SparseRows):
+        return Route.SPARSE
+    small = X.shape[1] <= NARROW and X.size <= FEW_VALUES
+    return Route.TREE if small or _boxes_pay(X, work) else Route.QUANTISED
+
+
+def assignment_route(X: Rows, work: Workload, clusters: int) -> Route:
+    """Unless the rows need nothing built, use what seeding builds."""
+    if isinstance(X, DenseRows) and not _boxes_pay(X, work) and _direct_pays(X, work, clusters):
+        return Route.DIRECT
+    return seeding_route(X, work)
+
+
+def leaf_size(X: DenseRows, work: Workload) -> int:
+    """Where boxes do not pay, the tree is one leaf: a copy of the rows by column."""
+    return LEAF_SIZE if _boxes_pay(X, work) else round_up(X.shape[0], RUN)
+
+
+def slab_rows(width: int, clusters: int) -> int:
+    """Return the rows that a single pass takes at a time: enough to outweigh the centres."""
+    return max(SLAB_VALUES // width, 16 * clusters)
+
+
+def _boxes_pay(X: DenseRows, work: Workload) -> bool:
+    return X.shape[1] <= TREE_WIDTH and work.clusters * work.passes >= TREE_PAIRS
+
+
+def _direct_pays(X: DenseRows, work: Workload, clusters: int) -> bool:
+    (count, width), size = X.shape, X.values.nbytes
+    building = (count + clusters) * (QUANTISE_ROW_NS + QUANTISE_VALUE_NS * width) + 4 * SET_UP_NS
+    quantised = SET_UP_NS + count * QUANTISED_ROW_NS + building / work.passes
+    rereading = size * BYTE_NS if work.passes > 1 and size > CACHED_BYTES else 0
+    return direct_ns(X, clusters) + rereading < quantised
