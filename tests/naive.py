@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 
 def squared_distances(A, B):
@@ -92,3 +93,47 @@ def diana(D, rows):
             break
         splinter.append(rest.pop(gains.argmax()))
     return {frozenset(rows): D[np.ix_(rows, rows)].max()} | diana(D, rest) | diana(D, splinter)
+
+
+def hdbscan(D, min_size, min_samples, leaves=False, single=False, epsilon=0, max_size=np.inf):
+    """Return labels and strengths, by removing all edges of one length at a time, longest first."""
+    cores = np.sort(D)[:, min_samples - 1]
+    reach = np.maximum(D, np.maximum.outer(cores, cores))
+    exits, joined = np.zeros(len(D)), reach.copy()
+    for via in range(len(D)):  # the height at which two rows are first connected
+        np.minimum(joined, np.maximum.outer(joined[:, via], joined[via]), out=joined)
+
+    def density(height):
+        return 1 / height if height else np.inf
+
+    def follow(rows, birth, is_root=False):
+        """Return the best stability, and its clusters with their births and deaths."""
+        live, stability = rows, 0.0
+        while True:
+            height = joined[np.ix_(live, live)].max()
+            parts = connected_components(reach[np.ix_(live, live)] < height, directed=False)[1]
+            large = [live[parts == part] for part in np.flatnonzero(np.bincount(parts) >= min_size)]
+            exits[live] = height
+            staying = len(large[0]) if len(large) == 1 else 0
+            stability += (len(live) - staying) * (density(height) - density(birth))
+            if not staying:
+                break
+            live = large[0]
+        children = [follow(part, height) for part in large]
+        total = sum(score for score, _ in children)
+        below = [cluster for _, clusters in children for cluster in clusters]
+        if is_root and not (single and height < np.inf):
+            return total, below
+        members = rows[exits[rows] <= (epsilon or height)] if is_root else rows
+        fits = len(live if is_root else rows) <= max_size
+        if not large if leaves else fits and total <= stability * (1 + 1e-12):
+            return stability, [(members, birth, height)]
+        if any(born < epsilon for _, born, _ in below):
+            return total, [(members, birth, height)]
+        return total, below
+
+    labels, strengths = np.full(len(D), -1), np.zeros(len(D))
+    for number, (rows, _, death) in enumerate(follow(np.arange(len(D)), np.inf, True)[1]):
+        labels[rows] = number
+        strengths[rows] = [1 if exit <= death else death / exit for exit in exits[rows]]
+    return labels, strengths

@@ -11,12 +11,15 @@ from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer
 from ..inputs.metrics import METRIC, Metric, check_precomputed
 from ..inputs.sklearn_private import Hidden, Interval, StrOptions, fit_context, validate_params
 from ..inputs.validation import as_float_matrix, as_rows, check_matrix, team_for
-from ..runtime.arrays import Array
+from ..runtime.arrays import ALL_ONES, Array
+from ..runtime.sorting import take_rows
 from ..runtime.threads import Team
 from .cut import cut_tree
 from .linkage import is_symmetric
-from .spanning.reachability import reachability_tree
-from .tree.stability import flat_clusters
+from .spanning.reachability import reachability_edges
+from .tree.condensed import condense
+from .tree.merges import in_order_of_height, linkage_matrix
+from .tree.stability import Rule, choose, label
 
 #: The labels of noise, and of rows that hold an infinity or a NaN.
 NOISE, INFINITE, MISSING = -1, -2, -3
@@ -127,7 +130,7 @@ class HDBSCAN(Clusterer):
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")
         self._check_algorithm()
         params = dict(self.metric_params or {})
-        max_distance = params.pop("max_distance", 0.0)
+        max_distance = _check_max_distance(params.pop("max_distance", 0.0))
         team, metric = team_for(self.n_jobs), Metric(self.metric, None, params)
         X, marks = self._usable_rows(X, team)
         min_samples = int(self.min_samples or self.min_cluster_size)
@@ -137,15 +140,13 @@ class HDBSCAN(Clusterer):
             raise ValueError(
                 f"min_samples ({min_samples}) must be at most the number of samples in X ({X.shape[0]})"
             )
-        tree = reachability_tree(X, metric, min_samples, float(self.alpha), max_distance, team)
-        labels, strengths = flat_clusters(
-            tree,
-            min(int(self.min_cluster_size), X.shape[0] + 1),
-            self.cluster_selection_method == "leaf",
-            bool(self.allow_single_cluster),
-            self.cluster_selection_epsilon,
-            min(int(self.max_cluster_size or X.shape[0]), X.shape[0]),
-        )
+        count, alpha = X.shape[0], float(self.alpha)
+        ends, lengths = reachability_edges(X, metric, min_samples, alpha, max_distance, team)
+        tree, _ = _single_linkage(ends, lengths, count, max_distance / alpha, team)
+        rule = self._rule()
+        condensed = condense(tree, rule.min_size, ALL_ONES, ALL_ONES, team)
+        chosen = choose(condensed, rule)
+        labels, strengths = label(condensed, chosen, condensed.homes, condensed.exits)
         self._tree, self.labels_, usable = tree, marks, marks == NOISE
         self.probabilities_ = np.where(self.labels_ == MISSING, np.nan, 0)
         self.labels_[usable], self.probabilities_[usable] = labels, strengths
@@ -170,6 +171,15 @@ class HDBSCAN(Clusterer):
         tags.input_tags.pairwise = self.metric == "precomputed"
         tags.input_tags.allow_nan = self.metric != "precomputed"
         return tags
+
+    def _rule(self) -> Rule:
+        return Rule(
+            float(self.min_cluster_size),
+            float(self.max_cluster_size or np.inf),
+            self.cluster_selection_method == "leaf",
+            bool(self.allow_single_cluster),
+            float(self.cluster_selection_epsilon),
+        )
 
     def _check_algorithm(self) -> None:
         if self.algorithm in ("auto", "brute"):
@@ -203,7 +213,7 @@ class HDBSCAN(Clusterer):
         order = labels.argsort(stable=True)
         groups = np.split(order, np.searchsorted(labels[order], np.arange(labels.max() + 1)))[1:]
         if self.store_centers != "medoid":
-            means = [X[rows].T @ strengths[rows] / strengths[rows].sum() for rows in groups]
+            means = [_centroid(X[rows], strengths[rows], metric) for rows in groups]
             self.centroids_ = np.reshape(means, (-1, X.shape[1]))
         if self.store_centers != "centroid":
             data = metric.embed(X, team)
@@ -214,6 +224,48 @@ class HDBSCAN(Clusterer):
             )
             medoids = [rows[cost.argmin()] for rows, cost in zip(groups, costs, strict=True)]
             self.medoids_ = as_rows(X).take(np.array(medoids, np.intp))
+
+
+def _single_linkage(
+    ends: Array, lengths: Array, count: int, max_distance: float, team: Team
+) -> tuple[Array, Array]:
+    """Return the linkage matrix of a graph's minimum spanning tree, and the edge of each merge.
+
+    A graph in pieces is joined at `max_distance`, or as soon after as every piece is whole.
+    """
+    ends, lengths = in_order_of_height(ends, lengths, team)
+    # With their ranks for heights, the merges say which edges they came from.
+    Z = linkage_matrix(ends, np.arange(len(ends), dtype=np.float64), count, keep_sides=True)
+    kept = Z[:, 2].astype(np.intp)
+    ends, Z[:, 2] = take_rows(ends, kept, team), lengths[kept]
+    if len(Z) == count - 1:
+        return Z, ends
+    if not max_distance:
+        raise ValueError(
+            f"Sparse mutual reachability matrix has {count - len(Z)} connected components. HDBSCAN "
+            "cannot be performed on a disconnected graph. Store more distances, or give a "
+            "`max_distance` in `metric_params` for those that are missing."
+        )
+    star = np.column_stack([np.zeros(count, ends.dtype), np.arange(count, dtype=ends.dtype)])
+    lengths = np.append(Z[:, 2], np.full(count, Z[:, 2].max(initial=max_distance)))
+    return _single_linkage(np.vstack([ends, star]), lengths, count, max_distance, team)
+
+
+def _centroid(X: Any, weights: Array, metric: Metric) -> Array:
+    """Places are averaged in space, since the mean of 179 and -179 degrees is not 0."""
+    if not metric.radius:
+        return X.T @ weights / weights.sum()
+    unit = np.pi / 180 if metric.name == "haversine_km" else 1
+    latitude, longitude = unit * as_rows(X).take(np.arange(X.shape[0])).T.astype(np.float64)
+    level = weights @ (np.cos(latitude) * np.exp(1j * longitude))
+    east = np.angle(level) % (2 * np.pi) if longitude.max() > np.pi else np.angle(level)
+    return np.array([np.arctan2(weights @ np.sin(latitude), abs(level)), east]) / unit
+
+
+def _check_max_distance(value: Any) -> float:
+    if not (isinstance(value, Real) and float(value) >= 0):
+        raise ValueError(f"max_distance must be a number of at least 0, not {value!r}.")
+    return float(value)
 
 
 def _check_symmetric(X: Any) -> None:

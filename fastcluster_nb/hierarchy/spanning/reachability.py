@@ -1,4 +1,4 @@
-"""The single-linkage tree of mutual reachability, from any kind of input."""
+"""The spanning tree of mutual reachability, from any kind of input."""
 
 from typing import Any
 
@@ -21,8 +21,18 @@ from .plan import spanning_edges
 def reachability_tree(
     X: Any, metric: Metric, min_samples: int, alpha: float, max_distance: float, team: Team
 ) -> Array:
-    """Two rows are as far apart as their distance over `alpha`, or as either's k-distance if more."""
-    data, count = metric.embed(X, team), X.shape[0]
+    edges = reachability_edges(X, metric, min_samples, alpha, max_distance, team)
+    return linkage_matrix(*in_order_of_height(*edges, team), X.shape[0], keep_sides=True)
+
+
+def reachability_edges(
+    X: Any, metric: Metric, min_samples: int, alpha: float, max_distance: float, team: Team
+) -> tuple[Array, Array]:
+    """Return the ends and lengths of edges among which is a minimum spanning forest.
+
+    Two rows are as far apart as their distance over `alpha`, or as either's k-distance if more.
+    """
+    data = metric.embed(X, team)
     if isinstance(data, DenseRows):
         ends, weights = spanning_edges(data, metric, team, min_samples, alpha)
         _point_away_from_first_row(ends)
@@ -31,13 +41,7 @@ def reachability_tree(
     else:
         blocks = metric.blocks(data, data, team)
         ends, weights = _prim(blocks, core_distances(X, min_samples, metric, team), alpha)
-    Z = linkage_matrix(*in_order_of_height(ends, weights, team), count, keep_sides=True)
-    if len(Z) < count - 1:
-        raise ValueError(
-            f"Sparse mutual reachability matrix has {count - len(Z)} connected components. HDBSCAN cannot "
-            "be performed on a disconnected graph."
-        )
-    return Z
+    return ends, weights
 
 
 def _point_away_from_first_row(ends: Array) -> None:

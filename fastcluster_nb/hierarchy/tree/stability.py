@@ -1,8 +1,4 @@
-"""HDBSCAN's condensed tree and its choice of clusters (Campello, Moulavi and Sander, 2013).
-
-Going down the single-linkage tree, density is one over the height. A cluster lives on through a
-split that sheds too few rows, and ends when it splits into two that are both large enough.
-"""
+"""HDBSCAN's choice of clusters from the condensed tree."""
 
 from typing import NamedTuple
 
@@ -10,119 +6,94 @@ import numpy as np
 
 from ...runtime.arrays import Array
 from ...runtime.jit import helper, kernel
-from ...runtime.threads import ALONE, SCATTERED_NS
+from .condensed import ROOT, ROUNDING, Condensed, density, relative_density
 
-ROOT, NONE = 0, -1
-
-
-class Condensed(NamedTuple):
-    """By cluster, parents first. `ends` is the greatest density at which it loses a row or splits."""
-
-    parents: Array
-    births: Array
-    ends: Array
-    sizes: Array
-    stabilities: Array
-    depths: Array
-    offsets: Array
+NONE = -1
 
 
-class Nodes(NamedTuple):
-    """By node of the full tree: its cluster, the density at which it left that, and where it lies."""
+class Rule(NamedTuple):
+    """The estimator's parameters that choose clusters."""
+
+    min_size: float
+    max_size: float
+    leaves: bool
+    allow_root: bool
+    epsilon: float
+
+
+class Chosen(NamedTuple):
+    """The chosen clusters, in the order of their labels."""
 
     clusters: Array
-    exits: Array
-    depths: Array
-    offsets: Array
+    #: By cluster of the tree: the label of the chosen one that it is or lies in, or `NONE`.
+    labels: Array
+    #: By cluster: its stability, or that of the descendants which outdo it.
+    stabilities: Array
+    #: All rows start in the root. If it is chosen, it has those that are still in it at this height.
+    highest_exit: float
 
 
-def flat_clusters(
-    Z: Array, min_size: int, leaves: bool, allow_root: bool, epsilon: float, max_size: int
-) -> tuple[Array, Array]:
-    """Return labels, numbered as a breadth-first walk meets the clusters, and strengths of membership."""
-    tree, nodes = _condensed(Z, min_size)
-    rows, count = len(Z) + 1, len(tree.parents)
-    owners, below = np.full(count, NONE), np.zeros(count)
-    _select(tree, leaves, allow_root, float(epsilon), max_size, owners, below)
-    chosen = np.flatnonzero(owners == np.arange(count))
-    numbers = np.full(count + 1, NONE)
-    breadth_first = np.lexsort([tree.offsets[chosen], tree.depths[chosen]])
-    numbers[chosen[breadth_first]] = np.arange(len(chosen))
-    owner, exits = owners[nodes.clusters[:rows]], nodes.exits[:rows]
-    if owners[ROOT] == ROOT:  # all rows are in the root, so only those that stay longest count
-        owner = np.where(exits >= (1 / epsilon if epsilon else tree.ends[ROOT]), owner, NONE)
-    ends = tree.ends[owner]
-    strengths = np.divide(exits, ends, out=np.ones(rows), where=exits < ends)
-    return numbers[owner], np.where(owner == NONE, 0, strengths)
+def stabilities_of(tree: Condensed) -> Array:
+    """Return each cluster's weight, integrated over the densities at which it lives."""
+    starts, count = density(tree.births), len(tree.parents)
+    of_rows = tree.weights * (density(tree.exits) - starts[tree.homes])
+    of_children = tree.sizes * (starts - starts[tree.parents])
+    return np.bincount(tree.homes, of_rows, count) + np.bincount(tree.parents, of_children, count)
 
 
-def _condensed(Z: Array, min_size: int) -> tuple[Condensed, Nodes]:
-    size, room = 2 * len(Z) + 1, 2 * (len(Z) + 1) // min_size + 2
-    nodes = Nodes(np.zeros(size, np.int32), np.full(size, -1.0), *np.zeros((2, size), np.int32))
-    tree = Condensed(np.zeros(room, np.int64), *np.zeros((4, room)), *np.zeros((2, room), np.int64))
-    born = np.ones(1, np.int64)
-    ALONE.run(_condense, len(Z), SCATTERED_NS * len(Z), Z, min_size, nodes, tree, born)
-    return Condensed(*(field[: born[0]] for field in tree)), nodes
+def choose(tree: Condensed, rule: Rule) -> Chosen:
+    count, stabilities = len(tree.parents), stabilities_of(tree)
+    fitting = tree.sizes <= rule.max_size * (1 + ROUNDING)
+    if rule.allow_root:
+        staying = tree.weights[tree.exits <= tree.deaths[ROOT]].sum()
+        fitting[ROOT] = staying <= rule.max_size * (1 + ROUNDING)
+        is_cluster = staying >= rule.min_size * (1 - ROUNDING) and tree.deaths[ROOT] < np.inf
+        rule = rule._replace(allow_root=bool(is_cluster))
+    owners = np.empty(count, np.intp)
+    _choose(tree.parents, tree.births, fitting, rule, stabilities, np.zeros(count), owners)
+    clusters, labels = np.flatnonzero(owners == np.arange(count)), np.full(count + 1, NONE)
+    labels[clusters] = np.arange(len(clusters))
+    highest = (rule.epsilon or tree.deaths[ROOT]) if owners[ROOT] == ROOT else np.inf
+    return Chosen(clusters, labels[owners], stabilities, highest)
 
 
-@kernel
-def _condense(
-    first: int, last: int, Z: Array, min_size: int, nodes: Nodes, tree: Condensed, born: Array
-) -> None:
-    """Undo merges, counted from the top. `born[0]` is the number of clusters so far."""
-    rows, count = len(Z) + 1, born[0]
-    for merge in range(rows - 2 - first, rows - 2 - last, -1):
-        node, density = rows + merge, 1 / Z[merge, 2]
-        cluster, offset, left = nodes.clusters[node], nodes.offsets[node], int(Z[merge, 0])
-        left_size = Z[left - rows, 3] if left >= rows else 1.0
-        splits = min(left_size, Z[merge, 3] - left_size) >= min_size
-        for child, size in (left, left_size), (int(Z[merge, 1]), Z[merge, 3] - left_size):
-            nodes.clusters[child], nodes.exits[child] = cluster, nodes.exits[node]
-            nodes.depths[child], nodes.offsets[child] = nodes.depths[node] + 1, offset
-            offset += int(size)
-            if nodes.exits[node] < 0 and (splits or size < min_size):
-                tree.ends[cluster] = density
-                if density > tree.births[cluster]:
-                    tree.stabilities[cluster] += (density - tree.births[cluster]) * size
-                if splits:
-                    tree.parents[count], tree.births[count] = cluster, density
-                    tree.sizes[count] = size
-                    tree.depths[count] = nodes.depths[child]
-                    tree.offsets[count] = nodes.offsets[child]
-                    tree.sizes[ROOT] += size if cluster == ROOT else 0
-                    nodes.clusters[child], count = count, count + 1
-                else:
-                    nodes.exits[child] = density
-    born[0] = count
+def label(tree: Condensed, chosen: Chosen, homes: Array, exits: Array) -> tuple[Array, Array]:
+    """Return the label and strength of membership of rows that leave `homes` at the heights `exits`."""
+    labels = np.where(exits <= chosen.highest_exit, chosen.labels[homes], NONE)
+    deaths = np.append(tree.deaths[chosen.clusters], 0)
+    return labels, np.where(labels == NONE, 0, relative_density(exits, deaths[labels]))
 
 
 @kernel
-def _select(
-    tree: Condensed,
-    leaves: bool,
-    allow_root: bool,
-    epsilon: float,
-    max_size: int,
-    owners: Array,
+def _choose(
+    parents: Array,
+    births: Array,
+    fitting: Array,
+    rule: Rule,
+    stabilities: Array,
     below: Array,
+    owners: Array,
 ) -> None:
     """Set each cluster's chosen ancestor. `below` holds the best stability among its descendants."""
-    parents, count = tree.parents, len(owners)
-    for cluster in range(count - 1, -1, -1):
-        if leaves:
-            wanted = not below[cluster] and cluster != ROOT
+    for cluster in range(len(owners) - 1, -1, -1):
+        wanted = cluster != ROOT or rule.allow_root
+        if rule.leaves:
+            wanted &= not below[cluster]
             below[parents[cluster]] = 1
         else:
-            wanted = below[cluster] <= tree.stabilities[cluster] and tree.sizes[cluster] <= max_size
-            wanted &= cluster != ROOT or allow_root
-            below[parents[cluster]] += tree.stabilities[cluster] if wanted else below[cluster]
+            wanted &= fitting[cluster] and below[cluster] * (1 - ROUNDING) <= stabilities[cluster]
+            if not wanted:
+                stabilities[cluster] = below[cluster]
+            below[parents[cluster]] += stabilities[cluster]
         owners[cluster] = cluster if wanted else NONE
     _keep_topmost(parents, owners)
-    for cluster in range(count - 1, 0, -1):  # one born below `epsilon` gives way to its parent
+    for cluster in range(
+        len(owners) - 1, 0, -1
+    ):  # one born below `epsilon` gives way to its parent
         if (
             owners[cluster] == cluster
-            and 1 / tree.births[cluster] < epsilon
-            and (parents[cluster] != ROOT or allow_root)
+            and births[cluster] < rule.epsilon
+            and (parents[cluster] != ROOT or rule.allow_root)
         ):
             owners[parents[cluster]] = parents[cluster]
     _keep_topmost(parents, owners)
