@@ -15,7 +15,9 @@ from .kmeans.estimator import KMeans, kmeans_plusplus
 from .kmeans.fuzzy import FuzzyCMeans
 from .kmeans.minibatch import MiniBatchKMeans
 from .neighbours.functions import k_distances, nearest_neighbors
+from .saving.files import load, save
 from .scaler import Scaler
+from .tables.encoder import TableEncoder
 
 __all__ = [
     "DBSCAN",
@@ -27,6 +29,7 @@ __all__ = [
     "KMeans",
     "MiniBatchKMeans",
     "Scaler",
+    "TableEncoder",
     "choose_k",
     "cut_tree",
     "dbscan_sweep",
@@ -35,7 +38,9 @@ __all__ = [
     "k_distances",
     "kmeans_plusplus",
     "linkage",
+    "load",
     "nearest_neighbors",
+    "save",
     "silhouette_estimate",
     "silhouette_samples",
     "silhouette_score",

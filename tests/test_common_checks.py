@@ -33,6 +33,7 @@ def expected_failures(estimator):
         fc.DivisiveClustering(),
         fc.DivisiveClustering(method="diana"),
         fc.Scaler(),
+        fc.TableEncoder(),
     ],
     expected_failed_checks=expected_failures,
 )

@@ -28,9 +28,10 @@ def unstamped(state: dict[str, Any]) -> dict[str, Any]:
 
 
 class Estimator(BaseEstimator):
-    """`_derived` names the attributes that are built again on demand, and so are never pickled."""
-
+    #: Attributes that are built again on demand, and so are never pickled.
     _derived: tuple[str, ...] = ()
+    #: The training rows' results that labelling new rows does not need. `save` leaves them out.
+    _unused_by_predict: tuple[str, ...] = ()
 
     @classmethod
     @functools.cache

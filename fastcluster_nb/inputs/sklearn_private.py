@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import (
     validate_params,
 )
 from sklearn.utils._set_output import _get_output_config as get_output_config
+from sklearn.utils.validation import _check_feature_names_in as check_feature_names_in
 from sklearn.utils.validation import _check_n_features as check_n_features
 from sklearn.utils.validation import _check_sample_weight as check_sample_weight
 
@@ -19,6 +20,7 @@ __all__ = [
     "Hidden",
     "Interval",
     "StrOptions",
+    "check_feature_names_in",
     "check_n_features",
     "check_sample_weight",
     "fit_context",

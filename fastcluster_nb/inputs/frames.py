@@ -1,0 +1,188 @@
+"""The columns of a pandas, polars or pyarrow table, as numbers or as codes of levels."""
+
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+
+from ..runtime.arrays import Array
+from .validation import check_magnitude, refuse_dask
+
+#: Columns of these kinds are read as numbers, and the others as levels.
+QUANTITIES = ("number", "date", "duration")
+#: The code of a gap. As an index it picks a table's last entry, which callers keep for gaps.
+GAP = -1
+_TIMES = {"date": "datetime64[us]", "duration": "timedelta64[us]"}
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(type(X), "columns")
+
+
+def columns_of(frame: Any) -> dict[str, "Column"]:
+    """Name the columns of a frame. None is read until it is used."""
+    refuse_dask(frame, "X")
+    table = nw.from_native(frame, eager_only=True)
+    if not all(table.shape):
+        raise ValueError(f"X has {table.shape[0]} rows and {table.shape[1]} columns: it is empty.")
+    return {str(name): Column(str(name), table.get_column(name)) for name in table.columns}
+
+
+def library_of(frame: Any) -> str:
+    return str(nw.get_native_namespace(frame).__name__)
+
+
+def new_frame(columns: dict[str, Any], library: Any) -> Any:
+    """Make a frame. Arrays of objects go as lists, from which each library picks its own type."""
+    plain = {
+        name: each.tolist() if each.dtype == object else each for name, each in columns.items()
+    }
+    return nw.from_dict(plain, backend=library).to_native()
+
+
+def in_own_terms(numbers: Array, kind: str) -> Array:
+    """Invert `Column.numbers`."""
+    return np.rint(numbers).astype(_TIMES[kind]) if kind in _TIMES else numbers
+
+
+def level_key(level: Any) -> str:
+    """One reader's 1 is another's 1.0 or "1", and its True another's "true". They share a key."""
+    if isinstance(level, bool) or (isinstance(level, float) and level.is_integer()):
+        level = int(level)
+    text = str(level)
+    return {"true": "1", "false": "0"}.get(text.lower(), text)
+
+
+class Factor(NamedTuple):
+    """Each row's place among the distinct values, or `GAP`."""
+
+    codes: Array
+    values: list[Any]
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def places(self, levels: Sequence[Any], absent: int) -> Array:
+        """Return a table from codes to places among `levels`, in which gaps stay gaps."""
+        places = {level_key(level): at for at, level in enumerate(levels)}
+        return np.array([*(places.get(level_key(each), absent) for each in self.values), GAP])
+
+
+class Column:
+    """A narwhals series, or an array of floats."""
+
+    def __init__(self, name: str, values: Any) -> None:
+        self.name = name
+        self._values = values
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    @cached_property
+    def kind(self) -> str:
+        """One of `QUANTITIES`, "boolean", "ordered" or "category"."""
+        dtype = self._values.dtype
+        if isinstance(dtype, np.dtype) or dtype.is_numeric():
+            return "number"
+        if dtype in (nw.Date, nw.Datetime, nw.Duration):
+            return "duration" if dtype == nw.Duration else "date"
+        if dtype.is_nested() or dtype == nw.Binary:
+            raise TypeError(f"Column {self.name!r} is of the type {dtype}. Leave it out.")
+        if dtype in (nw.Categorical, nw.Enum):
+            return "ordered" if self.order else "category"
+        for kind, types in ("boolean", bool), ("number", (Real, Decimal)), ("date", date):
+            if self.factor.values and all(isinstance(each, types) for each in self.factor.values):
+                return kind
+        return "category"
+
+    @property
+    def is_integer(self) -> bool:
+        return isinstance(self._values, nw.Series) and self._values.dtype.is_integer()
+
+    @cached_property
+    def order(self) -> list[Any]:
+        """The levels that the column's type declares in order, if it does."""
+        if self._values.dtype == nw.Enum:  # pandas' ordered categories too
+            return [_plain(level) for level in self._values.dtype.categories]
+        native = self._values.to_native()
+        if getattr(getattr(native, "type", None), "ordered", False):
+            return [_plain(level) for level in native.combine_chunks().dictionary.to_pylist()]
+        return []
+
+    @cached_property
+    def factor(self) -> Factor:
+        """Nulls, NaN and empty strings are gaps."""
+        try:
+            codes, values = _factorise(self._values)
+        except TypeError as error:
+            raise TypeError(
+                f"Column {self.name!r} cannot be read as categories: {error}."
+            ) from None
+        values = [each if type(each) is str else _plain(each) for each in values]
+        real = np.array([each is not None and each == each and each != "" for each in values], bool)
+        if real.all():
+            return Factor(codes, values)
+        renumbered = np.append(np.where(real, real.cumsum() - 1, GAP), GAP)
+        return Factor(renumbered[codes], [values[at] for at in np.flatnonzero(real)])
+
+    def numbers(self, kind: str) -> Array:
+        """Return float64 values of one of `QUANTITIES`, with NaN for gaps. Times are in microseconds."""
+        if self.kind != kind and (self.kind, kind) != ("boolean", "number"):
+            if self.factor.values:
+                raise ValueError(
+                    f"Column {self.name!r} should hold {kind}s, but holds {self.factor.values[0]!r}."
+                )
+            return np.full(len(self), np.nan)
+        values = self._floats()
+        largest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
+        if largest == np.inf:
+            raise ValueError(
+                f"Column {self.name!r} has infinity in row {np.isinf(values).argmax()}."
+            )
+        check_magnitude(largest, f"column {self.name!r}", too_small=False)
+        return values
+
+    def _floats(self) -> Array:
+        series = self._values
+        if isinstance(series, np.ndarray):
+            return np.ascontiguousarray(series, np.float64)
+        if series.dtype.is_numeric():
+            if series.implementation.is_pyarrow():  # its own cast refuses to round an integer
+                return np.asarray(series.to_native().cast("float64", safe=False))
+            return series.cast(nw.Float64).to_numpy()
+        if self.kind not in _TIMES:
+            return np.array([*self.factor.values, np.nan], np.float64)[self.factor.codes]
+        if series.dtype == nw.Object:
+            times = np.array([*self.factor.values, None], _TIMES["date"])[self.factor.codes]
+        else:
+            if getattr(series.dtype, "time_zone", None):
+                series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            times = series.to_numpy().astype(_TIMES[self.kind])
+        return np.where(np.isnat(times), np.nan, times.view(np.int64))
+
+
+def _plain(level: Any) -> Any:
+    return level.item() if isinstance(level, np.generic) else level
+
+
+def _factorise(series: Any) -> tuple[Array, list[Any]]:
+    """Each library's own call, which is many times faster than the one that narwhals gives them all."""
+    if isinstance(series, np.ndarray):
+        values, codes = np.unique(series, return_inverse=True)
+        return codes, values.tolist()
+    if series.null_count() == len(series):  # such a column often has no type
+        return np.full(len(series), GAP), []
+    if series.implementation.is_pandas_like():
+        codes, values = series.to_native().factorize()
+        return codes, values.tolist()
+    if series.implementation.is_pyarrow():
+        coded = series.to_native().dictionary_encode().combine_chunks()
+        return coded.indices.cast("int32").fill_null(GAP).to_numpy(), coded.dictionary.to_pylist()
+    values = series.drop_nulls().unique(maintain_order=True).to_list()
+    codes = series.replace_strict(values, range(len(values)), return_dtype=nw.Int32)
+    return codes.fill_null(GAP).to_numpy(), values

@@ -1,0 +1,1 @@
+"""From tables of mixed columns to rows of numbers."""
