@@ -1,5 +1,6 @@
 """What the pictures show, read back from their artists."""
 
+import doctest
 import io
 import subprocess
 import sys
@@ -23,9 +24,9 @@ from sklearn.metrics import pairwise_distances, silhouette_samples
 
 import fastcluster_nb as fc
 from fastcluster_nb import plot
-from fastcluster_nb.plot import points as points_module
-from fastcluster_nb.plot.canvas import INK
-from fastcluster_nb.plot.labels import GREY, PALETTE
+from fastcluster_nb.plot import scatter as points_module
+from fastcluster_nb.plot.parts.canvas import INK
+from fastcluster_nb.plot.parts.labels import GREY, PALETTE
 
 matplotlib.use("agg")
 
@@ -127,6 +128,8 @@ def test_each_makes_one_figure_and_changes_no_setting(choice):
         (lambda: plot.clusters(X, Y, core=[300]), ValueError, "core must"),
         (lambda: plot.clusters(X, Y, names=["a"]), ValueError, "2 names"),
         (lambda: plot.clusters(X * np.nan, Y), ValueError, "nothing to draw"),
+        (lambda: plot.clusters(X + 99, Y, projection="map"), ValueError, "latitude within"),
+        (lambda: plot.clusters(X[:, 0], Y, projection="top"), ValueError, "two columns"),
         (lambda: plot.clusters(X, Y, ax="left"), ValueError, "Axes"),
     ],
 )
@@ -375,7 +378,7 @@ def test_degenerate_tables(monkeypatch, markers, shape, step):
 
 
 def test_image_shows_a_member_of_each_cell(as_image, monkeypatch):
-    monkeypatch.setattr("fastcluster_nb.plot.plane.BLOCK_VALUES", 500)
+    monkeypatch.setattr("fastcluster_nb.plot.parts.plane.BLOCK_VALUES", 500)
     monkeypatch.setattr(points_module, "CELL", 7)
     random = np.random.default_rng(0)
     data, labels = random.normal(size=(3000, 2)), random.integers(-1, 3, 3000)
@@ -422,3 +425,60 @@ def test_mapped_file_is_not_copied(tmp_path):
 def test_names_do_not_hide_the_points_of_a_small_table():
     ax = drawn(plot.clusters, X[:3], [0, 1, 2])
     assert [abs(name.xyann[1]) for name in ax.texts] == [12, 12, 12]
+
+
+@pytest.mark.parametrize("name", plot.__all__)
+def test_docstring_example(name):
+    (example,) = doctest.DocTestFinder().find(getattr(plot, name))
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert tried and not failed
+
+
+def assert_shows(ax, points):
+    shown = np.asarray(ax.collections[0].get_offsets())
+    np.testing.assert_allclose(np.sort(shown, axis=0), np.sort(points, axis=0))
+
+
+PLACES = X / 10 + [59, 10]
+
+
+@pytest.mark.parametrize(
+    ("table", "metric", "options"),
+    [
+        (PLACES, "haversine_km", {}),
+        (np.radians(PLACES), "haversine", {}),
+        (PLACES, "euclidean", {"projection": "map"}),
+        (scipy.sparse.csr_array(PLACES), "euclidean", {"names": ["Latitude", "Longitude"]}),
+        (pd.DataFrame({"depth": Y, "lng": PLACES[:, 1], "lat": PLACES[:, 0]}), "euclidean", {}),
+    ],
+)
+def test_places_are_a_map_to_scale(table, metric, options):
+    ax = drawn(plot.clusters, table, fc.DBSCAN(99, metric=metric).fit(table), **options)
+    assert_shows(ax, (np.radians(PLACES) if metric == "haversine" else PLACES)[:, ::-1])
+    assert ax.get_xlabel().lower() in ("longitude", "lng")
+    assert ax.get_aspect() == pytest.approx(2, rel=0.01)
+
+
+def test_a_map_has_no_seam_among_its_places():
+    east = PLACES[:, 1] + 169.5
+    places = np.column_stack([PLACES[:, 0], (east + 180) % 360 - 180])
+    ax = drawn(plot.clusters, places, Y, projection="map")
+    assert_shows(ax, np.column_stack([east, PLACES[:, 0]]))
+    assert ax.xaxis.get_major_formatter()(181) == "\N{MINUS SIGN}179"
+    ax = drawn(plot.clusters, np.column_stack([X[:, 1], X[:, 0] % 360]), Y, projection="map")
+    assert_shows(ax, X)
+
+
+def test_point_clouds_are_seen_from_above():
+    height = np.random.default_rng(0).random(300)
+    for table, options in [
+        (np.column_stack([X, height]), {}),
+        (np.column_stack([X, 99 * height, height]), {"projection": "top"}),
+        (pd.DataFrame({"Z": 99 * height, "Y": X[:, 1], "X": X[:, 0]}), {}),
+    ]:
+        ax = drawn(plot.clusters, table, Y, **options)
+        assert_shows(ax, X)
+        assert ax.get_aspect() == 1
+    for table, projection in ([X, 99 * height], "auto"), ([X, height], "plain"):
+        ax = drawn(plot.clusters, np.column_stack(table), Y, projection=projection)
+        assert ax.get_xlabel().startswith("PC 1")

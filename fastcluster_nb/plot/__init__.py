@@ -7,10 +7,11 @@ except ImportError as error:
         "fastcluster_nb.plot needs matplotlib. Install it with: pip install 'fastcluster-nb[plot]'"
     ) from error
 
-from .bands import silhouette
-from .points import clusters
-from .radii import k_distances, sweep
-from .rules import choice, elbow
-from .tree import dendrogram
+from .choices import choice, elbow
+from .dendrograms import dendrogram
+from .eps_sweep import sweep
+from .k_distance_curve import k_distances
+from .scatter import clusters
+from .silhouettes import silhouette
 
 __all__ = ["choice", "clusters", "dendrogram", "elbow", "k_distances", "silhouette", "sweep"]

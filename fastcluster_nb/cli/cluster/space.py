@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...inputs.column_names import named_axes, named_places
 from ...runtime.arrays import Array
 from ...scaler import Scaler
 from ..blocks import blocks, map_rows, sample_rows
 from ..request import GREAT_CIRCLE, Request
-from ..select.coordinates import in_space, named_axes, named_places
+from ..select.coordinates import in_space
 
 SAMPLED_ROWS = 1000
 SCALED = {"zscore": "z-scored", "minmax": "scaled from 0 to 1", "none": "not scaled"}

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from ...inputs.column_names import words
 from ..read.notation import YEARS
 from .columns import Column
 from .survey import Profile
@@ -38,12 +39,6 @@ UNIX_UNITS = (1, 1e3, 1e6, 1e9)
 SHORTEST_COUNT, SHORTEST_SHUFFLE, MOST_OF_RANGE = 8, 20, 0.9
 #: Zero-padded numbers that reach this are codes even with repeats, unlike months or clock times.
 LONG_CODE = 10_000
-
-
-def words(name: str) -> str:
-    """`CustomerID` and `customer_id` both give "customer id"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 def reason_to_leave_out(column: Column, header: str, profile: Profile) -> str | None:

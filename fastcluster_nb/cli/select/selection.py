@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...inputs.column_names import named_places
 from ...inputs.validation import team_for
 from ...runtime.arrays import Array
 from ...runtime.spill import roomy_empty
@@ -11,7 +12,6 @@ from ...runtime.threads import Team
 from ..blocks import blocks
 from ..request import POINT, Request
 from .columns import Column, in_use
-from .coordinates import named_places
 from .roles import reason_to_leave_out
 from .sentinels import refuse_sentinels
 from .survey import Numbers, Survey, survey

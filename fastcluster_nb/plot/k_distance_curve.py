@@ -1,25 +1,23 @@
-"""`k_distances` and `sweep`: the curves behind a choice of `eps`."""
+"""`k_distances`: the curve behind a choice of `eps`."""
 
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
-from ..density.tuning import Sweep, suggest_eps
+from ..density.tuning import suggest_eps
 from ..inputs.estimator import RADIUS
 from ..inputs.sklearn_private import validate_params
 from ..neighbours import functions as neighbours
 from ..runtime.arrays import Array
-from .canvas import AXES, MARK, axes_or_new, keep_clear, key_above
-from .labels import GREY, PALETTE
+from .parts.canvas import AXES, MARK, axes_or_new
+from .parts.labels import PALETTE
 
 #: A long curve keeps this many points evenly along each axis.
 CURVE_POINTS = 1000
 #: The view ends at this multiple of eps, or of the distance within which `MOST` rows are core.
 HEADROOM, MOST = 3.0, 0.95
-#: Values whose largest is more than this many times their smallest get a logarithmic axis.
-WIDE_RANGE = 30
 
 
 @validate_params({"eps": [RADIUS, None], "ax": AXES}, prefer_skip_nested_validation=False)
@@ -38,15 +36,50 @@ def k_distances(
 
     Parameters
     ----------
-    X, min_samples, metric, p, metric_params, n_jobs
-        As for `DBSCAN`.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows, or with `metric="precomputed"`, the distances between them.
+    min_samples : int, default=5
+        The k: which neighbour's distance is drawn, the row itself being the first.
     eps : float, optional
-        By default that of `suggest_eps`, which takes much longer than the curve.
+        The radius to mark. By default that of `suggest_eps`, which takes much longer than the curve.
+    metric : str or callable, default="euclidean"
+        Any metric of `DBSCAN`.
+    p : float, optional
+        The power of the Minkowski metric.
+    metric_params : dict, optional
+        The metric's other parameters.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use.
     ax : Axes, optional
+        Where to draw. By default a new pyplot figure.
 
     Returns
     -------
     Axes
+        The axes that were drawn on.
+
+    See Also
+    --------
+    fastcluster_nb.k_distances : The values themselves.
+    sweep : What DBSCAN finds at each radius.
+
+    Notes
+    -----
+    One search for neighbours. A long curve is thinned to a few thousand points.
+
+    References
+    ----------
+    .. [1] M. Ester, H.-P. Kriegel, J. Sander and X. Xu, "A density-based algorithm for discovering
+       clusters in large spatial databases with noise", KDD 1996.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastcluster_nb as fc
+    >>> from matplotlib.figure import Figure
+    >>> X = np.random.default_rng(0).normal(size=(300, 2)) + 9 * np.eye(3, 2).repeat(100, axis=0)
+    >>> fc.plot.k_distances(X, 10, eps=0.8, ax=Figure().add_subplot()).get_title()
+    'k-distances, min_samples = 10'
     """
     search = {"metric": metric, "p": p, "metric_params": metric_params, "n_jobs": n_jobs}
     curve = neighbours.k_distances(X, min_samples, **search)
@@ -80,54 +113,3 @@ def _telling_ranks(curve: Array, top: float) -> Array:
     across = np.linspace(0, len(curve) - 1, CURVE_POINTS).astype(np.intp)
     up = curve.searchsorted(np.linspace(0, top, CURVE_POINTS))
     return np.unique(np.concatenate([across, up - 1, up]).clip(0, len(curve) - 1))
-
-
-@validate_params(
-    {"sweep": [Sweep], "eps": [RADIUS, None], "ax": AXES}, prefer_skip_nested_validation=True
-)
-def sweep(sweep: Sweep, *, eps: float | None = None, ax: Axes | None = None) -> Axes:
-    """Draw the number of clusters against `eps`, with the shares of noise and of the largest cluster.
-
-    Parameters
-    ----------
-    sweep : Sweep
-        The result of `dbscan_sweep`.
-    eps : float, optional
-        A radius to mark.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
-        Those of the count. The shares are on a twin at the right.
-    """
-    order = np.argsort(sweep.eps)
-    radii, counts, noise, largest = (np.asarray(column)[order] for column in sweep)
-    ax = axes_or_new(ax)
-    current = ax.figure.gca()
-    shares = ax.twinx()
-    ax.figure.sca(current)  # or the caller's next pyplot command would land on the twin
-    handles = [
-        *ax.plot(radii, counts, "o-", color=PALETTE[0], markersize=4, label="clusters"),
-        *shares.plot(radii, noise, ".-", color=GREY, label="noise"),
-        *shares.plot(radii, largest, ".-", color=PALETTE[1], label="largest cluster"),
-    ]
-    if eps is not None:
-        handles.append(ax.axvline(eps, label=f"eps = {eps:.4g}", **MARK))
-    if radii[-1] > WIDE_RANGE * radii[0]:
-        ax.set_xscale("log")
-    if counts.max() > WIDE_RANGE:
-        ax.set_yscale("symlog", linthresh=1, linscale=0.3)
-        ax.yaxis.set_major_formatter("{x:,.0f}")
-    else:
-        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="eps", title="DBSCAN at each eps", ylim=(0, 1.05 * max(counts.max(), 1)))
-    ax.set_ylabel("clusters", color=PALETTE[0])
-    shares.set(ylabel="share of rows", yticks=np.linspace(0, 1, 6), ylim=(0, 1.02))
-    shares.yaxis.set_major_formatter(PercentFormatter(1))
-    clear = key_above(ax, handles)
-    keep_clear(ax, clear)
-    keep_clear(shares, clear)
-    if eps is not None:
-        handles[-1].set_ydata([0, 1 - clear])
-    return ax

@@ -17,8 +17,17 @@ from ..inputs.sklearn_private import Interval, validate_params
 from ..inputs.validation import team_for
 from ..runtime.arrays import ALL_ONES, Array
 from ..runtime.sampling import random_rows
-from .canvas import AXES, LITERAL, MARK, axes_or_new, counted, keep_clear, key_above, size_in_points
-from .labels import Labels
+from .parts.canvas import (
+    AXES,
+    LITERAL,
+    MARK,
+    axes_or_new,
+    counted,
+    keep_clear,
+    key_above,
+    size_in_points,
+)
+from .parts.labels import Labels
 
 #: Rows scored by default, where there are too many to score all.
 SAMPLED_ROWS = 2000
@@ -56,19 +65,50 @@ def silhouette(
 
     Parameters
     ----------
-    X, metric, n_jobs, **kwds
-        As for `silhouette_samples`.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows, or with `metric="precomputed"`, the distances between them.
     labels : array-like of shape (n_samples,), or a fitted model
         Negative labels are noise. Unlike in `silhouette_samples`, such rows are left out.
+    metric : str or callable, default="euclidean"
+        Any metric of `DBSCAN`.
     sample_size : int, optional
         About how many rows to score, each against all rows. By default all of up to 20,000, and
         2,000 of more. Each cluster gives its share, and at least two rows.
     random_state : int, RandomState or None, default=0
+        Seeds that sample.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use.
     ax : Axes, optional
+        Where to draw. By default a new pyplot figure.
+    **kwds
+        The metric's parameters.
 
     Returns
     -------
     Axes
+        The axes that were drawn on.
+
+    See Also
+    --------
+    fastcluster_nb.silhouette_samples : The values themselves.
+
+    Notes
+    -----
+    Each row that is scored is measured against all rows, in linear memory.
+
+    References
+    ----------
+    .. [1] P. J. Rousseeuw, "Silhouettes: a graphical aid to the interpretation and validation of
+       cluster analysis", Journal of Computational and Applied Mathematics 20, 1987.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastcluster_nb as fc
+    >>> from matplotlib.figure import Figure
+    >>> X = np.random.default_rng(0).normal(size=(300, 2)) + 9 * np.eye(3, 2).repeat(100, axis=0)
+    >>> fc.plot.silhouette(X, np.arange(300) // 100, ax=Figure().add_subplot()).get_title()
+    'Silhouettes of 3 clusters'
     """
     team = team_for(n_jobs)
     measure = Metric(metric, None, kwds)

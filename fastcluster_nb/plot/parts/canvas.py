@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from ..runtime.arrays import Array
+from ...runtime.arrays import Array
 
 AXES = [Axes, None]
 INK, ACCENT = "#333333", "#c1272d"

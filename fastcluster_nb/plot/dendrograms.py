@@ -1,4 +1,4 @@
-"""`dendrogram`."""
+"""`dendrogram`: the top of a tree, with its cut."""
 
 from numbers import Integral, Real
 from typing import Any
@@ -12,7 +12,7 @@ from ..hierarchy.cut import children_of, cut_tree, highest_below
 from ..inputs.estimator import COUNT
 from ..inputs.sklearn_private import Interval, validate_params
 from ..runtime.arrays import Array
-from .canvas import (
+from .parts.canvas import (
     AXES,
     INK,
     LITERAL,
@@ -26,8 +26,8 @@ from .canvas import (
     size_in_points,
     tag,
 )  # fmt: skip
-from .labels import Labels, fitted, is_model
-from .layout import MIXED, Crown, crown_of, label_of_nodes
+from .parts.crown import MIXED, Crown, crown_of, label_of_nodes
+from .parts.labels import Labels, fitted, is_model
 
 #: By default there are two leaves for each cluster, within these bounds.
 FEWEST_LEAVES, MOST_LEAVES = 30, 400
@@ -64,8 +64,9 @@ def dendrogram(
     Z : array-like of shape (n_samples - 1, 4), or a fitted model with `linkage_matrix_`
         A model brings its own cut and labels.
     n_clusters : int, optional
+        Cut the tree into this many clusters.
     height : float, optional
-        Where to cut, as for `cut_tree`. Give at most one of the two.
+        Instead, keep the largest branches in which no merge is higher than this.
     labels : array-like of shape (n_samples,), optional
         What to colour by, instead of the cut. A branch that holds several labels is black.
     leaves : int, optional
@@ -73,10 +74,30 @@ def dendrogram(
     names : array-like of shape (n_samples,), optional
         Captions for leaves that are single rows, instead of their row numbers.
     ax : Axes, optional
+        Where to draw. By default a new pyplot figure.
 
     Returns
     -------
     Axes
+        The axes that were drawn on.
+
+    See Also
+    --------
+    fastcluster_nb.linkage : Makes the tree.
+    fastcluster_nb.cut_tree : The labels of a cut.
+
+    Notes
+    -----
+    A few passes over the tree, without recursion. Only its top is drawn.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastcluster_nb as fc
+    >>> from matplotlib.figure import Figure
+    >>> X = np.random.default_rng(0).normal(size=(300, 2)) + 9 * np.eye(3, 2).repeat(100, axis=0)
+    >>> fc.plot.dendrogram(fc.linkage(X, "ward"), n_clusters=3, ax=Figure().add_subplot()).get_title()
+    'Tree of 300 rows'
     """
     if n_clusters is not None and height is not None:
         raise ValueError("Give at most one of n_clusters and height.")

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse
 from sklearn.decomposition import PCA
 
-from ..inputs.validation import as_float_matrix
-from ..runtime.arrays import Array
+from ...inputs.validation import as_float_matrix
+from ...runtime.arrays import Array, row_blocks
+from .ground import ground_of
 
 #: Values converted at a time, so that the temporaries stay in the cache.
 BLOCK_VALUES = 2**17
@@ -45,10 +46,11 @@ def fence(values: Array) -> tuple[float, float]:
 class Plane:
     """Two columns as they are, one against a random spread, or more on two principal components.
 
+    Places and point clouds are instead shown on their `ground`.
     Points are arrays of shape (2, n). A row with NaN or infinity becomes a point that is not finite.
     """
 
-    def __init__(self, X: Any, names: list[str]) -> None:
+    def __init__(self, X: Any, names: list[str] | None, metric: Any, projection: str) -> None:
         self._X = X
         count, self.width = X.shape
         self._row_values = X.nnz // count + 1 if scipy.sparse.issparse(X) else self.width
@@ -56,8 +58,11 @@ class Plane:
         drawn = np.random.default_rng(0).choice(count, min(count, wanted), replace=False)
         #: A fixed random choice of rows, or all of a small table.
         self.sample = np.sort(drawn)
-        self.axis_labels = [*names, "random spread"][:2]
-        if self.width > 2:
+        self.ground = ground_of(X[self.sample], names, metric, projection)
+        names = names or [f"x{at}" for at in range(self.width)]
+        self.axis_labels = self.ground.labels if self.ground else [*names, "random spread"][:2]
+        self.is_rotated = self.width > 2 and not self.ground
+        if self.is_rotated:
             self._fit_components(names)
 
     def of_rows(self, rows: Array | slice) -> Array:
@@ -71,6 +76,9 @@ class Plane:
 
     def of(self, table: Any) -> Array:
         sparse = scipy.sparse.issparse(table)
+        if self.ground:
+            pairs = table[:, self.ground.columns]
+            return self.ground.points(pairs.toarray() if sparse else pairs)
         if self.width <= 2:
             points = np.full((2, table.shape[0]), 0.5)
             points[: self.width] = (table.toarray() if sparse else table).T
@@ -81,9 +89,7 @@ class Plane:
             return np.asarray(self._axes @ (table - self._origin).T)
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        count, step = self._X.shape[0], max(1, BLOCK_VALUES // self._row_values)
-        for first in range(0, count, step):
-            rows = slice(first, min(first + step, count))
+        for rows in row_blocks(self._X.shape[0], self._row_values, BLOCK_VALUES):
             yield rows, self.of_rows(rows)
 
     def _fit_components(self, names: list[str]) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Array
+from ...runtime.arrays import Array
 from .labels import Labels
 from .plane import Plane, fence, scrambled
 
@@ -12,6 +12,8 @@ from .plane import Plane, fence, scrambled
 ROW_BITS, RANK_BITS = 38, 24
 #: The share of the view's size that is left free on each side.
 MARGIN = 0.04
+#: A view that is drawn to scale is widened until one side is at most this many times the other.
+MOST_OBLONG = 2.5
 
 
 class View(NamedTuple):
@@ -49,8 +51,12 @@ def view_of(plane: Plane) -> View:
     if (low > high).any():
         raise ValueError("Every row of X has NaN or infinity, so there is nothing to draw.")
     # Along an axis where the points coincide, or differ by mere rounding, any width will do.
-    flat = high - low <= 1e-12 * np.maximum(np.abs(high), (high - low).max() * (plane.width > 2))
+    flat = high - low <= 1e-12 * np.maximum(np.abs(high), (high - low).max() * plane.is_rotated)
     margin = np.where(flat, np.maximum(0.5, MARGIN * np.abs(high)), MARGIN * (high - low))
+    if plane.ground:
+        unit = np.array([1, plane.ground.aspect(low[1], high[1])])
+        sides = (high - low + 2 * margin) * unit
+        margin += np.maximum(0, sides.max() / MOST_OBLONG - sides) / unit / 2
     view = View((low - margin)[:, None], (high + margin)[:, None], 0, not_finite)
     return view._replace(beyond=sum(int(view.excludes(points).sum()) for points in far))
 

@@ -7,8 +7,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from ..evaluation.choose import RULES, Choice
 from ..inputs.sklearn_private import StrOptions, validate_params
 from ..runtime.arrays import Array
-from .canvas import ACCENT, AXES, MARK, axes_or_new, keep_clear, key_above
-from .labels import PALETTE
+from .parts.canvas import ACCENT, AXES, MARK, axes_or_new, keep_clear, key_above
+from .parts.labels import PALETTE
 
 #: Each rule's column in the table, its name in words, and what its curve measures.
 CURVES = {
@@ -24,7 +24,35 @@ MOST_TICKS = 12
 def elbow(choice: Choice, *, ax: Axes | None = None) -> Axes:
     """Draw the sum of squared errors against k, on the logarithmic axes where the rule seeks a bend.
 
-    This is `choice` with `rule="elbow"`.
+    Parameters
+    ----------
+    choice : Choice
+        The result of `choose_k`.
+    ax : Axes, optional
+        Where to draw. By default a new pyplot figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    See Also
+    --------
+    choice : The curve of any rule; this is the one of `rule="elbow"`.
+
+    Notes
+    -----
+    Nothing is computed but the drawing.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastcluster_nb as fc
+    >>> from matplotlib.figure import Figure
+    >>> X = np.random.default_rng(0).normal(size=(300, 2)) + 9 * np.eye(3, 2).repeat(100, axis=0)
+    >>> choice = fc.choose_k(X, range(2, 7), random_state=0)
+    >>> fc.plot.elbow(choice, ax=Figure().add_subplot()).get_ylabel()
+    'sum of squared errors'
     """
     return _draw_rule(choice, "elbow", axes_or_new(ax))
 
@@ -44,10 +72,31 @@ def choice(choice: Choice, rule: str | None = None, *, ax: Axes | None = None) -
         By default the rule that decided, or after a vote the first of these that agrees with it.
         An estimated silhouette has bars of one standard error.
     ax : Axes, optional
+        Where to draw. By default a new pyplot figure.
 
     Returns
     -------
     Axes
+        The axes that were drawn on.
+
+    See Also
+    --------
+    fastcluster_nb.choose_k : Makes the choice.
+    elbow : The curve of the sum of squared errors.
+
+    Notes
+    -----
+    Nothing is computed but the drawing.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastcluster_nb as fc
+    >>> from matplotlib.figure import Figure
+    >>> X = np.random.default_rng(0).normal(size=(300, 2)) + 9 * np.eye(3, 2).repeat(100, axis=0)
+    >>> choice = fc.choose_k(X, range(2, 7), random_state=0)
+    >>> fc.plot.choice(choice, "silhouette", ax=Figure().add_subplot()).get_ylabel()
+    'mean silhouette'
     """
     if rule is None:
         rule = next(name for name in (choice.rule, *RULES) if choice.picks.get(name) == choice.k)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.colors import hsv_to_rgb, to_rgb, to_rgba_array
 from sklearn.utils.validation import check_is_fitted
 
-from ..runtime.arrays import Array
+from ...runtime.arrays import Array
 
 #: Strong colours only: grey is for noise, and pale tints are for border points.
 PALETTE = to_rgba_array([

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..runtime.arrays import Array
+from ...runtime.arrays import Array
 from .canvas import size_in_points, tag
 from .labels import Labels
 from .plane import Plane

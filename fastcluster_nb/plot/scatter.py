@@ -1,4 +1,4 @@
-"""`clusters`."""
+"""`clusters`: the rows in their clusters' colours."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ..inputs.sklearn_private import validate_params
+from ..inputs.sklearn_private import StrOptions, validate_params
 from ..runtime.arrays import Array
-from .canvas import (
+from .parts.canvas import (
     AXES,
     INK,
     LITERAL,
@@ -20,10 +20,10 @@ from .canvas import (
     key_above,
     size_in_points,
 )  # fmt: skip
-from .labels import GREY, PALETTE, Labels, is_model
-from .naming import name_clusters
-from .plane import Plane, as_table, scrambled
-from .raster import View, rasterise, view_of
+from .parts.labels import GREY, PALETTE, Labels, is_model
+from .parts.naming import name_clusters
+from .parts.plane import Plane, as_table, scrambled
+from .parts.raster import View, rasterise, view_of
 
 #: More rows than this become an image instead of markers.
 MOST_MARKERS = 20_000
@@ -43,6 +43,7 @@ MOST_CROSSES = 200
         "centres": ["array-like", None],
         "core": ["array-like", None],
         "names": ["array-like", None],
+        "projection": [StrOptions({"auto", "map", "top", "plain"})],
         "ax": AXES,
     },
     prefer_skip_nested_validation=True,
@@ -54,12 +55,13 @@ def clusters(
     centres: Any = None,
     core: Any = None,
     names: Any = None,
+    projection: str = "auto",
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the rows in their clusters' colours, with noise in grey.
 
-    More than two columns are projected on their first two principal components. More than 20,000
-    rows become an image. Far outliers are drawn on the frame, so that they do not squash the rest.
+    More than 20,000 rows become an image. Far outliers are drawn on the frame, so that they do not
+    squash the rest.
 
     Parameters
     ----------
@@ -69,31 +71,64 @@ def clusters(
         Whole numbers, of which the negative are noise, or strings. A model also brings its core
         points, and its centres if they have as many features as `X`.
     centres : array-like of shape (n_clusters, n_features), optional
-        In the units of `X`.
+        Points to mark with crosses, in the units of `X`.
     core : array-like, optional
         The core rows, as a mask or as row numbers. Other clustered rows are pale.
     names : array-like of shape (n_features,), optional
         The features' names; by default a frame's own.
+    projection : {"auto", "map", "top", "plain"}, default="auto"
+        "map" draws places to scale, with longitude across. They are the columns that are named so, or
+        else the first two: latitude and longitude. "top" draws a point cloud to scale from above: the
+        columns named x and y, or else the first two. "plain" draws two columns as they are, and more on
+        their first two principal components. "auto" takes "map" for a model with a haversine metric and
+        for such names among two or three columns; "top" for three columns that are named x, y and z, or
+        whose third varies far less than the others; and otherwise "plain".
     ax : Axes, optional
+        Where to draw. By default a new pyplot figure.
 
     Returns
     -------
     Axes
+        The axes that were drawn on.
+
+    See Also
+    --------
+    silhouette : How well each cluster stands apart, in all the columns.
+
+    Notes
+    -----
+    Two passes over `X`. Principal components are fitted to at most 50,000 rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastcluster_nb as fc
+    >>> from matplotlib.figure import Figure
+    >>> X = np.random.default_rng(0).normal(size=(300, 2)) + 9 * np.eye(3, 2).repeat(100, axis=0)
+    >>> fc.plot.clusters(X, fc.KMeans(3, random_state=0).fit(X), ax=Figure().add_subplot()).get_title()
+    '3 clusters in 300 rows'
     """
     names = getattr(X, "columns", None) if names is None else names
     X = as_table(X)
     count, width = X.shape
-    names = [f"x{at}" for at in range(width)] if names is None else names
+    if names is not None:
+        names = [str(name) for name in check_names(names, width, "feature")]
     model = labels if is_model(labels) else None
     found = Labels(labels, count)
     centres = _check_centres(centres, model, width)
     core = _check_core(
         getattr(model, "core_sample_indices_", None) if core is None else core, count
     )
-    plane = Plane(X, [str(name) for name in check_names(names, width, "feature")])
+    plane = Plane(X, names, getattr(model, "metric", None), projection)
     view = view_of(plane)
 
     ax = axes_or_new(ax)
+    (left, bottom), (right, top) = view.low[:, 0], view.high[:, 0]
+    ax.set(xlim=(left, right), ylim=(bottom, top))
+    if plane.ground:
+        ax.set_aspect(plane.ground.aspect(bottom, top))
+        ax.apply_aspect()  # markers, cells and names are sized to the axes as they will be
+        plane.ground.tick(ax)
     draw = _draw_markers if count <= MOST_MARKERS else _draw_image
     far_rows = draw(ax, plane, view, found, core)
     if far_rows.size:
@@ -105,7 +140,6 @@ def clusters(
         _draw_centres(ax, marked)
     if found.n_clusters <= MOST_NAMED:
         name_clusters(ax, plane, view, found, marked)
-    ax.set(xlim=(view.low[0, 0], view.high[0, 0]), ylim=(view.low[1, 0], view.high[1, 0]))
     keep_clear(ax, key_above(ax, _key(found, view, core is not None, centres is not None)))
     ax.set_title(f"{counted(found.n_clusters, 'cluster')} in {counted(count, 'row')}")
     ax.set_xlabel(plane.axis_labels[0], **LITERAL)

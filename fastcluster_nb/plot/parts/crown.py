@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..hierarchy.cut import highest_below
-from ..runtime.arrays import Array
+from ...hierarchy.cut import highest_below
+from ...runtime.arrays import Array
 
 MIXED = -1
 
