@@ -14,6 +14,7 @@ from .kmeans.bisecting import BisectingKMeans
 from .kmeans.estimator import KMeans, kmeans_plusplus
 from .kmeans.fuzzy import FuzzyCMeans
 from .kmeans.minibatch import MiniBatchKMeans
+from .mixture.estimator import GaussianMixture
 from .neighbours.functions import k_distances, nearest_neighbors
 from .saving.files import load, save
 from .scaler import Scaler
@@ -26,6 +27,7 @@ __all__ = [
     "BisectingKMeans",
     "DivisiveClustering",
     "FuzzyCMeans",
+    "GaussianMixture",
     "KMeans",
     "MiniBatchKMeans",
     "Scaler",

@@ -38,7 +38,7 @@ _BYTE_SIGNS = -0x7F7F7F80
 
 
 class Product(NamedTuple):
-    """Sum the products of the integers that are packed in the words."""
+    """Sum the products of float64 values, or of the integers that are packed in 32-bit words."""
 
 
 class Unequal(NamedTuple):
@@ -61,6 +61,8 @@ def _add_term(term: Any, sums: Any, lanes: Any, value: Any) -> Callable[..., Lan
         return lambda term, sums, lanes, value: fma(lanes - value, lanes - value, sums)
     if term.instance_class is not Product:
         return lambda term, sums, lanes, value: add_gaps(term, sums, lanes - value)
+    if value == types.float64:
+        return lambda term, sums, lanes, value: fma(lanes, value, sums)
     if value == from_dtype(BYTE_WORDS):
         return lambda term, sums, lanes, value: byte_dot(sums, lanes ^ _BYTE_SIGNS, value)
     return lambda term, sums, lanes, value: short_dot(sums, lanes, value)

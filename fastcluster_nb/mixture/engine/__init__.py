@@ -1,0 +1,1 @@
+"""Expectation-maximisation for Gaussian mixtures, a block of rows at a time."""
