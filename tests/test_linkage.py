@@ -29,7 +29,7 @@ def assert_same_tree(found, expected):
 @pytest.fixture(params=["as planned", "no matrix", "chain alone"])
 def engine(request, monkeypatch):
     if request.param != "as planned":
-        for name in "FEW_CENTROIDS", "MOST_FOR_ROUNDS", "MOST_FOR_HEAP":
+        for name in "FEW_CENTROIDS", "FEW_SLOTS", "ROUND_SEARCHES":
             monkeypatch.setattr(agglomerate, name, 9)
         monkeypatch.setattr(agglomerate, "PART_SLOTS", 40)
         monkeypatch.setattr(plan, "FEW_CENTROIDS", 9)

@@ -8,19 +8,14 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from ...runtime.arrays import Array, u64
 from ...runtime.jit import by_type, helper
-from ...runtime.simd.access import load, load_first
+from ...runtime.simd.access import load
 from ...runtime.simd.operations import (
     arcsine,
-    lane_max,
-    lane_sum,
     lanes_in,
     magnitude,
     power,
-    splat,
     sqrt,
 )
 from ...runtime.simd.vector import Lanes
@@ -62,15 +57,7 @@ class Box(NamedTuple):
     row: int
 
 
-class FarCorner(NamedTuple):
-    """For each point, the corner of a box that is farthest from it."""
-
-    lows: Array
-    highs: Array
-    row: int
-
-
-Target: TypeAlias = Point | Box | FarCorner
+Target: TypeAlias = Point | Box
 
 
 def norm_of(p: float) -> Norm:
@@ -126,13 +113,8 @@ def _gaps(values: Any, target: Any, column: Any) -> Callable[..., Lanes]:
         row = u64(target.row)
         return values - min(max(values, target.lows[row, column]), target.highs[row, column])
 
-    def to_corner(values: Lanes, target: FarCorner, column: int) -> Lanes:
-        return max(
-            values - target.lows[target.row, column], target.highs[target.row, column] - values
-        )
-
-    if target.instance_class is not Point:
-        return to_box if target.instance_class is Box else to_corner
+    if target.instance_class is Box:
+        return to_box
     return lambda values, target, column: values - target.points[u64(target.row), column]
 
 
@@ -184,15 +166,3 @@ def true_distances(norm: Norm, on_sphere: bool, reduced: Lanes) -> Lanes:
     """Take the norm's root and, between unit vectors `on_sphere`, turn the chord into an angle."""
     roots = _roots(norm, reduced)
     return arcsine(min(roots * 0.5, 1)) * 2 if on_sphere else roots
-
-
-@helper
-def point_to_box(norm: Norm, points: Array, row: int, lows: Array, highs: Array, box: int) -> float:
-    """The reduced distance for one point alone. Its order of adding is its own: allow for rounding."""
-    sums, column, width = splat(0, np.float64, 4), 0, points.shape[1]
-    while column < width:
-        values = load_first(points, (row, column), 4, width - column)
-        nearest = max(values, load_first(lows, (box, column), 4, width - column))
-        nearest = min(nearest, load_first(highs, (box, column), 4, width - column))
-        sums, column = add_gaps(norm, sums, values - nearest), column + 4
-    return float(lane_max(sums) if norm.p == np.inf else lane_sum(sums))

@@ -11,10 +11,7 @@ from ...runtime.threads import Team
 
 
 class Heap(NamedTuple):
-    """`items[0]` has the least key. Item i is at `places[i]`, and `keys` is in the heap's order.
-
-    Nothing is ever removed: an item that is done with gets an infinite key.
-    """
+    """`items[0]` has the least key. Item i is at `places[i]`, and `keys` is in the heap's order."""
 
     keys: Array
     items: Array
@@ -42,3 +39,20 @@ def set_key(heap: Heap, item: int, key: float) -> None:
         keys[u64(at)], items[u64(at)] = keys[u64(source)], items[u64(source)]
         heap.places[u32(items[u64(at)])], at = at, source
     keys[u64(at)], items[u64(at)], heap.places[item] = key, item, at
+
+
+@helper
+def truncated(heap: Heap, size: int) -> Heap:
+    """What is left of a heap's arrays once removals have brought it down to `size` items."""
+    return Heap(heap.keys[:size], heap.items[:size], heap.places)
+
+
+@helper
+def without(heap: Heap, item: int) -> Heap:
+    """Remove an item, and return the shorter heap that must be used from then on."""
+    last = len(heap.keys) - 1
+    rest, filler = truncated(heap, last), heap.items[last]
+    if filler != item:
+        heap.places[filler] = heap.places[item]
+        set_key(rest, filler, heap.keys[last])
+    return rest

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ...geometry.data.rows import dense_rows
-from ...geometry.distance.exact import squared_distance
 from ...geometry.distance.quantised import scores_of
 from ...geometry.distance.tiles import empty_tile, fill_tile
 from ...geometry.search.sweep import (
@@ -22,7 +21,7 @@ from ...runtime.simd.access import load
 from ...runtime.simd.operations import bits, lowest_bit
 from ...runtime.simd.processor import TILE_LANES
 from ...runtime.threads import PerThread, Team
-from .centroids import Centroids, value_from
+from .centroids import Centroids, value_between
 from .clusters import Clusters, remember
 from .methods import WARD
 
@@ -112,10 +111,7 @@ def _find_partners(
                 while near:
                     lane, near = lowest_bit(near), near & (near - 1)
                     slot = queries[at + lane]
-                    square = squared_distance(data.rows, slot, data.rows, row)
-                    value = value_from(
-                        centroids, square, weights[lane], weight, variances[lane], variance
-                    )
+                    value = value_between(centroids, clusters.weights, slot, row)
                     if value < best[lane] and row != slot:
                         best[lane] = value
                         remember(clusters, slot, row, value)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...geometry.distance.condensed import empty_condensed, row_offsets
-from ...geometry.distance.norms import Point, lane_distances, true_distances
+from ...geometry.distance.norms import Point, narrow_distances, true_distances
 from ...geometry.search.kdtree import RUN
 from ...runtime.arrays import Array, aligned_empty, ceil_div, u64
 from ...runtime.jit import kernel
@@ -39,14 +39,14 @@ def _fill(
     sums: Array,
 ) -> None:
     count, zero = len(offsets), splat(0, np.float64, RUN)
-    complete = members.centroids.method == COMPLETE
-    norm, columns = members.centroids.norm, members.columns
+    complete = members.search.centroids.method == COMPLETE
+    norm, columns = members.search.norm, members.columns
     for band in range(first * BAND, last * BAND, BAND):
         for at in range(members.starts[band] // RUN * RUN, len(owners), RUN):
             for slot in range(band, min(count, band + BAND)):
                 total, end = zero, members.starts[slot] + members.sizes[slot]
                 for point in range(members.starts[slot], end):
-                    reduced = lane_distances(norm, columns, at, Point(columns.T, point), zero)
+                    reduced = narrow_distances(norm, columns, at, Point(columns.T, point), zero)
                     if complete:
                         total = max(total, reduced)
                     else:

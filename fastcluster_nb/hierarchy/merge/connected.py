@@ -9,28 +9,34 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ...geometry.data.rows import near_origin
-from ...geometry.graph.heap import Heap, heap_of, set_key
+from ...geometry.graph.heap import Heap, heap_of, set_key, truncated, without
 from ...geometry.graph.union_find import components
 from ...inputs.metrics import Metric
 from ...neighbours.functions import find_neighbours
-from ...runtime.arrays import Array
-from ...runtime.jit import kernel
+from ...runtime.arrays import Array, i64
+from ...runtime.jit import helper, kernel
 from ...runtime.sorting import sort_in_place
 from ...runtime.threads import ALONE, LONGEST_PIECE_NS, SCATTERED_NS, Team
-from ..tree.merges import Merges, linkage_matrix, new_merges, record
-from .methods import ON_SQUARES, WARD, lance_williams, second_share, ward_factor
+from ..tree.merges import Merges, in_order_of_height, linkage_matrix, new_merges, record, until_made
+from .centroids import Centroids, new_centroids, unite_centroids, value_between
+from .methods import ON_SQUARES, SINGLE, lance_williams
 
 END = -1
 
 
 class Graph(NamedTuple):
-    """Half-edges 2e and 2e + 1 are edge e's. Each cluster has a linked list of those that it owns."""
+    """Half-edges 2e and 2e + 1 are edge e's. Each cluster has a linked list of those that it owns.
+
+    An edge stops being `live` when it comes to lie inside a cluster or beside another edge.
+    `marks` is room for each cluster's edge to the union that is being made.
+    """
 
     owners: Array
     following: Array
     heads: Array
     values: Array
+    live: Array
+    marks: Array
 
 
 def _distinct_edges(graph: Any, team: Team) -> Array:
@@ -65,20 +71,37 @@ def link_along(
     edges: Array, method: int, X: Any, metric: Metric, weights: Array, team: Team
 ) -> Array:
     """Return the linkage matrix, in order of merging."""
-    count, owners = X.shape[0], edges.reshape(-1).copy()
+    count = X.shape[0]
+    if method == SINGLE:  # Kruskal's algorithm
+        lengths = metric.paired(X, edges, team)
+        return linkage_matrix(*in_order_of_height(edges.astype(np.int32), lengths, team), count)
     weights = weights.copy() if weights.size else np.ones(count)
-    values, points = metric.paired(X, edges, team), np.empty((count, 0))
     if method in ON_SQUARES:
-        points = near_origin(X.toarray() if scipy.sparse.issparse(X) else X)
-        values = values**2 * (2 / (1 / weights[edges]).sum(axis=1) if method == WARD else 1)
-    graph = Graph(owners, np.empty_like(owners), np.full(count, END), values)
-    merges, heap, marks = new_merges(count), heap_of(values, team), np.full(count, END)
+        points = np.array(X.toarray() if scipy.sparse.issparse(X) else X, np.float64, order="C")
+        centroids, values = new_centroids(method, points), np.empty(len(edges))
+        cost = (SCATTERED_NS + points.shape[1]) * len(edges)
+        team.run(_measure_edges, len(edges), cost, centroids, weights, edges, values)
+    else:
+        centroids = new_centroids(method, np.empty((count, 0)))
+        values = metric.paired(X, edges, team)
+    owners, (heads, marks) = edges.flatten(), np.full((2, count), END)
+    graph = Graph(owners, np.empty_like(owners), heads, values, np.ones(len(edges), bool), marks)
     ALONE.run(_thread_lists, len(owners), SCATTERED_NS * len(owners), graph)
-    steps = 1 + LONGEST_PIECE_NS // (SCATTERED_NS + points.shape[1])
-    while merges.made[0] < count - 1:
-        _merge_along(method, graph, heap, points, weights, marks, steps, merges)
+    merges, heap, left = new_merges(count), heap_of(values, team), len(edges)
+    steps = 1 + LONGEST_PIECE_NS // (SCATTERED_NS + centroids.points.shape[1])
+    with team.stage("Merging", steps=count - 1):
+        for _ in until_made(count - 1, merges, team):
+            left = _merge_along(graph, heap, left, centroids, weights, steps, merges)
     heights = np.sqrt(merges.heights) if method in ON_SQUARES else merges.heights
     return linkage_matrix(merges.ends, heights, count)
+
+
+@kernel
+def _measure_edges(
+    first: int, last: int, centroids: Centroids, weights: Array, edges: Array, values: Array
+) -> None:
+    for edge in range(first, last):
+        values[edge] = value_between(centroids, weights, edges[edge, 0], edges[edge, 1])
 
 
 @kernel
@@ -88,49 +111,54 @@ def _thread_lists(first: int, last: int, graph: Graph) -> None:
         graph.following[half], graph.heads[owner] = graph.heads[owner], half
 
 
+@helper
+def _pool_edges(
+    graph: Graph, heap: Heap, method: int, weights: Array, kept: int, gone: int, between: float
+) -> Heap:
+    """Leave `kept` one edge to each neighbour of the two, and mark those neighbours."""
+    owners, values, head = graph.owners, graph.values, i64(END)
+    for cluster in kept, gone:
+        following = graph.heads[cluster]
+        while following != END:
+            half, following = following, graph.following[following]
+            edge, other = half >> 1, owners[half ^ 1]
+            if not graph.live[edge]:
+                continue
+            twin, is_inside = graph.marks[other], other in (kept, gone)
+            if twin == END and not is_inside:
+                graph.marks[other], owners[half] = edge, kept
+                graph.following[half], head = head, half
+                continue
+            if not is_inside:
+                a, b, c = weights[kept], weights[gone], weights[other]
+                values[twin] = lance_williams(method, values[twin], values[edge], between, a, b, c)
+            graph.live[edge], heap = False, without(heap, edge)
+    graph.heads[kept] = head
+    return heap
+
+
 @kernel
 def _merge_along(
-    method: int,
     graph: Graph,
     heap: Heap,
-    points: Array,
+    left: int,
+    centroids: Centroids,
     weights: Array,
-    marks: Array,
     steps: int,
     merges: Merges,
-) -> None:
-    """Merge until about `steps` half-edges have been visited: one merge at a hub may visit many."""
-    owners, values = graph.owners, graph.values
-    while steps > 0 and merges.made[0] < len(merges.heights):
-        kept, gone, between = owners[2 * heap.items[0]], owners[2 * heap.items[0] + 1], heap.keys[0]
-        record(merges, kept, gone, between)
-        a, b, head = weights[kept], weights[gone], END
-        for column in range(points.shape[1]):
-            gap = points[gone, column] - points[kept, column]
-            points[kept, column] += second_share(method, a, b) * gap
-        for cluster in kept, gone:  # relink the live edges, one for each neighbour
-            half = graph.heads[cluster]
-            while half != END:
-                edge, other, following = half >> 1, owners[half ^ 1], graph.following[half]
-                if values[edge] < np.inf and other not in (kept, gone) and marks[other] == END:
-                    marks[other], owners[half], graph.following[half], head = edge, kept, head, half
-                elif values[edge] < np.inf:
-                    if other not in (kept, gone):
-                        twin = marks[other]
-                        values[twin] = lance_williams(
-                            method, values[twin], values[edge], between, a, b, weights[other]
-                        )
-                    values[edge] = np.inf
-                    set_key(heap, edge, np.inf)
-                half, steps = following, steps - 1
-        graph.heads[kept], weights[kept] = head, a + b
-        while head != END:
-            edge, other = head >> 1, owners[head ^ 1]
-            if method in ON_SQUARES:
-                square = 0.0
-                for column in range(points.shape[1]):
-                    square += (points[kept, column] - points[other, column]) ** 2
-                factor = ward_factor(a + b, weights[other]) if method == WARD else 1
-                values[edge] = square * factor
-            set_key(heap, edge, values[edge])
-            marks[other], head = END, graph.following[head]
+) -> int:
+    """Merge until about `steps` edges have been visited, and return how many are `left` live."""
+    heap = truncated(heap, left)
+    while steps > 0 and len(heap.items):
+        kept, gone = graph.owners[2 * heap.items[0]], graph.owners[2 * heap.items[0] + 1]
+        record(merges, kept, gone, heap.keys[0])
+        heap = _pool_edges(graph, heap, centroids.method, weights, kept, gone, heap.keys[0])
+        unite_centroids(centroids, weights, kept, gone)
+        half, steps = graph.heads[kept], steps - 1
+        while half != END:
+            edge, other = half >> 1, graph.owners[half ^ 1]
+            if centroids.method in ON_SQUARES:
+                graph.values[edge] = value_between(centroids, weights, kept, other)
+            set_key(heap, edge, graph.values[edge])
+            graph.marks[other], half, steps = END, graph.following[half], steps - 1
+    return len(heap.items)

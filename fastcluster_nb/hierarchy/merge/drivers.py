@@ -10,17 +10,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...geometry.graph.heap import Heap, set_key
-from ...geometry.search.kdtree import RUN
+from ...geometry.graph.heap import Heap, set_key, truncated, without
 from ...geometry.search.packets import STACK
 from ...runtime.arrays import Array, i64, u32, u64
 from ...runtime.jit import by_type, helper, kernel
-from ..tree.merges import Merges, record
-from .centroids import Centroids, merge_centroids, nearest_centroid
+from ..tree.merges import Merges, clusters_left, record
 from .clusters import NOBODY, Clusters, is_current, remember
-from .members import Members, merge_members, nearest_by_members
+from .in_tree import CentroidTree, nearest_in_tree, unite_in_tree
+from .members import Members, nearest_by_members, unite_members
 
-Engine: TypeAlias = Centroids | Members
+Engine: TypeAlias = CentroidTree | Members
 
 #: What a kernel returns instead of a count when the engine must be rebuilt before it can merge.
 FULL = -1
@@ -28,14 +27,16 @@ INSIDE, ACROSS = 1, 2
 
 
 class Scratch(NamedTuple):
-    stack: Array
-    box: Array
-    rooms: Array
+    """The stacks of a walk in the tree and of a search for the farthest pair, and two points."""
+
+    walk: Array
+    spans: Array
+    centres: Array
 
 
-def new_scratch(width: int, room: int) -> Scratch:
-    stack, box = np.empty(2 * STACK, np.int64), np.empty((2, 1, width))
-    return Scratch(stack, box, np.empty((2, width, room + RUN)))
+def new_scratch(width: int) -> Scratch:
+    walk, spans = np.empty(2 * STACK, np.int64), np.empty((STACK, 4), np.int64)
+    return Scratch(walk, spans, np.empty((2, width)))
 
 
 @by_type
@@ -43,12 +44,13 @@ def _nearest(
     engine: Any, clusters: Any, slot: Any, partner: Any, value: Any, scratch: Any
 ) -> Callable[..., Any]:
     """Return the nearest cluster and its value; or `partner` and `value`, if none is nearer."""
-    return nearest_centroid if engine.instance_class is Centroids else nearest_by_members
+    return nearest_in_tree if engine.instance_class is CentroidTree else nearest_by_members
 
 
 @by_type
 def _unite(engine: Any, clusters: Any, kept: Any, gone: Any) -> Callable[..., bool]:
-    return merge_centroids if engine.instance_class is Centroids else merge_members
+    """Make the union, with its weight, in the slot `kept`; or say that there is no room."""
+    return unite_in_tree if engine.instance_class is CentroidTree else unite_members
 
 
 @helper
@@ -60,8 +62,6 @@ def _merge(
         return False
     record(merges, clusters.rows[one], clusters.rows[other], height)
     clusters.heights[one] = height
-    clusters.weights[one] += clusters.weights[other]
-    clusters.weights[other] = 0
     clusters.versions[one] += 1
     clusters.versions[other] += 1
     return True
@@ -182,13 +182,14 @@ def drain_heap(
     scratch: Scratch,
 ) -> None:
     """A pair's value is bounded below by the key of its younger cluster, so stale keys can wait."""
+    heap = truncated(heap, clusters_left(merges))
     while steps and merges.made[0] < until:
         steps -= 1
         slot = i64(heap.items[0])
         if is_current(clusters, slot):
             other = i64(clusters.partners[slot])
             _merge(engine, clusters, slot, other, clusters.values[slot], merges)
-            set_key(heap, other, np.inf)
+            heap = without(heap, other)
             if merges.made[0] == len(merges.heights):
                 return
         partner, value = _nearest(engine, clusters, slot, i64(NOBODY), np.inf, scratch)

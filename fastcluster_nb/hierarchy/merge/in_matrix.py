@@ -10,31 +10,28 @@ from typing import NamedTuple
 import numpy as np
 
 from ...geometry.distance.condensed import row_offsets
-from ...geometry.graph.heap import Heap, heap_of, set_key
+from ...geometry.graph.heap import Heap, heap_of, set_key, truncated, without
 from ...runtime.arrays import Array, i64, u64
 from ...runtime.jit import helper, kernel
 from ...runtime.simd.access import load, load_first, prefetch, store, store_first
-from ...runtime.simd.operations import bits, lane_min, lowest_bit, splat
+from ...runtime.simd.operations import bits, lane_min, lowest_bit, splat, where
 from ...runtime.threads import LONGEST_PIECE_NS, Team
-from ..tree.merges import Merges, record
+from ..tree.merges import Merges, clusters_left, record, until_made
 from .clusters import Clusters
 from .methods import INVERTING, WARD, lance_williams, ward_factor
 
 LANES = 16
 #: Entries of a column that are fetched ahead; each lies in a cache line of its own.
 LOOKAHEAD = 32
-#: Stands in the heap for an infinite distance, since infinity there marks the dead.
-FARTHEST = np.finfo(np.float64).max
 
 
 class Matrix(NamedTuple):
-    """`live` lists the live slots, ascending. Adding `veils` turns the others' values into NaN."""
+    """`live` lists the live slots, ascending."""
 
     method: int
     values: Array
     offsets: Array
     live: Array
-    veils: Array
 
 
 def merge_by_matrix(
@@ -42,14 +39,12 @@ def merge_by_matrix(
 ) -> None:
     """Make all the remaining merges, overwriting `values`. Ward's are given as squared distances."""
     count = len(clusters.rows)
-    veils = np.zeros(count + LANES)
-    veils[count:] = np.nan
-    matrix = Matrix(method, values, row_offsets(count), np.arange(count + LOOKAHEAD) % count, veils)
-    clusters.values[-1] = np.inf
+    matrix = Matrix(method, values, row_offsets(count), np.arange(count + LOOKAHEAD) % count)
     team.run(_begin, count - 1, 0.5 * len(values), matrix, clusters)
-    heap, steps = heap_of(clusters.values, team), 1 + LONGEST_PIECE_NS // count
-    while merges.made[0] < len(merges.heights):
-        _drain(matrix, clusters, heap, steps, merges)
+    heap, steps = heap_of(clusters.values[:-1], team), 1 + LONGEST_PIECE_NS // count
+    with team.stage("Merging", steps=count - 1):
+        for _ in until_made(len(merges.heights), merges, team):
+            _drain(matrix, clusters, heap, steps, merges)
 
 
 @helper
@@ -57,14 +52,14 @@ def _search(matrix: Matrix, clusters: Clusters, slot: int) -> None:
     values, base, count = matrix.values, matrix.offsets[slot], len(matrix.offsets)
     least = splat(np.inf, np.float64, LANES)
     for at in range(slot + 1, count, LANES):
-        lanes = load_first(values, base + at, LANES, count - at) + load(matrix.veils, at, LANES)
-        least = min(least, lanes)
+        lanes = load_first(values, base + at, LANES, count - at)
+        least = where(load(clusters.weights, at, LANES) > 0, min(least, lanes), least)
     value = lane_min(least)
     for at in range(slot + 1, count, LANES):
-        lanes = load_first(values, base + at, LANES, count - at) + load(matrix.veils, at, LANES)
-        if bits(lanes == value):
-            clusters.partners[slot] = at + lowest_bit(bits(lanes == value))
-            clusters.values[slot] = min(value, FARTHEST)
+        lanes = load_first(values, base + at, LANES, count - at)
+        found = bits((lanes == value) & (load(clusters.weights, at, LANES) > 0))
+        if found:
+            clusters.partners[slot], clusters.values[slot] = at + lowest_bit(found), value
             return
 
 
@@ -129,21 +124,22 @@ def _update(
         others = load(weights, start, LANES)
         merged = lance_williams(method, from_gone, from_kept, between, a, b, others)
         store_first(values, offsets[kept] + start, merged, rest)
-    weights[kept], matrix.veils[gone] = a + b, np.nan
+    weights[kept], weights[gone] = a + b, 0
 
 
 @kernel
 def _drain(matrix: Matrix, clusters: Clusters, heap: Heap, steps: int, merges: Merges) -> None:
-    while steps and merges.made[0] < len(merges.heights):
+    heap = truncated(heap, clusters_left(merges) - 1)  # the last slot answers for no pair
+    while steps and len(heap.items):
         slot, steps = i64(heap.items[0]), steps - 1
         partner = i64(clusters.partners[slot])
         value = matrix.values[matrix.offsets[slot] + partner]
-        if matrix.veils[partner] == 0 and min(value, FARTHEST) == clusters.values[slot]:
+        if clusters.weights[partner] and value == clusters.values[slot]:
             if matrix.method not in INVERTING:  # rounding must not put a merge below its parts
                 value = max(value, clusters.heights[slot], clusters.heights[partner])
-            _update(matrix, clusters, heap, slot, partner, len(merges.heights) - merges.made[0] + 1)
+            _update(matrix, clusters, heap, slot, partner, clusters_left(merges))
             record(merges, clusters.rows[slot], clusters.rows[partner], value)
-            set_key(heap, slot, np.inf)
+            heap = without(heap, slot)
             slot, clusters.heights[partner] = partner, value
         if slot + 1 < len(matrix.offsets):
             _search(matrix, clusters, slot)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...geometry.data.rows import DenseRows, near_origin
+from ...geometry.data.rows import DenseRows
 from ...geometry.distance.condensed import check_matrix_fits, condensed_from_blocks, matrix_bytes
 from ...inputs.metrics import Metric
 from ...runtime.arrays import Array
@@ -90,8 +90,8 @@ def _clusters_for_matrix(method: int, count: int, width: int) -> int:
 def _distinct_points(
     X: DenseRows, weights: Array, merges: Merges, team: Team
 ) -> tuple[Array, Clusters]:
-    """Merge copies at height zero. Return the rest, moved to the origin wherever that is exact."""
-    points, count = near_origin(X.take(slice(None)) if X.scales.size else X.values), X.shape[0]
+    """Merge copies at height zero. Return the rest."""
+    points, count = X.take(slice(None)), X.shape[0]
     points += 0.0  # minus zero is a copy of zero
     first = _first_copies(points, team)
     is_first = first == np.arange(count)

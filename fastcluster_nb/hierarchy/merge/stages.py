@@ -6,18 +6,16 @@ from functools import partial
 import numpy as np
 
 from ...geometry.data.rows import dense_rows
-from ...geometry.distance.condensed import condensed_from_points, row_offsets
+from ...geometry.distance.condensed import condensed_from_points
 from ...geometry.distance.norms import Euclidean, Norm
 from ...geometry.graph.heap import heap_of
 from ...geometry.search.kdtree import KDTree
 from ...geometry.search.packets import kth_squares, tree_prunes
-from ...runtime.arrays import Array, u64
-from ...runtime.jit import kernel
-from ...runtime.sorting import take_rows
+from ...runtime.arrays import Array
 from ...runtime.threads import LONGEST_PIECE_NS, PerThread, Team
-from ..tree.merges import Merges
+from ..tree.merges import Merges, until_made
 from .centroid_tiles import CentroidTiles
-from .centroids import Centroids, centroids_of
+from .centroids import new_centroids
 from .clusters import Clusters
 from .condense import condensed_from_members
 from .drivers import (
@@ -34,21 +32,19 @@ from .drivers import (
     new_scratch,
 )
 from .in_matrix import merge_by_matrix
+from .in_tree import CentroidTree, tree_over
 from .members import Members, regrouped, singletons
 from .methods import COMPLETE, INVERTING
 
 #: A matrix over this many centroids is done sooner than trees over them are built.
 FEW_CENTROIDS = 500
-#: Where the tree cannot prune, the matrix beats rounds of tiles up to the first size. It always
-#: beats the heap's searches, so the second is set by memory: 150 MB.
-MOST_FOR_ROUNDS, MOST_FOR_HEAP = 1500, 6144
-#: The tree is rebuilt once this share of its clusters has gone.
-REBUILD_SHARE = 0.5
+#: The tree is rebuilt once this share of its clusters has gone, unless it has only a few.
+REBUILD_SHARE, FEW_SLOTS = 0.5, 1024
 #: A round gives way to the chain when it needs more searches than this for each merge: in the
 #: tree, and in tiles, where a search is far cheaper than one of the chain's.
 SEARCHES_PER_MERGE, TILE_SEARCHES_PER_MERGE = 24, 400
-#: Looking over this many slots costs as much as one search.
-SLOTS_PER_SEARCH = 256
+#: A round costs as much as this many searches, and one more for so many slots that it looks over.
+ROUND_SEARCHES, SLOTS_PER_SEARCH = 100, 256
 #: Slots whose pairs one thread merges, and what a merge costs.
 PART_SLOTS, MERGE_NS = 4096, 60
 
@@ -69,10 +65,8 @@ class Stage:
         self._search_ns, self._merges, self._team = search_ns, merges, team
         # Serial work stops this often, for Ctrl-C.
         self._steps = 1 + int(LONGEST_PIECE_NS / search_ns)
-        shape = 0, 0
-        if isinstance(engine, Members):
-            shape = len(engine.columns), int(engine.used[0])
-        self._scratch = PerThread(new_scratch, *shape)
+        self._tree = engine.search.tree if isinstance(engine, Members) else engine.tree
+        self._scratch = PerThread(new_scratch, len(self._tree.columns))
 
     def _find_partners(self, slots: Array) -> None:
         if self._tiles:
@@ -99,25 +93,28 @@ class Stage:
     def by_rounds(self, until: int) -> None:
         count, merges = len(self._clusters.rows), self._merges
         stale, marks, edges = np.arange(count), np.empty(count, np.uint8), np.array([0, count])
-        if isinstance(self._engine, Centroids):  # members share one heap of room
+        if isinstance(self._engine, CentroidTree):  # members share one heap of room
             tree = self._engine.tree
             edges = np.append(tree.starts[tree.branches(PART_SLOTS)], count)
         searches_per_merge = TILE_SEARCHES_PER_MERGE if self._tiles else SEARCHES_PER_MERGE
-        while (made := merges.made[0]) < until:
+        for made in until_made(until, merges, self._team):
             self._find_partners(stale)
             if not self._merge_round(edges, marks):
                 return
             self._team.run(mark_stale, count, 2 * count, self._clusters, marks)
             stale = np.flatnonzero(marks.view(np.bool_))
             worth = (merges.made[0] - made) * searches_per_merge
-            if len(stale) + 1 + count // SLOTS_PER_SEARCH > worth:
+            if len(stale) + ROUND_SEARCHES + count // SLOTS_PER_SEARCH > worth:
+                self._team.advance(int(merges.made[0]) - made)
                 self.by_chain(until)
                 return
 
     def by_chain(self, until: int) -> None:
         chain, length = np.empty(len(self._clusters.rows) + 1, np.int32), 0
         merges, scratch = self._merges, self._scratch.value
-        while length != FULL and merges.made[0] < until:
+        for _ in until_made(until, merges, self._team):
+            if length == FULL:
+                return
             length = follow_chain(
                 self._engine, self._clusters, chain, length, until, self._steps, merges, scratch
             )
@@ -126,7 +123,7 @@ class Stage:
         self._find_partners(np.arange(len(self._clusters.rows)))
         heap = heap_of(self._clusters.values, self._team)
         merges, scratch = self._merges, self._scratch.value
-        while merges.made[0] < until:
+        for _ in until_made(until, merges, self._team):
             drain_heap(self._engine, self._clusters, heap, until, self._steps, merges, scratch)
 
 
@@ -136,45 +133,32 @@ def _search_ns(tree: KDTree) -> float:
 
 def _halfway(clusters: Clusters, merges: Merges, fewest: int = 1) -> int:
     count = len(clusters.rows)
-    return int(merges.made[0]) + min(math.ceil(count * REBUILD_SHARE), count - fewest)
+    share = REBUILD_SHARE if count > FEW_SLOTS else 1
+    return int(merges.made[0]) + min(math.ceil(count * share), count - fewest)
 
 
 def merge_by_centroids(
     method: int, points: Array, clusters: Clusters, merges: Merges, team: Team
 ) -> None:
     """Make all the merges of a linkage that is a function of centroids."""
-    variances = np.zeros(len(points))
-    most_for_matrix = MOST_FOR_HEAP if method in INVERTING else MOST_FOR_ROUNDS
-    while len(points) > FEW_CENTROIDS:
-        centroids, order = centroids_of(
-            method, Euclidean(), points, variances, clusters.weights, team
-        )
-        rows = dense_rows(centroids.points)
-        pruning = tree_prunes(centroids.tree, rows, partial(kth_squares, rows, 2, team=team))
-        if not pruning and len(points) <= most_for_matrix:
-            break
-        clusters = clusters.take(order, team)
-        tiles = None if pruning else CentroidTiles(centroids, clusters, team)
-        stage = Stage(centroids, clusters, _search_ns(centroids.tree), merges, team, tiles)
-        if method in INVERTING:
-            stage.by_heap(_halfway(clusters, merges))
-        else:
-            stage.by_rounds(_halfway(clusters, merges))
-        live = clusters.live()
-        clusters, points = clusters.take(live, team), take_rows(centroids.points, live, team)
-        variances = take_rows(centroids.variances, live, team)
-        del centroids, rows, tiles, stage  # before the next are built
-    values = condensed_from_points(points, Euclidean(), team)
-    if variances.any():
-        _add_variances(values, row_offsets(len(points)), variances)
-    merge_by_matrix(method, values, clusters, merges, team)
-
-
-@kernel
-def _add_variances(values: Array, offsets: Array, variances: Array) -> None:
-    for one in range(len(offsets)):
-        for other in range(one + 1, len(offsets)):
-            values[u64(offsets[one] + other)] += variances[one] + variances[u64(other)]
+    if len(points) <= FEW_CENTROIDS:
+        values = condensed_from_points(points, Euclidean(), team)
+        merge_by_matrix(method, values, clusters, merges, team)
+        return
+    centroids = new_centroids(method, points)
+    with team.stage("Merging", steps=len(points) - 1):
+        while merges.made[0] < len(merges.heights):
+            engine, clusters, _ = tree_over(centroids, Euclidean(), clusters, team)
+            centroids = engine.centroids
+            rows = dense_rows(centroids.points)
+            pruning = tree_prunes(engine.tree, rows, partial(kth_squares, rows, 2, team=team))
+            tiles = None if pruning else CentroidTiles(centroids, clusters, team)
+            stage = Stage(engine, clusters, _search_ns(engine.tree), merges, team, tiles)
+            if method in INVERTING:
+                stage.by_heap(_halfway(clusters, merges))
+            else:
+                stage.by_rounds(_halfway(clusters, merges))
+            del engine, rows, tiles, stage  # before the next are built
 
 
 def merge_by_members(
@@ -192,21 +176,20 @@ def merge_by_members(
         values = condensed_from_points(points, norm, team, method != COMPLETE, on_sphere)
         merge_by_matrix(method, values, clusters, merges, team)
         return
-    members, live = None, np.arange(len(points))
-    while merges.made[0] < len(merges.heights):
-        variances = np.zeros(len(points))
-        centroids, order = centroids_of(method, norm, points, variances, clusters.weights, team)
-        clusters = clusters.take(order, team)
-        if members:
-            members = regrouped(members, live[order], centroids)
-        else:
-            members = regrouped(singletons(centroids, on_sphere), live, centroids)
-        if len(points) <= fewest:
-            merge_by_matrix(method, condensed_from_members(members, team), clusters, merges, team)
-            return
-        crowd = members.used[0] / len(points)
-        search_ns = _search_ns(centroids.tree) + 30 * crowd ** (1 if method == COMPLETE else 2)
-        until = _halfway(clusters, merges, fewest)
-        Stage(members, clusters, search_ns, merges, team).by_rounds(until)
-        live = clusters.live()
-        clusters, points = clusters.take(live, team), take_rows(centroids.points, live, team)
+    members, centroids = None, new_centroids(method, points)
+    with team.stage("Merging", steps=len(points) - fewest):
+        while merges.made[0] < len(merges.heights):
+            search, clusters, slots = tree_over(centroids, norm, clusters, team)
+            centroids, count = search.centroids, len(slots)
+            if members:
+                members = regrouped(members, slots, search)
+            else:
+                members = regrouped(singletons(search, on_sphere), np.arange(count), search)
+            if count <= fewest:
+                break
+            crowd = members.used[0] / count
+            search_ns = _search_ns(search.tree) + 30 * crowd ** (1 if method == COMPLETE else 2)
+            until = _halfway(clusters, merges, fewest)
+            Stage(members, clusters, search_ns, merges, team).by_rounds(until)
+    if members and merges.made[0] < len(merges.heights):
+        merge_by_matrix(method, condensed_from_members(members, team), clusters, merges, team)
