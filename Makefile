@@ -5,7 +5,7 @@ PYTEST := $(BIN)/python -m pytest -q -n 2 --dist loadfile
 KERNEL_TESTS := tests/test_geometry.py tests/test_kmeans_kernels.py tests/test_dbscan_kernels.py tests/test_linkage.py
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt,+sse4.2,+f16c
 
-.PHONY: demo test test-avx2 test-bounds test-peers lint compare
+.PHONY: demo test test-avx2 test-bounds test-peers lint docs compare
 
 demo: .venv/has-demo
 	$(BIN)/python -m benchmarks.demo
@@ -27,6 +27,12 @@ lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The manual and the reference, at build/site/index.html. A broken link or docstring fails it.
+docs: .venv/has-docs
+	rm -rf build/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/site
+	cp build/site/README.html build/site/index.html
 
 compare: .venv/has-demo
 	$(BIN)/python -m benchmarks.compare
