@@ -5,6 +5,7 @@ from .density.tuning import dbscan_sweep, find_outliers, suggest_eps
 from .evaluation.choose import choose_k
 from .evaluation.describe import describe_clusters
 from .evaluation.silhouette import silhouette_estimate, silhouette_samples, silhouette_score
+from .evaluation.stability import cluster_stability
 from .hierarchy.agglomerative import AgglomerativeClustering
 from .hierarchy.cut import cut_tree
 from .hierarchy.divisive import DivisiveClustering
@@ -33,6 +34,7 @@ __all__ = [
     "Scaler",
     "TableEncoder",
     "choose_k",
+    "cluster_stability",
     "cut_tree",
     "dbscan_sweep",
     "describe_clusters",

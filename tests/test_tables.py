@@ -14,6 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 
 import fastcluster_nb as fc
+from fastcluster_nb.inputs import frames
 from fastcluster_nb.tables import encoder as module
 
 SIZES = ["S", "M", "L", "XL"]
@@ -66,6 +67,7 @@ def test_every_library_and_any_threads_give_the_same_rows(library, scale, monkey
     assert np.isfinite(expected).all()
     monkeypatch.setattr(module, "BLOCK_ROWS", 64)
     monkeypatch.setattr(module, "CELL_NS", 10_000)
+    monkeypatch.setattr(frames, "CELL_NS", 10_000)
     other = LIBRARIES[library](table)
     encoder = fc.TableEncoder(scale, log="auto", n_jobs=3)
     np.testing.assert_array_equal(encoder.fit_transform(other), expected)

@@ -1,20 +1,23 @@
 """`describe_clusters`."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_consistent_length
 
 from ..geometry.data.chunks import Chunk
+from ..geometry.data.magnitude import largest_magnitude
 from ..geometry.data.moments import column_moments
 from ..geometry.data.rows import Rows, dense_rows
 from ..inputs.chunking import chunks_of, is_chunked
 from ..inputs.estimator import N_JOBS
+from ..inputs.frames import columns_of, is_frame, is_numeric, map_columns, table_like
 from ..inputs.sklearn_private import validate_params
 from ..inputs.validation import (
-    as_rows,
+    LARGEST,
+    as_float_matrix,
     check_labels,
-    check_matrix,
     is_dask,
     require_dense,
     team_for,
@@ -22,64 +25,87 @@ from ..inputs.validation import (
 from ..kmeans.backends.sums import cluster_means
 from ..runtime.arrays import ALL_ONES, Array, read_only
 from ..runtime.threads import ALONE, Team
-
-#: A feature sets a cluster apart from this many standard deviations; at most so many are named.
-NOTABLE, MOST_NAMED = 0.5, 3
+from .traits import Profile, distinctive, profile_of, trait_of_means
 
 
 @validate_params({"n_jobs": N_JOBS}, prefer_skip_nested_validation=True)
 def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
-    """Summarise each cluster in the units of `X`, which need not be the data that were clustered.
+    """Summarise each cluster in the terms of `X`, which need not be the data that were clustered.
 
     Parameters
     ----------
     X : frame or array-like of shape (n_samples, n_features)
-        Numeric. A frame needs the `frames` extra.
+        A pandas, polars or pyarrow table of numbers, dates, text and booleans, or an array of numbers.
+        Either may have gaps, unless it is a memory-mapped file. Columns of free text are passed over.
     labels : array-like of shape (n_samples,)
-        Every distinct value gets a row, -1 too.
+        Each row's cluster. Every distinct value gets a row of the result, -1 too.
     n_jobs : int, optional
+        The number of threads. None and -1 mean every usable core.
 
     Returns
     -------
-    A frame of the kind that `X` is, or a dict of arrays
-        The columns are "cluster", "size", "share", each feature's mean, and "distinctive": up to
-        three features whose mean is half a standard deviation or more from the overall mean. A feature
-        that has one of those four names gets "_mean" added.
+    frame of the kind that `X` is, or dict of arrays
+        The columns are "cluster", "size" and "share"; the mean of each column of numbers, dates or
+        booleans; for each column of categories, its most common level, and that level's share under
+        its name and "_share"; and "distinctive". That says in words which three means, shares of a
+        level or shares of gaps are farthest from those of all rows, if they are half a standard
+        deviation away or more. A column whose name is taken gets "_mean" added.
+
+    See Also
+    --------
+    cluster_stability : Whether the clusters would be found again.
+    TableEncoder : Turn the same table into rows to cluster.
+
+    Notes
+    -----
+    Time is linear in the cells. Means and shares of levels are of the rows that have a value.
 
     Examples
     --------
+    >>> import pandas as pd
     >>> from fastcluster_nb import describe_clusters
-    >>> describe_clusters([[0, 5], [2, 5], [10, 5], [12, 5]], [0, 0, 1, 1])["distinctive"].tolist()
-    ['x0 -1.0 sd', 'x0 +1.0 sd']
+    >>> table = pd.DataFrame({"age": [20, 40, 40, 60], "plan": ["free", "free", "pro", "pro"]})
+    >>> for words in describe_clusters(table, [0, 0, 1, 1])["distinctive"]:
+    ...     print(words)
+    100% on plan free, against 50% overall; age -0.7 sd
+    100% on plan pro, against 50% overall; age +0.7 sd
     """
-    team, frame = team_for(n_jobs), X if hasattr(X, "columns") else None
+    team, rows = team_for(n_jobs), None
     if is_chunked(X) and not is_dask(X):
-        rows: Any = chunks_of(X, n_jobs)
+        rows = chunks_of(X, n_jobs)
         check_consistent_length(X, labels)
         names, sizes, means = rows.fold(_summarise, _merge, np.asarray(labels))
+    elif not is_frame(X) or is_numeric(X):
+        require_dense(matrix := as_float_matrix(X, team=team), "describe_clusters")
+        if largest_magnitude(matrix, team) <= LARGEST:  # there are no gaps
+            rows = dense_rows(matrix)
+            names, sizes, means = _summary(rows, labels, team)
+    if rows is None:
+        columns = list(columns_of(X if is_frame(X) else matrix).values())
+        names, codes = check_labels(labels, len(columns[0]))
+        sizes = np.bincount(codes)
+        profiles = map_columns(partial(profile_of, codes=codes, sizes=sizes), columns, team)
     else:
-        X = check_matrix(X, team)
-        require_dense(X, "describe_clusters")
-        rows = as_rows(X)
-        names, sizes, means = _summary(rows, labels, team)
-    columns = (f"x{at}" for at in range(X.shape[1])) if frame is None else frame.columns
-    features = list(map(str, columns))
-    moments = column_moments(rows, team)
-    overall, spreads = moments.means, np.sqrt(moments.variances)
-    contrasts = np.divide(means - overall, spreads, out=np.zeros_like(means), where=spreads > 0)
-    table: dict[str, Any] = {"cluster": names, "size": sizes, "share": sizes / sizes.sum()}
-    for name, column in zip(features, means.T, strict=True):
+        features = columns_of(X if is_frame(X) else means)
+        profiles = _profiles_of_rows(rows, list(features), means, team)
+    table = {"cluster": names, "size": sizes, "share": sizes / sizes.sum()}
+    for name, summary in (each for profile in profiles for each in profile.summaries):
         while name in table or name == "distinctive":
             name += "_mean"
-        table[name] = column
-    words = _in_words(features, contrasts)
-    if frame is None:
-        return table | {"distinctive": np.array(words)}
-    import narwhals
+        table[name] = summary
+    traits = [trait for profile in profiles for trait in profile.traits]
+    return table_like(X, table | {"distinctive": distinctive(traits, len(names))})
 
-    # As lists, text gets the frame's own type.
-    table |= {"cluster": names.tolist(), "distinctive": words}
-    return narwhals.from_dict(table, backend=narwhals.get_native_namespace(frame)).to_native()
+
+def _profiles_of_rows(rows: Any, features: list[str], means: Array, team: Team) -> list[Profile]:
+    """Numbers without gaps are summed for all columns at once."""
+    moments = column_moments(rows, team)
+    return [
+        Profile([(name, mean)], [trait_of_means(name, mean - overall, variance**0.5)])
+        for name, mean, overall, variance in zip(
+            features, means.T, moments.means, moments.variances, strict=True
+        )
+    ]
 
 
 class Summary(NamedTuple):
@@ -103,17 +129,3 @@ def _merge(parts: list[Summary]) -> Summary:
     weights = read_only(sizes.astype(np.float64))
     means = cluster_means(dense_rows(means), weights, codes, len(names), ALONE)
     return Summary(names, np.bincount(codes, sizes).astype(np.intp), means)
-
-
-def _in_words(features: list[str], contrasts: Array) -> list[str]:
-    strongest = (-np.abs(contrasts)).argsort(axis=1, stable=True)[:, :MOST_NAMED]
-    gaps = np.take_along_axis(contrasts, strongest, 1)
-    # Many clusters share few figures, and each is formatted once.
-    tenths, places = check_labels(np.rint(10 * gaps).astype(np.int64).ravel(), gaps.size)
-    figures = np.array([f" {each / 10:+.1f} sd" for each in tenths.tolist()], object)
-    labels, places = np.array(features, object), places.reshape(gaps.shape)
-    words = np.full(len(gaps), "", object)
-    for rank, notable in enumerate(np.abs(gaps.T) >= NOTABLE):
-        phrases = labels[strongest[notable, rank]] + figures[places[notable, rank]]
-        words[notable] = words[notable] + ", " + phrases if rank else phrases
-    return words.tolist()

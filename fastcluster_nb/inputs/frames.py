@@ -1,6 +1,6 @@
 """The columns of a pandas, polars or pyarrow table, as numbers or as codes of levels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
@@ -11,12 +11,14 @@ import narwhals as nw
 import numpy as np
 
 from ..runtime.arrays import Array
+from ..runtime.threads import Team
 from .validation import check_magnitude, refuse_dask
 
 #: Columns of these kinds are read as numbers, and the others as levels.
 QUANTITIES = ("number", "date", "duration")
 #: The code of a gap. As an index it picks a table's last entry, which callers keep for gaps.
 GAP = -1
+CELL_NS = 20
 _TIMES = {"date": "datetime64[us]", "duration": "timedelta64[us]"}
 
 
@@ -24,8 +26,17 @@ def is_frame(X: Any) -> bool:
     return hasattr(type(X), "columns")
 
 
+def is_numeric(frame: Any) -> bool:
+    """Whether NumPy can take the frame as it is."""
+    refuse_dask(frame, "X")
+    table = nw.from_native(frame, eager_only=True)
+    return all(dtype.is_integer() or dtype.is_float() for dtype in table.schema.dtypes())
+
+
 def columns_of(frame: Any) -> dict[str, "Column"]:
-    """Name the columns of a frame. None is read until it is used."""
+    """Name the columns of a frame, or of a matrix of floats. None is read until it is used."""
+    if isinstance(frame, np.ndarray):
+        return {f"x{at}": Column(f"x{at}", values) for at, values in enumerate(frame.T)}
     refuse_dask(frame, "X")
     table = nw.from_native(frame, eager_only=True)
     if not all(table.shape):
@@ -33,21 +44,45 @@ def columns_of(frame: Any) -> dict[str, "Column"]:
     return {str(name): Column(str(name), table.get_column(name)) for name in table.columns}
 
 
+def map_columns(task: Callable[["Column"], Any], columns: list["Column"], team: Team) -> list[Any]:
+    """Map over columns on the team's threads. Of several faults, the first column's is raised."""
+    results: list[Any] = [None] * len(columns)
+
+    def work(first: int, last: int) -> None:
+        for at in range(first, last):
+            try:
+                results[at] = task(columns[at])
+            except (TypeError, ValueError) as error:
+                results[at] = error
+
+    team.run(work, len(columns), CELL_NS * sum(map(len, columns)))
+    for result in results:
+        if isinstance(result, Exception):
+            raise result
+    return results
+
+
 def library_of(frame: Any) -> str:
     return str(nw.get_native_namespace(frame).__name__)
 
 
 def new_frame(columns: dict[str, Any], library: Any) -> Any:
-    """Make a frame. Arrays of objects go as lists, from which each library picks its own type."""
+    """Make a frame. Text and objects go as lists, from which each library picks its own type."""
     plain = {
-        name: each.tolist() if each.dtype == object else each for name, each in columns.items()
+        name: each.tolist() if each.dtype.kind in "OU" else each for name, each in columns.items()
     }
     return nw.from_dict(plain, backend=library).to_native()
 
 
+def table_like(X: Any, columns: dict[str, Array]) -> Any:
+    """Return a result as a frame of the kind that `X` is, or else as the dict that it is."""
+    return new_frame(columns, library_of(X)) if is_frame(X) else columns
+
+
 def in_own_terms(numbers: Array, kind: str) -> Array:
     """Invert `Column.numbers`."""
-    return np.rint(numbers).astype(_TIMES[kind]) if kind in _TIMES else numbers
+    with np.errstate(invalid="ignore"):  # NaN becomes NaT
+        return np.rint(numbers).astype(_TIMES[kind]) if kind in _TIMES else numbers
 
 
 def level_key(level: Any) -> str:
@@ -58,6 +93,11 @@ def level_key(level: Any) -> str:
     return {"true": "1", "false": "0"}.get(text.lower(), text)
 
 
+def plain_level(level: Any) -> Any:
+    """A level such as an interval or a date is known by its text."""
+    return level if type(level) in (str, int, float, bool) else level_key(level)
+
+
 class Factor(NamedTuple):
     """Each row's place among the distinct values, or `GAP`."""
 
@@ -66,6 +106,11 @@ class Factor(NamedTuple):
 
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def levels(self) -> list[Any]:
+        """Return the values as plain data, in an order that the rows and the library do not affect."""
+        named = {level_key(value): plain_level(value) for value in self.values}
+        return [named[key] for key in sorted(named)]
 
     def places(self, levels: Sequence[Any], absent: int) -> Array:
         """Return a table from codes to places among `levels`, in which gaps stay gaps."""
@@ -108,10 +153,10 @@ class Column:
     def order(self) -> list[Any]:
         """The levels that the column's type declares in order, if it does."""
         if self._values.dtype == nw.Enum:  # pandas' ordered categories too
-            return [_plain(level) for level in self._values.dtype.categories]
+            return [_unboxed(level) for level in self._values.dtype.categories]
         native = self._values.to_native()
         if getattr(getattr(native, "type", None), "ordered", False):
-            return [_plain(level) for level in native.combine_chunks().dictionary.to_pylist()]
+            return [_unboxed(level) for level in native.combine_chunks().dictionary.to_pylist()]
         return []
 
     @cached_property
@@ -123,7 +168,7 @@ class Column:
             raise TypeError(
                 f"Column {self.name!r} cannot be read as categories: {error}."
             ) from None
-        values = [each if type(each) is str else _plain(each) for each in values]
+        values = [each if type(each) is str else _unboxed(each) for each in values]
         real = np.array([each is not None and each == each and each != "" for each in values], bool)
         if real.all():
             return Factor(codes, values)
@@ -166,7 +211,7 @@ class Column:
         return np.where(np.isnat(times), np.nan, times.view(np.int64))
 
 
-def _plain(level: Any) -> Any:
+def _unboxed(level: Any) -> Any:
     return level.item() if isinstance(level, np.generic) else level
 
 

@@ -2,6 +2,7 @@
 
 from sklearn.base import _fit_context as fit_context
 from sklearn.metrics.pairwise import _VALID_METRICS as VALID_METRICS
+from sklearn.utils import _safe_indexing as safe_indexing
 from sklearn.utils._param_validation import (
     HasMethods,
     Hidden,
@@ -25,5 +26,6 @@ __all__ = [
     "check_sample_weight",
     "fit_context",
     "get_output_config",
+    "safe_indexing",
     "validate_params",
 ]

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -13,26 +13,26 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..inputs.estimator import COUNT, N_JOBS, Estimator
 from ..inputs.frames import (
+    CELL_NS,
     QUANTITIES,
     Column,
     columns_of,
     is_frame,
     level_key,
     library_of,
+    map_columns,
     new_frame,
 )
 from ..inputs.sklearn_private import StrOptions, check_feature_names_in, fit_context
 from ..inputs.validation import as_float_matrix, check_matrix, require_dense, team_for
 from ..runtime.arrays import Array, ceil_div
 from ..runtime.limits import available_bytes, fits
-from ..runtime.threads import Team
 from .encodings import Encoding, Indicators, Quantity, Ranks, encoding_from, is_skewed, log_unit
 from .identifiers import refuse_free_text, refuse_numbering
 
 MOST_CATEGORIES = 64
 #: Every column writes to a block of rows in turn, so a block should stay in the cache.
 BLOCK_ROWS = 8192
-CELL_NS = 20
 
 
 class TableEncoder(TransformerMixin, Estimator):
@@ -236,11 +236,9 @@ class TableEncoder(TransformerMixin, Estimator):
         return encoding_from(self._encodings[name])
 
     def _columns(self, X: Any) -> dict[str, Column]:
-        if is_frame(X):
-            return columns_of(X)
-        X = as_float_matrix(X)
-        require_dense(X, self)
-        return {f"x{at}": Column(f"x{at}", values) for at, values in enumerate(X.T)}
+        if not is_frame(X):
+            require_dense(X := as_float_matrix(X), self)
+        return columns_of(X)
 
     def _by_position(self, columns: list[Column]) -> dict[str, Column]:
         if len(columns) != self.n_features_in_:
@@ -257,7 +255,9 @@ class TableEncoder(TransformerMixin, Estimator):
         self._check_names(columns)
         weights = self._weights(columns)
         used = [columns[name] for name in weights]
-        found = dict(zip(weights, _each(self._learn, used, team_for(self.n_jobs)), strict=True))
+        found = dict(
+            zip(weights, map_columns(self._learn, used, team_for(self.n_jobs)), strict=True)
+        )
         encodings = {name: each for name, each in found.items() if each is not None}
         if not encodings:
             raise ValueError("No column is left to encode: all are excluded, or hold only gaps.")
@@ -269,7 +269,7 @@ class TableEncoder(TransformerMixin, Estimator):
         self._encodings = {name: vars(each) for name, each in encodings.items()}
         self._names, self.n_features_in_ = list(columns), len(columns)
         self._library = library_of(X) if is_frame(X) else None
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if self._library:
             self.feature_names_in_ = np.array(self._names, object)
         return columns
@@ -328,7 +328,7 @@ class TableEncoder(TransformerMixin, Estimator):
         team, features = team_for(self.n_jobs), self.output_indices_
         used = [columns[name] for name in features]
         out = self._zeros(len(used[0]), features)
-        writers = _each(lambda column: self._encoding(column.name).writer(column), used, team)
+        writers = map_columns(lambda column: self._encoding(column.name).writer(column), used, team)
 
         def write_blocks(first: int, last: int) -> None:
             for start in range(first * BLOCK_ROWS, last * BLOCK_ROWS, BLOCK_ROWS):
@@ -350,21 +350,3 @@ class TableEncoder(TransformerMixin, Estimator):
                 "max_categories, pass dtype='float32', or transform a part of the rows at a time."
             )
         return np.zeros((count, sum(widths.values())), self.dtype)
-
-
-def _each(task: Callable[[Column], Any], columns: list[Column], team: Team) -> list[Any]:
-    """Map over columns on the team's threads. Of several faults, the first column's is raised."""
-    results: list[Any] = [None] * len(columns)
-
-    def work(first: int, last: int) -> None:
-        for at in range(first, last):
-            try:
-                results[at] = task(columns[at])
-            except (TypeError, ValueError) as error:
-                results[at] = error
-
-    team.run(work, len(columns), CELL_NS * sum(map(len, columns)))
-    for result in results:
-        if isinstance(result, Exception):
-            raise result
-    return results

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from ..inputs.frames import GAP, QUANTITIES, Column, Factor, in_own_terms, level_key
+from ..inputs.frames import GAP, QUANTITIES, Column, Factor, in_own_terms, plain_level
 from ..runtime.arrays import Array
 from ..runtime.sampling import spread_rows
 
@@ -119,7 +119,7 @@ class Ranks:
             )
         ranks, counts = places[counts > 0], counts[counts > 0]
         mean = math.fsum(ranks * counts) / int(counts.sum())
-        levels = [_storable(level) for level in levels]
+        levels = [plain_level(level) for level in levels]
         if scale == "zscore":
             variance = math.fsum((ranks - mean) ** 2 * counts) / int(counts.sum())
             return cls(kind, levels, mean, mean, max(variance, LEAST_VARIANCE) ** -0.5)
@@ -162,9 +162,8 @@ class Indicators:
 
     @classmethod
     def fitted(cls, factor: Factor, most: int | None, scale: str) -> Self:
-        """Keep the `most` common levels, in an order that neither the rows' nor the library's affects."""
-        named = {level_key(value): _storable(value) for value in factor.values}
-        levels = [named[key] for key in sorted(named)]
+        """Keep the `most` common levels."""
+        levels = factor.levels()
         counts = np.bincount(factor.places(levels, GAP)[:-1], factor.counts(), len(levels))
         kept = np.sort((-counts).argsort(stable=True)[:most])
         kept = kept[counts[kept] > 0]
@@ -205,8 +204,3 @@ def encoding_from(fields: dict[str, Any]) -> Encoding:
     if fields["kind"] in QUANTITIES:
         return Quantity(**fields)
     return Indicators(**fields) if fields["kind"] == "category" else Ranks(**fields)
-
-
-def _storable(level: Any) -> Any:
-    """A level such as an interval or a date is known by its text."""
-    return level if type(level) in (str, int, float, bool) else level_key(level)

@@ -14,10 +14,16 @@ MANY = 1000
 NAME = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|index|unnamed: \d+)|.*[a-z]I[dD]")
 
 
-def refuse_free_text(column: Column) -> None:
+def is_free_text(column: Column) -> bool:
     counts = column.factor.counts()
     rows, levels, alone = counts.sum(), np.count_nonzero(counts), np.count_nonzero(counts == 1)
-    if (alone >= FEWEST and alone > rows / 2) or levels > max(MANY, rows / FEWEST):
+    return bool((alone >= FEWEST and alone > rows / 2) or levels > max(MANY, rows / FEWEST))
+
+
+def refuse_free_text(column: Column) -> None:
+    if is_free_text(column):
+        counts = column.factor.counts()
+        rows, levels = counts.sum(), np.count_nonzero(counts)
         raise ValueError(
             f"Column {column.name!r} has {levels:,} different values in {rows:,} rows, such as "
             f"{str(column.factor.values[counts.argmax()])[:40]!r}, so it is free text or an identifier. "
