@@ -6,6 +6,7 @@ from .evaluation.choose import choose_k
 from .evaluation.describe import describe_clusters
 from .evaluation.silhouette import silhouette_estimate, silhouette_samples, silhouette_score
 from .evaluation.stability import cluster_stability
+from .graph.clustering import GraphClustering
 from .hierarchy.agglomerative import AgglomerativeClustering
 from .hierarchy.cut import cut_tree
 from .hierarchy.divisive import DivisiveClustering
@@ -29,6 +30,7 @@ __all__ = [
     "DivisiveClustering",
     "FuzzyCMeans",
     "GaussianMixture",
+    "GraphClustering",
     "KMeans",
     "MiniBatchKMeans",
     "Scaler",

@@ -32,6 +32,7 @@ def expected_failures(estimator):
         fc.FuzzyCMeans(3),
         fc.DivisiveClustering(),
         fc.DivisiveClustering(method="diana"),
+        fc.GraphClustering(),
         fc.Scaler(),
         fc.TableEncoder(),
     ],

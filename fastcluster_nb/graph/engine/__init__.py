@@ -1,0 +1,1 @@
+"""Weighted graphs, their communities and their spectra."""
