@@ -1,4 +1,4 @@
-"""The names that the package exports."""
+"""The names that the package exports. `__init__` reads these imports as a table, so keep them plain."""
 
 from .density.estimator import DBSCAN
 from .density.tuning import dbscan_sweep, find_outliers, suggest_eps

@@ -5,11 +5,13 @@ import itertools
 import os
 import pickle
 import threading
+import tracemalloc
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
+from dask.sizeof import sizeof
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -290,3 +292,57 @@ def test_a_killed_worker_changes_nothing(monkeypatch, estimator):
         assert_array_equal(model.fit_predict(X).compute(), expected)
         client.wait_for_workers(2, timeout=60)
         assert len(workers.keys() - client.nthreads().keys()) == 1
+
+
+@pytest.mark.parametrize("columns", [6, 3])
+@pytest.mark.parametrize(
+    "change",
+    [lambda b: b[b[:, 0] > 0], lambda b: np.vstack([b] * 5), lambda b: np.tile(b, 4), np.ravel],
+)
+def test_blocks_that_are_not_as_declared(change, columns):
+    X = sample("blobs", 400, 6) - sample("blobs", 400, 6).mean(axis=0)
+    lazy = da.from_array(X, (100, columns)).map_blocks(change, meta=X)
+    for call in fc.KMeans(3, init=X[:3]).fit, fc.DBSCAN().fit, fc.Scaler().fit(X).transform:
+        with pytest.raises(ValueError, match="of X has shape"):
+            call(lazy).compute()
+
+
+def test_weights_that_are_not_as_declared():
+    X, weights = sample("blobs", 400, 2), da.ones(400, chunks=100).map_blocks(np.diff, dtype=float)
+    with pytest.raises(ValueError, match="of sample_weight has shape"):
+        fc.KMeans(3).fit(da.from_array(X, 100), sample_weight=weights)
+
+
+@pytest.mark.parametrize("fits", [False, True])
+def test_fitted_results_outlast_the_source(monkeypatch, fits):
+    monkeypatch.setattr(chunks, "fits", lambda size: fits)
+    X = sample("blobs", 600, 2)
+    for model, names in [
+        (fc.KMeans(3, init=X[:3]), ["labels_"]),
+        (fc.DBSCAN(), ["labels_", "components_", "core_sample_indices_"]),
+    ]:
+        source, expected = X.copy(), clone(model).fit(X)
+        lazy = da.from_delayed(dask.delayed(source.view)(), X.shape, float).rechunk(200)
+        model.fit(lazy)
+        source[:] = 0
+        for name in names:
+            assert_array_equal(getattr(model, name).compute(), getattr(expected, name))
+
+
+@pytest.mark.parametrize("width, dtype", [(2, np.float32), (16, np.int8), (64, np.float64)])
+def test_a_chunk_reports_the_memory_that_it_holds(monkeypatch, width, dtype):
+    X, residents = (10 * sample("blobs", 30_000, width)).astype(dtype), set()
+    visit = chunks.Resident.visit
+    monkeypatch.setattr(
+        chunks.Resident, "visit", lambda self, *args: residents.add(self) or visit(self, *args)
+    )
+    model, lazy = fc.KMeans(50, init=X[:50], max_iter=20), da.from_array(X, -1)
+    model.fit(lazy)  # which loads the kernels
+    residents.clear()
+    tracemalloc.start()
+    try:
+        model.fit(lazy)
+        held = X.nbytes + tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert 0.75 < sum(map(sizeof, residents)) / held < 1.5

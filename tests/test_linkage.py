@@ -13,7 +13,7 @@ import fastcluster_nb as fc
 from fastcluster_nb.hierarchy.merge import plan
 from fastcluster_nb.hierarchy.merge import stages as agglomerate
 from fastcluster_nb.hierarchy.spanning import plan as single
-from fastcluster_nb.runtime import limits
+from fastcluster_nb.runtime import memory
 
 from .samples import sample
 from .test_hard_inputs import METHODS, assert_same_partition, assert_valid_tree, great_circle
@@ -151,9 +151,9 @@ def test_extreme_weights_make_no_nan():
 
 
 def test_average_makes_do_with_the_memory_there_is(monkeypatch):
-    for module in plan, limits:
+    for module in plan, memory:
         monkeypatch.setattr(module, "available_bytes", lambda: 500_000)
-    monkeypatch.setattr(limits, "ALWAYS_FITS", 0)
+    monkeypatch.setattr(memory, "ALWAYS_FITS", 0)
     monkeypatch.setattr(plan, "FEW_CLUSTERS", 200)
     X = sample("blobs", 900, 20)
     assert_same_tree(fc.linkage(X, "average"), hierarchy.linkage(X, "average"))

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastcluster_nb as fc
 from fastcluster_nb.geometry.data import chunks
 from fastcluster_nb.inputs import chunking
-from fastcluster_nb.runtime import spill
+from fastcluster_nb.runtime import memory
 
 from .samples import KINDS, sample
 
@@ -18,7 +18,7 @@ from .samples import KINDS, sample
 @pytest.fixture
 def on_disk(tmp_path, monkeypatch):
     """Save an array and map it, with so little memory that chunks have about 300 rows."""
-    for module in chunking, spill:
+    for module in chunking, memory:
         monkeypatch.setattr(module, "fits", lambda size: size == 0)
     for module in chunking, chunks:
         monkeypatch.setattr(module, "CHUNK_BYTES", 40_000)

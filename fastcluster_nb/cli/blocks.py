@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..runtime.arrays import Array
-from ..runtime.spill import roomy_empty
+from ..runtime.memory import roomy_empty
 
 BLOCK_VALUES = 2**18
 #: Even very wide blocks get this many rows, since writers pay for each column of each block.

@@ -147,15 +147,15 @@ def _place(answers: list[Array], size: int) -> Array:
 
 
 def core_rows(X: DaskChunks, core: da.Array) -> tuple[da.Array, da.Array]:
-    """Return the core rows' numbers and values, lazily but with known sizes."""
+    """Return the core rows' numbers and values, as Dask arrays that no longer need the source."""
     sizes = tuple(map(int, dask.compute(*(block.sum() for block in core.blocks))))
     rows = da.arange(len(core), chunks=core.chunks)
     numbers = da.map_blocks(np.compress, core, rows, chunks=(sizes,), dtype=np.intp)
-    select, table = partial(np.compress, axis=0), X.array.astype(X.dtype)
+    select, table = partial(np.compress, axis=0), X.stack(X.each(_values), X.shape[1:], X.dtype)
     values = da.blockwise(
         select, "ij", core, "i", table, "ij", adjust_chunks={"i": sizes}, dtype=X.dtype
     )
-    return numbers, values
+    return numbers, values.persist()
 
 
 def predict_from_chunks(X: Any, cores: da.Array, labels: da.Array, settings: Settings) -> Any:

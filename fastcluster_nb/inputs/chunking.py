@@ -13,7 +13,7 @@ from ..geometry.data.chunks import CHUNK_BYTES, ROW_BYTES, Chunk, Chunks, FileCh
 from ..geometry.data.magnitude import largest_magnitude
 from ..geometry.data.rows import DenseRows, dense_rows
 from ..runtime.arrays import Array
-from ..runtime.limits import fits
+from ..runtime.memory import fits
 from ..runtime.threads import Team
 from .sklearn_private import get_output_config
 from .validation import (
@@ -34,19 +34,20 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 def is_chunked(X: Any) -> bool:
     """Whether a fit must take `X` in chunks."""
-    return is_dask(X) or (_is_table_on_disk(X) and not fits(_working_bytes(X)))
+    return is_dask(X) or (_is_table_on_disk(X) and not fits(working_bytes(X)))
 
 
 def _is_table_on_disk(X: Any) -> bool:
     return isinstance(X, np.memmap) and X.ndim == 2 and X.size > 0
 
 
-def _working_bytes(X: Array, extra_columns: int = 0) -> int:
-    return len(X) * (VALUE_BYTES * (X.shape[1] + extra_columns) + ROW_BYTES)
+def working_bytes(X: Any, extra_columns: int = 0) -> int:
+    """Return the most that a fit takes beside the user's own array."""
+    return int(X.shape[0] * (VALUE_BYTES * (X.shape[1] + extra_columns) + ROW_BYTES))
 
 
-def read_rows(block: Any, team: Team, name: str) -> DenseRows:
-    block = check_matrix(block, team, reset=False, name=name)
+def read_rows(block: Any, team: Team, first: int) -> DenseRows:
+    block = check_matrix(block, team, reset=False, first_row=first)
     require_dense(block, "a Dask array")
     return dense_rows(block)
 
@@ -88,7 +89,7 @@ def row_by_row(method: Method) -> Method:
     @functools.wraps(method)
     def apply(self: Any, X: Any) -> Any:
         outputs = 0 if method.__name__.endswith("predict") else getattr(self, "_n_features_out", 0)
-        if not (is_dask(X) or (_is_table_on_disk(X) and _working_bytes(X, outputs) > CHUNK_BYTES)):
+        if not (is_dask(X) or (_is_table_on_disk(X) and working_bytes(X, outputs) > CHUNK_BYTES)):
             return method(self, X)
         if is_dask(X) and method.__name__ == "transform":
             _refuse_frames(self)

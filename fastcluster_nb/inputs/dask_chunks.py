@@ -14,16 +14,19 @@ import numpy as np
 from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.sizeof import sizeof
 from numpy.typing import DTypeLike
 
 from ..geometry.data.chunks import Chunk, Chunks, Reader, Result, joined
 from ..runtime.arrays import ALL_ONES, Array, read_only
-from ..runtime.limits import fits
-from .chunking import VALUE_BYTES
+from ..runtime.memory import fits
+from .chunking import working_bytes
 from .validation import as_float_matrix, check_weights, team_for
 
 #: Results that one task merges, so that no process receives one from every chunk.
 FAN_IN = 32
+#: About what k-means keeps between visits: quantised rows or a tree, and bounds and labels.
+MEMO_VALUE_BYTES, MEMO_ROW_BYTES = 2, 48
 
 
 class Resident:
@@ -37,7 +40,7 @@ class Resident:
     ) -> None:
         self._arguments = block, weights, first, read, n_jobs, lasting
         team, weights = team_for(n_jobs), read_only(np.ascontiguousarray(weights, np.float64))
-        self._chunk = Chunk(read(block, team, f"X[{first}:]"), weights, first, team, lasting)
+        self._chunk = Chunk(read(block, team, first), weights, first, team, lasting)
         self._turn = threading.Lock()
 
     def visit(self, task: Callable[..., Result], args: tuple[Any, ...]) -> Result:
@@ -52,14 +55,20 @@ class Resident:
         return Resident, self._arguments
 
     def __sizeof__(self) -> int:
-        """The scheduler moves tasks to data that it knows to be large."""
-        return int(self._chunk.X.values.nbytes)
+        """Workers spill, and the scheduler places tasks, by this. Dask asks before any memo exists."""
+        block, chunk = self._arguments[0], self._chunk
+        rows = chunk.X.values
+        converted = 0 if np.may_share_memory(block, rows) else sizeof(block)
+        memo = MEMO_VALUE_BYTES * rows.size + MEMO_ROW_BYTES * len(rows) if chunk.lasting else 0
+        return int(rows.nbytes + converted + chunk.weights.nbytes + memo)
 
 
 class DaskChunks(Chunks):
     """Unless `n_jobs` says otherwise a task takes one thread, since the scheduler runs several."""
 
     def __init__(self, X: Any, read: Reader, n_jobs: int | None, sample_weight: Any) -> None:
+        if isinstance(inside := getattr(X, "data", None), da.Array):  # as in xarray
+            X = inside
         if not isinstance(X, da.Array):
             raise TypeError(
                 f"A Dask {type(X).__name__} was passed, but only Dask arrays are taken. For a frame, "
@@ -71,11 +80,11 @@ class DaskChunks(Chunks):
                 f"Expected a 2D array with rows and columns, but X has shape {X.shape}."
             )
         self.shape, self.dtype = X.shape, as_float_matrix(np.zeros((1, 1), X.dtype)).dtype
-        self.array = X.rechunk({1: -1})
+        self.array = _as_declared(X, "X").rechunk({1: -1})
         self.weights = _weights_like(self.array, sample_weight)
         self._read, self._n_jobs = read, n_jobs or 1
         self.team = team_for(self._n_jobs)
-        self.residents = self._residents(lasting=False)
+        self.residents, self._is_kept = self._residents(lasting=False), False
 
     @property
     def sizes(self) -> list[int]:
@@ -95,7 +104,8 @@ class DaskChunks(Chunks):
     def kept(self) -> Self:
         """Workers spill what they cannot hold; a local scheduler would not, so it rereads instead."""
         kept = copy.copy(self)
-        if _on_workers() or fits(VALUE_BYTES * self.array.size):
+        kept._is_kept = True
+        if _on_workers() or fits(self.array.nbytes + working_bytes(self.array)):
             kept.residents = list(dask.persist(*self._residents(lasting=True)))
         return kept
 
@@ -116,9 +126,9 @@ class DaskChunks(Chunks):
     def collect(
         self, task: Callable[..., Array], tail: tuple[int, ...], dtype: DTypeLike, *args: Any
     ) -> da.Array:
-        fresh = copy.copy(self)  # so that a lazy result does not hold on to the memos
-        fresh.residents = self._residents(lasting=False)
-        return self.stack(fresh.each(task, *args), tail, dtype)
+        """What a fit collects is computed now, so that it outlasts the memos and the source."""
+        lazy = self.stack(self.each(task, *args), tail, dtype)
+        return lazy.persist() if self._is_kept else lazy
 
     def stack(self, blocks: list[Delayed], tail: tuple[int, ...], dtype: DTypeLike) -> da.Array:
         """Make an array of one block for each chunk, with the empty chunks back in their places."""
@@ -135,6 +145,23 @@ class DaskChunks(Chunks):
         for places, values in self.fold(_take, joined, rows):
             taken[places] = values
         return taken
+
+
+def _as_declared(array: da.Array, name: str) -> da.Array:
+    """Dask takes a block's shape on trust, but rows are numbered, and kernels index, by it."""
+    checked: da.Array = array.map_blocks(_check_block, name, meta=array)
+    return checked
+
+
+def _check_block(block: Any, name: str, block_info: Any = None) -> Any:
+    declared = block_info[None]
+    if np.shape(block) != declared["chunk-shape"]:
+        raise ValueError(
+            f"Block {declared['chunk-location']} of {name} has shape {np.shape(block)}, but the Dask "
+            f"array declares {declared['chunk-shape']}. Where map_blocks changes shapes, give it "
+            "`chunks`, or call compute_chunk_sizes() on its result."
+        )
+    return block
 
 
 def _on_workers() -> bool:
@@ -156,5 +183,6 @@ def _weights_like(X: da.Array, given: Any) -> Any:
     given = given.copy().compute_chunk_sizes() if math.isnan(given.size) else given
     if given.shape != (len(X),):
         raise ValueError(f"sample_weight.shape == {given.shape}, expected {(len(X),)}!")
+    given = _as_declared(given, "sample_weight")
     check_weights(np.array(dask.compute(given.min(), given.max())), np.empty((2, 0)))
     return given.rechunk(X.chunks[:1])

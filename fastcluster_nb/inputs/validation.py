@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 from ..geometry.data.magnitude import largest_magnitude
 from ..geometry.data.rows import DenseRows, Rows, SparseRows, dense_rows
 from ..geometry.distance.pairwise import row_norms
-from ..runtime.arrays import ALL_ONES, Array, ceil_div, read_only
+from ..runtime.arrays import ALL_ONES, Array, ceil_div, read_only, row_blocks
 from ..runtime.threads import ALONE, Team
 from .sklearn_private import check_n_features, check_sample_weight
 from .sparse_checks import check_structure
@@ -23,6 +23,7 @@ from .sparse_checks import check_structure
 SMALLEST, LARGEST, WEIGHT_RANGE = 1e-120, 1e120, 1e50
 #: Kernels number rows in 32 bits. There is no such limit on rows times columns.
 MOST_ROWS = 2**31 - 2**16
+FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 CONVERTED_VALUES = 2**15
 #: Integer labels within this range, or within their count, are tallied instead of sorted.
 TALLIED = 2**12
@@ -52,7 +53,7 @@ def as_float_matrix(
 ) -> Any:
     """`check_matrix` without a look at the values."""
     given, plain = X, _is_plain(X)
-    if _is_plain_frame(X):
+    if not plain and _is_plain_frame(X):
         X = X.to_numpy()
     elif not plain:
         refuse_dask(X, name, estimator)
@@ -63,22 +64,25 @@ def as_float_matrix(
             estimator=estimator, input_name=name,
         )  # fmt: skip
     if estimator is not None and plain and not hasattr(estimator, "feature_names_in_"):
-        check_n_features(estimator, X, reset)  # there are no names to look for
+        if reset or X.shape[1] != getattr(estimator, "n_features_in_", None):
+            check_n_features(estimator, X, reset)  # there are no names to look for
     elif estimator is not None:
         validate_data(
             estimator, given if hasattr(given, "shape") else X, reset=reset, skip_check_array=True
         )
     if X.shape[0] > MOST_ROWS:
         raise ValueError(f"{name} has {X.shape[0]:,} rows; the most is {MOST_ROWS:,}.")
-    if scipy.sparse.issparse(X) and not X.has_canonical_format:
+    if isinstance(X, np.ndarray):
+        return _as_float_rows(X, team)
+    if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    return _as_float_rows(X, team) if isinstance(X, np.ndarray) else X
+    return X
 
 
 def _as_float_rows(X: Array, team: Team) -> Array:
     """Convert a block at a time, so that turning columns into rows stays in the cache."""
-    if X.dtype in (np.float64, np.float32) and X.flags.c_contiguous and X.flags.aligned:
+    if X.dtype in FLOATS and X.flags.c_contiguous and X.flags.aligned:
         return X
     rows = np.empty(X.shape, np.float32 if X.dtype == np.float32 else np.float64)
     step = max(32, CONVERTED_VALUES // X.shape[1])
@@ -92,21 +96,45 @@ def _as_float_rows(X: Array, team: Team) -> Array:
 
 
 def check_matrix(
-    X: Any, team: Team, *, estimator: Any = None, reset: bool = True, name: str = "X"
+    X: Any,
+    team: Team,
+    *,
+    estimator: Any = None,
+    reset: bool = True,
+    name: str = "X",
+    first_row: int = 0,
 ) -> Any:
     """Return finite float32 or float64 data as a C-ordered array or canonical CSR, copied only if need be.
 
     With an `estimator`, the number and names of the features are recorded in it (`reset`) or checked.
+    Errors count rows from `first_row`, where `X` is a chunk.
     """
-    X = as_float_matrix(X, estimator=estimator, reset=reset, name=name, team=team)
-    values = np.ascontiguousarray(X.data[: X.nnz]) if scipy.sparse.issparse(X) else X
+    given, X = X, as_float_matrix(X, estimator=estimator, reset=reset, name=name, team=team)
+    values = X if isinstance(X, np.ndarray) else np.ascontiguousarray(X.data[: X.nnz])
     largest = largest_magnitude(values, team)
-    if largest > LARGEST:
-        assert_all_finite(
-            values, estimator_name=estimator and type(estimator).__name__, input_name=name
-        )
+    if largest == np.inf:
+        raise _not_finite(X, name, first_row, getattr(given, "columns", None))
     check_magnitude(largest, name, too_small=reset)
     return X
+
+
+def _not_finite(X: Any, name: str, first_row: int, columns: Any) -> ValueError:
+    """Describe the first value that is NaN or infinite, beginning in scikit-learn's words."""
+    values = X.reshape(-1) if isinstance(X, np.ndarray) else X.data
+    for block in row_blocks(len(values), 1):
+        if not (finite := np.isfinite(values[block])).all():
+            break
+    at = block.start + int(finite.argmin())
+    if isinstance(X, np.ndarray):
+        row, column = divmod(at, X.shape[1])
+    else:
+        row, column = X.indptr.searchsorted(at, "right") - 1, X.indices[at]
+    what = "NaN" if np.isnan(values[at]) else f"infinity or a value too large for {X.dtype!r}"
+    label = "" if columns is None else f" ({list(columns)[column]!r})"
+    return ValueError(
+        f"Input {name} contains {what}, first in row {first_row + row}, column {column}{label}, "
+        "counting from 0. Drop such rows, or fill the values in."
+    )
 
 
 def check_magnitude(largest: float, name: str, too_small: bool) -> None:
@@ -118,7 +146,8 @@ def check_magnitude(largest: float, name: str, too_small: bool) -> None:
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(type(X), "__dask_graph__")
+    """xarray's types have the method too, but give no graph for values that are in memory."""
+    return hasattr(type(X), "__dask_graph__") and X.__dask_graph__() is not None
 
 
 def refuse_dask(X: Any, name: str, estimator: Any = None) -> None:

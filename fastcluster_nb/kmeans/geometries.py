@@ -21,9 +21,9 @@ class Geometry:
         """Return a checked matrix as the points that are clustered."""
         return as_rows(X)
 
-    def read(self, block: Any, team: Team, name: str) -> Any:
+    def read(self, block: Any, team: Team, first: int) -> Any:
         """The same, for one unchecked chunk."""
-        return self.rows(read_rows(block, team, name).values, team, name)
+        return self.rows(read_rows(block, team, first).values, team, f"X[{first}:]")
 
     def distances(self, X: Rows, centres: Array, dtype: np.dtype, team: Team) -> Array:
         return all_distances(X, centres, team, ROOT, dtype)

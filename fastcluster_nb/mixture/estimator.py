@@ -20,7 +20,7 @@ from ..inputs.validation import check_matrix, require_dense, team_for
 from ..kmeans.dataset import Dataset, dataset_to_fit
 from ..kmeans.estimator import KMeans
 from ..runtime.arrays import Array
-from ..runtime.limits import available_bytes, fits
+from ..runtime.memory import available_bytes, fits
 from .engine.covariances import FORMS, Form
 from .engine.densities import Components, answer
 from .engine.em import Mixture, Run, components, iterate

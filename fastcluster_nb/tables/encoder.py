@@ -26,7 +26,7 @@ from ..inputs.frames import (
 from ..inputs.sklearn_private import StrOptions, check_feature_names_in, fit_context
 from ..inputs.validation import as_float_matrix, check_matrix, require_dense, team_for
 from ..runtime.arrays import Array, ceil_div
-from ..runtime.limits import available_bytes, fits
+from ..runtime.memory import available_bytes, fits
 from .encodings import Encoding, Indicators, Quantity, Ranks, encoding_from, is_skewed, log_unit
 from .identifiers import refuse_free_text, refuse_numbering
 

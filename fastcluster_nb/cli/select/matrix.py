@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ...inputs.validation import team_for
 from ...runtime.arrays import Array
-from ...runtime.spill import roomy_empty
+from ...runtime.memory import roomy_empty
 from ..blocks import sample_rows
 from ..read.notation import has_unit, is_missing, parse
 from ..read.source import Source, as_text, cells_at, is_period, is_text

@@ -7,7 +7,7 @@ import numpy as np
 from ...inputs.column_names import named_places
 from ...inputs.validation import team_for
 from ...runtime.arrays import Array
-from ...runtime.spill import roomy_empty
+from ...runtime.memory import roomy_empty
 from ...runtime.threads import Team
 from ..blocks import blocks
 from ..request import POINT, Request

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...runtime.arrays import ALL_ONES, Array
-from ...runtime.spill import roomy_empty
+from ...runtime.memory import roomy_empty
 from ...runtime.threads import Team
 from .rows import DenseRows
 
@@ -18,8 +18,8 @@ from .rows import DenseRows
 CHUNK_BYTES, ROW_BYTES = 2**25, 100
 
 Result = TypeVar("Result")
-#: From a block of the user's array, the threads, and the block's name in errors, to checked rows.
-Reader: TypeAlias = Callable[[Any, Team, str], DenseRows]
+#: From a block of the user's array, the threads, and the number of its first row, to checked rows.
+Reader: TypeAlias = Callable[[Any, Team, int], DenseRows]
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Chunks(ABC):
         """Copy some rows out, in float64."""
 
     def kept(self) -> Self:
-        """Return the same chunks, made ready for many visits."""
+        """Return the same chunks, made ready for many visits. What they `collect` is never lazy."""
         return self
 
 
@@ -78,7 +78,7 @@ class FileChunks(Chunks):
     def _chunks(self, extra_columns: int = 0) -> Iterator[Chunk]:
         step = 1 + CHUNK_BYTES // (8 * (self.shape[1] + extra_columns) + ROW_BYTES)
         for first in range(0, self.shape[0], step):
-            rows = self._read(self._X[first : first + step], self._team, f"X[{first}:]")
+            rows = self._read(self._X[first : first + step], self._team, first)
             yield Chunk(rows, self.weights[first : first + step], first, self._team)
 
     def fold(
@@ -99,7 +99,7 @@ class FileChunks(Chunks):
         return out
 
     def take(self, rows: Array) -> Array:
-        return self._read(self._X[rows], self._team, "X").take(slice(None))
+        return self._read(self._X[rows], self._team, 0).take(slice(None))
 
 
 def joined(lists: list[list[Result]]) -> list[Result]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...runtime.arrays import Array, ceil_div, u64
 from ...runtime.jit import kernel
-from ...runtime.limits import available_bytes, fits
+from ...runtime.memory import available_bytes, fits
 from ...runtime.simd.access import store, store_first
 from ...runtime.threads import PerThread, Team
 from .norms import Norm, true_distances

@@ -9,7 +9,7 @@ from ...geometry.data.rows import DenseRows
 from ...geometry.distance.condensed import check_matrix_fits, condensed_from_blocks, matrix_bytes
 from ...inputs.metrics import Metric
 from ...runtime.arrays import Array
-from ...runtime.limits import available_bytes
+from ...runtime.memory import available_bytes
 from ...runtime.sorting import sort_in_place, stable_order, take_rows
 from ...runtime.threads import SCATTERED_NS, Team
 from ..spanning.plan import spanning_edges

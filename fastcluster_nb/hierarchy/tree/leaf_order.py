@@ -11,7 +11,7 @@ import numpy as np
 from ...geometry.distance.condensed import matrix_bytes, row_offsets
 from ...runtime.arrays import Array, u64
 from ...runtime.jit import helper, kernel
-from ...runtime.limits import available_bytes, fits
+from ...runtime.memory import available_bytes, fits
 from ...runtime.threads import PerThread, Team
 
 

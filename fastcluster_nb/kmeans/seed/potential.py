@@ -7,8 +7,8 @@ import numpy as np
 
 from ...runtime.arrays import Array, ceil_div, factor, round_up, u64
 from ...runtime.jit import helper, kernel
+from ...runtime.memory import roomy_empty
 from ...runtime.simd.processor import TILE_LANES
-from ...runtime.spill import roomy_empty
 
 #: Rows that share a tally, so that a draw skips over whole stretches.
 STRETCH = 512
