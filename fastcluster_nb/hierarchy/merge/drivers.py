@@ -16,6 +16,7 @@ from ...runtime.arrays import Array, i64, u32, u64
 from ...runtime.jit import by_type, helper, kernel
 from ..tree.merges import Merges, clusters_left, record
 from .clusters import NOBODY, Clusters, is_current, remember
+from .farthest import FEW_POINTS
 from .in_tree import CentroidTree, nearest_in_tree, unite_in_tree
 from .members import Members, nearest_by_members, unite_members
 
@@ -27,16 +28,17 @@ INSIDE, ACROSS = 1, 2
 
 
 class Scratch(NamedTuple):
-    """The stacks of a walk in the tree and of a search for the farthest pair, and two points."""
+    """The stack of a walk in the tree, and what a search for the farthest pair needs."""
 
     walk: Array
     spans: Array
-    centres: Array
+    boxes: Array
+    suspects: Array
 
 
 def new_scratch(width: int) -> Scratch:
     walk, spans = np.empty(2 * STACK, np.int64), np.empty((STACK, 4), np.int64)
-    return Scratch(walk, spans, np.empty((2, width)))
+    return Scratch(walk, spans, np.empty((2, 3, width)), np.empty(2 * FEW_POINTS, np.int32))
 
 
 @by_type

@@ -11,7 +11,7 @@ import numpy as np
 from ...geometry.distance.norms import Norm, Point, add_gaps, narrow_distances
 from ...runtime.arrays import Array
 from ...runtime.jit import helper
-from ...runtime.simd.access import load
+from ...runtime.simd.access import append, load
 from ...runtime.simd.operations import (
     bits,
     lane_max,
@@ -25,15 +25,26 @@ from ...runtime.simd.vector import Lanes
 
 #: Points that are measured at a time.
 LANES = 8
-#: Measuring every pair is cheaper than a bound for this many pairs, or points on the smaller side.
-FEW_PAIRS, FEW_POINTS = 2048, 8
+#: Measuring every pair is cheaper than any bound up to this many.
+FEW_PAIRS = 256
+#: Measuring this many points against the other span is cheaper than halving it.
+FEW_POINTS = 32
 #: Covers the rounding of the Euclidean bound, whose terms partly cancel.
 ROUNDING = 1e-13
+#: Going this often from a point to its farthest finds a pair that is hard to beat.
+HOPS = 3
+#: The rows of a box.
+LOW, CENTRE, HIGH = range(3)
 
 
 class Span(NamedTuple):
     start: int
     stop: int
+
+
+@helper
+def _size(span: Span) -> int:
+    return span.stop - span.start
 
 
 @helper
@@ -55,80 +66,98 @@ def _farthest(norm: Norm, columns: Array, span: Span, point: Point) -> tuple[flo
 
 
 @helper
-def _extent(columns: Array, column: int, span: Span) -> tuple[float, float]:
-    lows = highs = splat(columns[column, span.start], np.float64, LANES)
-    for at in range(span.start, span.stop, LANES):
-        inside = lane_numbers(LANES) < min(span.stop - at, LANES)
-        values = where(inside, load(columns, (column, at), LANES), lows)
-        lows, highs = min(lows, values), max(highs, values)
-    return lane_min(lows), lane_max(highs)
+def _fit_box(columns: Array, span: Span, box: Array) -> None:
+    for column in range(len(columns)):
+        lows = highs = splat(columns[column, span.start], np.float64, LANES)
+        for at in range(span.start, span.stop, LANES):
+            inside = lane_numbers(LANES) < min(span.stop - at, LANES)
+            values = where(inside, load(columns, (column, at), LANES), lows)
+            lows, highs = min(lows, values), max(highs, values)
+        low, high = lane_min(lows), lane_max(highs)
+        box[LOW, column], box[CENTRE, column], box[HIGH, column] = low, (low + high) / 2, high
 
 
 @helper
-def _may_exceed(
-    norm: Norm, columns: Array, one: Span, other: Span, known: float, centres: Array
-) -> bool:
-    """Try the far corners of the two boxes, and then a bound that stays tight on a ring or sphere.
+def _list_suspects(
+    norm: Norm, columns: Array, span: Span, box: Array, known: float, suspects: Array
+) -> int:
+    """List where a span has points more than `known` from a corner of the box, until they are many."""
+    count = 0
+    for at in range(span.start, span.stop, LANES):
+        sums = splat(0, np.float64, LANES)
+        for column in range(len(columns)):
+            values = load(columns, (column, at), LANES)
+            sums = add_gaps(norm, sums, max(values - box[LOW, column], box[HIGH, column] - values))
+        places = lane_numbers(LANES) + (at - span.start)
+        count += append(suspects, count, places, (sums > known) & (places < _size(span)))
+        if count > FEW_POINTS:
+            break
+    return count
+
+
+@helper
+def _euclidean_bound(norm: Norm, columns: Array, one: Span, other: Span, boxes: Array) -> float:
+    """An upper bound that, unlike the corners', stays tight across a ring or a sphere.
 
     For x = a + u and y = b + v, |x - y|² = |x - b|² + |y - a|² - |a - b|² - 2 u·v.
     """
-    corners, apart, crossed = splat(0, np.float64, 1), 0.0, 0.0
+    total = apart = 0.0
     for column in range(len(columns)):
-        (low, high), (start, end) = _extent(columns, column, one), _extent(columns, column, other)
-        corners = add_gaps(norm, corners, splat(max(high - start, end - low), np.float64, 1))
-        a, b = centres[0, column], centres[1, column] = (low + high) / 2, (start + end) / 2
-        apart += (a - b) * (a - b)
-        crossed += 2 * max(high - a, a - low) * max(end - b, b - start)
-    if lane_max(corners) <= known or norm.p != 2:
-        return bool(lane_max(corners) > known)
-    total = crossed + _farthest(norm, columns, one, Point(centres, 1))[0]
-    total += _farthest(norm, columns, other, Point(centres, 0))[0]
-    return bool(total * (1 + ROUNDING) - apart > known)
+        a, b = boxes[0, CENTRE, column], boxes[1, CENTRE, column]
+        u = max(boxes[0, HIGH, column] - a, a - boxes[0, LOW, column])
+        v = max(boxes[1, HIGH, column] - b, b - boxes[1, LOW, column])
+        total, apart = total + 2 * u * v, apart + (a - b) * (a - b)
+    total += _farthest(norm, columns, one, Point(boxes[1], CENTRE))[0]
+    total += _farthest(norm, columns, other, Point(boxes[0], CENTRE))[0]
+    return total * (1 + ROUNDING) - apart
 
 
 @helper
-def _are_few(one: Span, other: Span) -> bool:
-    size, others = one.stop - one.start, other.stop - other.start
-    return size * others <= FEW_PAIRS or min(size, others) <= FEW_POINTS
-
-
-@helper
-def _push(stack: Array, height: int, one: Span, other: Span) -> int:
-    """The smaller span goes first."""
-    if one.stop - one.start > other.stop - other.start:
-        one, other = other, one
-    stack[height, 0], stack[height, 1] = one
-    stack[height, 2], stack[height, 3] = other
-    return height + 1
+def _raised(norm: Norm, columns: Array, span: Span, point: int, greatest: Lanes) -> Lanes:
+    for at in range(span.start, span.stop, LANES):
+        greatest = max(greatest, to_span(norm, columns, at, span, Point(columns.T, point)))
+    return greatest
 
 
 @helper
 def greatest_distance(
-    norm: Norm, columns: Array, one: Span, other: Span, enough: float, scratch: Any
+    norm: Norm, columns: Array, small: Span, large: Span, enough: float, scratch: Any
 ) -> float:
     """The greatest reduced distance between two spans, or any that reaches `enough`."""
-    known, holder, stack = 0.0, one.start, scratch.spans
-    for _ in range(0 if _are_few(one, other) else 3):  # a few hops find a pair that is hard to beat
-        known, holder = _farthest(norm, columns, other, Point(columns.T, holder))
-        one, other = other, one
+    greatest = splat(0, np.float64, LANES)
+    if _size(small) * _size(large) <= FEW_PAIRS or _size(small) <= HOPS:
+        for point in range(small.start, small.stop):
+            greatest = _raised(norm, columns, large, point, greatest)
+            if bits(greatest >= enough):
+                break
+        return float(lane_max(greatest))
+    known, holder, stack, boxes, height = 0.0, small.start, scratch.spans, scratch.boxes, 1
+    for hop in range(HOPS):
+        span = small if hop % 2 else large
+        known, holder = _farthest(norm, columns, span, Point(columns.T, holder))
         if known >= enough:
             return known
-    height = _push(stack, 0, one, other)
+    stack[0, 0], stack[0, 1] = small
+    stack[0, 2], stack[0, 3] = large
     while height and known < enough:
         height -= 1
-        small = Span(stack[height, 0], stack[height, 1])
-        large = Span(stack[height, 2], stack[height, 3])
-        if _are_few(small, large):
-            greatest = splat(known, np.float64, LANES)
-            for point in range(small.start, small.stop):
-                for at in range(large.start, large.stop, LANES):
-                    distances = to_span(norm, columns, at, large, Point(columns.T, point))
-                    greatest = max(greatest, distances)
-                if bits(greatest >= enough):
-                    break
-            known = lane_max(greatest)
-        elif _may_exceed(norm, columns, small, large, known, scratch.centres):
-            middle = (large.start + large.stop) // 2
-            height = _push(stack, height, small, Span(large.start, middle))
-            height = _push(stack, height, small, Span(middle, large.stop))
+        one = Span(stack[height, 0], stack[height, 1])
+        other = Span(stack[height, 2], stack[height, 3])
+        small, large = (one, other) if _size(one) <= _size(other) else (other, one)
+        _fit_box(columns, large, boxes[1])
+        count = _list_suspects(norm, columns, small, boxes[1], known, scratch.suspects)
+        if count <= FEW_POINTS:
+            for place in scratch.suspects[:count]:
+                greatest = _raised(norm, columns, large, small.start + place, greatest)
+            known = max(known, lane_max(greatest))
+            continue
+        if norm.p == 2:
+            _fit_box(columns, small, boxes[0])
+            if _euclidean_bound(norm, columns, small, large, boxes) <= known:
+                continue
+        middle = (large.start + large.stop) // 2
+        for half in (large.start, middle), (middle, large.stop):
+            stack[height, 0], stack[height, 1] = small
+            stack[height, 2], stack[height, 3] = half
+            height += 1
     return known
