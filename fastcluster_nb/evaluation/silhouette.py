@@ -15,6 +15,7 @@ from ..inputs.validation import check_labels, check_matrix, team_for
 from ..runtime.arrays import Array
 from ..runtime.sampling import sorted_sample
 from ..runtime.threads import Team
+from .engine.all_pairs import by_all_pairs
 from .engine.separation import by_blocks, by_centroids, by_tiles
 
 #: scikit-learn's allowance for rounding on a precomputed diagonal, in machine epsilons.
@@ -53,6 +54,15 @@ def silhouettes(
     data = metric.embed(X, team)
     if metric.is_square and metric.norm:
         means = np.array([by_centroids(data, *pair, queries, team) for pair in sized])
+    elif (
+        isinstance(data, DenseRows)
+        and metric.norm
+        and len(sized) == 1
+        and len(queries) == X.shape[0]
+    ):
+        means = by_all_pairs(data.values, metric.norm, bool(metric.radius), labellings[0], team)[
+            None
+        ]
     elif isinstance(data, DenseRows) and metric.norm:
         means = by_tiles(data, metric.norm, bool(metric.radius), labellings, queries, team)
     else:

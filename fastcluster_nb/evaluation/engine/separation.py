@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...geometry.data.rows import IN_FLIGHT, DenseRows, Rows, dense_rows, near_origin, subset
-from ...geometry.distance.norms import Norm, true_distances
+from ...geometry.distance.norms import Norm
 from ...geometry.distance.pairwise import Blocks, all_distances, squares_to_own
 from ...geometry.distance.tiles import (
     DOUBLE_LANES,
@@ -17,9 +17,10 @@ from ...kmeans.backends.sums import cluster_means
 from ...runtime.arrays import ALL_ONES, Array, aligned_empty, ceil_div, u64
 from ...runtime.jit import helper, kernel
 from ...runtime.simd.access import load, load_first, prefetch, store, store_first
-from ...runtime.simd.operations import quick_sqrt, splat, where
+from ...runtime.simd.operations import splat, where
 from ...runtime.simd.vector import Lanes
 from ...runtime.threads import ALONE, PerThread, Team
+from .all_pairs import unreduced
 
 #: Distances that NumPy handles at a time.
 CHUNK = 2**16
@@ -105,8 +106,7 @@ def _add(
     sums: Array, clusters: Array, row: int, norm: Norm, on_sphere: bool, reduced: Lanes
 ) -> None:
     if row < len(clusters):
-        plain = norm.p == 2 and not on_sphere
-        distances = quick_sqrt(reduced) if plain else true_distances(norm, on_sphere, reduced)
+        distances = unreduced(norm, on_sphere, reduced)
         labelling = 0
         while True:
             at = clusters[u64(row), u64(labelling)], 0
