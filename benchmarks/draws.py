@@ -244,12 +244,11 @@ def linkage(draw, condensed=False):
     return {package: partial(call, X, method, metric) for package, call in calls.items()}
 
 
-def agglomerative(draw):
+def agglomerative(draw, name="AgglomerativeClustering"):
     draw.method = draw.method if draw.method in ("single", "complete", "average") else "ward"
+    X = draw.X if name == "AgglomerativeClustering" else np.ascontiguousarray(draw.dense.T)
     return {
-        package: partial(
-            library(package).AgglomerativeClustering(draw("k"), linkage=draw("method")).fit, draw.X
-        )
+        package: partial(getattr(library(package), name)(draw("k"), linkage=draw("method")).fit, X)
         for package in (OURS, SKLEARN)
     }
 
@@ -375,6 +374,7 @@ FAMILIES = {
     "linkage": Family(linkage, pairs, metrics=True),
     "linkage, condensed": Family(partial(linkage, condensed=True), pairs, metrics=True),
     "AgglomerativeClustering.fit": Family(agglomerative, pairs),
+    "FeatureAgglomeration.fit": Family(partial(agglomerative, name="FeatureAgglomeration"), pairs),
     "cut_tree": Family(cut_tree, lambda d: d.rows * 1000 * min(d.columns, 99) ** 2),
     "HDBSCAN.fit": Family(hdbscan, lambda d: 2 * pairs(d), metrics=True),
     "silhouette_samples": Family(silhouette, pairs, sparse=True, metrics=True),

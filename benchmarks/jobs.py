@@ -104,6 +104,10 @@ def ward(library, X, k):
     return library.AgglomerativeClustering(k).fit(X).labels_
 
 
+def pool_features(library, X, k):
+    return library.FeatureAgglomeration(k).fit_transform(X)
+
+
 def spanning_tree(X, method):
     return np.sort(import_module("quitefastmst").mst_euclid(X)[0])
 
@@ -216,4 +220,5 @@ JOBS = {
         {OURS: sweep, SKLEARN: sweep_sklearn}, lambda X, ours, theirs: ours.sum() <= theirs.sum()
     ),
     "ward": Job(alike(ward), equal),
+    "features": Job(alike(pool_features), equal),
 }

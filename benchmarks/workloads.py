@@ -61,6 +61,7 @@ WORKLOADS = {
     ),
     "k-distances": Workload("k-distances", trails, 1_000_000, 3, {"k": 10}),
     "ward": Workload("ward", mixture, 15_000, 2, {"k": 20}),
+    "features": Workload("features", mixture, 2000, 3000, {"k": 50}),
     "linkage-ward-2d": Workload("linkage-vector", mixture, 20_000, 2, {"method": "ward"}),
     "linkage-ward-50d": Workload("linkage-vector", mixture, 15_000, 50, {"method": "ward"}),
     "linkage-centroid": Workload("linkage-vector", mixture, 20_000, 3, {"method": "centroid"}),

@@ -10,6 +10,7 @@ from .graph.clustering import GraphClustering
 from .hierarchy.agglomerative import AgglomerativeClustering
 from .hierarchy.cut import cut_tree
 from .hierarchy.divisive import DivisiveClustering
+from .hierarchy.features import FeatureAgglomeration
 from .hierarchy.hdbscan import HDBSCAN
 from .hierarchy.linkage import linkage
 from .kmeans.bisecting import BisectingKMeans
@@ -28,6 +29,7 @@ __all__ = [
     "AgglomerativeClustering",
     "BisectingKMeans",
     "DivisiveClustering",
+    "FeatureAgglomeration",
     "FuzzyCMeans",
     "GaussianMixture",
     "GraphClustering",

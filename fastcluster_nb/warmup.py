@@ -43,6 +43,7 @@ def _calls() -> Iterator[Callable[[], Any]]:
             yield partial(_use, model, X)
         yield partial(api.DBSCAN(0.1, metric="cosine").fit, X)
         yield partial(api.DivisiveClustering(None).fit, X[:300])
+        yield partial(_use, api.FeatureAgglomeration(), X[:300])
         yield partial(api.nearest_neighbors, X, 5)
         yield partial(api.silhouette_score, X, labels)
         yield partial(api.choose_k, X[:300], [2, 3])

@@ -25,6 +25,7 @@ def expected_failures(estimator):
         fc.KMeans(3, init="random"),
         fc.DBSCAN(),
         fc.AgglomerativeClustering(),
+        fc.FeatureAgglomeration(),
         fc.HDBSCAN(),
         fc.KMeans(3, refine=True),
         fc.BisectingKMeans(3),

@@ -206,3 +206,17 @@ def test_a_refused_refit_leaves_hdbscan_as_it_was():
 def test_metrics_that_only_trees_know_are_refused(metric, algorithm, cause):
     with pytest.raises(ValueError, match=cause):
         fc.HDBSCAN(metric=metric, algorithm=algorithm).fit(sample("blobs", 20, 2))
+
+
+@pytest.mark.parametrize("linkage", SHARED)
+@pytest.mark.parametrize("pooling_func", [np.mean, np.median])
+@pytest.mark.parametrize("connectivity", [None, scipy.sparse.eye_array(90, k=1).tocsr()])
+def test_feature_agglomeration(linkage, pooling_func, connectivity):
+    X = sample("blobs", 90, 30).T
+    params = {"linkage": linkage, "pooling_func": pooling_func, "connectivity": connectivity}
+    ours, theirs = (lib.FeatureAgglomeration(7, **params).fit(X) for lib in (fc, sklearn.cluster))
+    assert_same_partition(ours.labels_, theirs.labels_)
+    restored = (model.inverse_transform(model.transform(X[:9])) for model in (ours, theirs))
+    assert_array_equal(*restored)
+    assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out())
+    assert not hasattr(ours, "fit_predict")

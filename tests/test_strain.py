@@ -52,6 +52,7 @@ FITS = {
     "average": fitting(agglomerative("average")),
     "centroid": fitting(agglomerative("centroid")),
     "connected": along_a_path,
+    "features": lambda X: fc.FeatureAgglomeration(5).fit_transform(X.T),
     "DIANA": fitting(fc.DivisiveClustering(3, method="diana")),
 }
 

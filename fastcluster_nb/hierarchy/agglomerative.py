@@ -17,12 +17,12 @@ from ..inputs.sparse_checks import check_structure
 from ..inputs.validation import team_for
 from ..runtime.arrays import ALL_ONES, Array
 from ..runtime.threads import Team
-from .cut import branch_of_rows, children_of, highest_below
 from .linkage import check_observations, method_number
 from .merge.connected import graph_edges, link_along
 from .merge.methods import METHODS, SINGLE
 from .merge.plan import link_rows
 from .spanning.reachability import reachability_tree
+from .tree.branches import branch_of_rows, highest_below
 
 #: scikit-learn's rule: "auto" builds the full tree below this many clusters, or this share of rows.
 FULL_TREE_CLUSTERS, FULL_TREE_SHARE = 100, 0.02
@@ -34,35 +34,65 @@ class AgglomerativeClustering(Clusterer):
     Parameters
     ----------
     n_clusters : int or None, default=2
-        Must be None if `distance_threshold` is given.
+        Where to cut the tree. Must be None if `distance_threshold` is given.
     metric : str or callable, default="euclidean"
-        As for `DBSCAN`. As in scikit-learn, a callable takes `X` and returns all distances, but
-        with `connectivity` it takes two rows.
+        The distance between two rows: any that `linkage` names, or "precomputed" for a square
+        matrix. As in scikit-learn, a callable takes `X` and returns all distances, but with
+        `connectivity` it takes two rows.
     memory : str or joblib.Memory, optional
-        Where to cache the tree.
+        Where to cache the tree, so that another `n_clusters` does not build it again.
     connectivity : array-like, sparse matrix or callable, optional
         A graph over the rows, or a function from `X` to one. Only clusters that it joins may merge.
+        If it is in several pieces, they are joined where they are nearest, with a warning.
     compute_full_tree : "auto" or bool, default="auto"
         With `connectivity`, whether `children_` goes on past `n_clusters`.
-    linkage : {"ward", "complete", "average", "single", "weighted", "centroid", "median"}
+    linkage : {"ward", "complete", "average", "single", "weighted", "centroid", "median"}, \
+            default="ward"
+        The distance between two clusters. Ward, centroid and median are Euclidean only.
     distance_threshold : float, optional
         Clusters at this distance or more are not merged.
     compute_distances : bool, default=False
         Whether to set `distances_` even without `distance_threshold`.
     n_jobs : int, optional
         Threads. None and -1 mean every core that the process may use. It never changes the result.
+    verbose : bool, default=False
+        Show progress.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
-    n_clusters_, n_leaves_, n_connected_components_ : int
+        Each row's cluster.
+    n_clusters_ : int
+        The number of clusters.
+    n_leaves_ : int
+        The number of rows.
+    n_connected_components_ : int
+        The pieces that `connectivity` had before they were joined.
     children_ : ndarray of shape (n_samples - 1, 2)
+        Row i has the two nodes that merge into node `n_samples + i`.
     distances_ : ndarray of shape (n_samples - 1,)
+        The height of each merge. Only with `distance_threshold` or `compute_distances`.
     linkage_matrix_ : ndarray of shape (n_samples - 1, 4)
         The whole tree, for `cut_tree` and SciPy's tools.
     n_features_in_ : int
+        The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only if `X` has column names that are all strings.
+
+    See Also
+    --------
+    linkage : The tree alone, with weights, and what each method costs.
+    FeatureAgglomeration : The same for columns.
+    DivisiveClustering : A tree from the top down.
+
+    Notes
+    -----
+    Ward's method takes linear memory, and about n log n time in a few columns or quadratic time in
+    many. With `connectivity`, time and memory follow the graph's edges.
+
+    References
+    ----------
+    J. H. Ward, "Hierarchical grouping to optimize an objective function", JASA 58 (1963).
 
     Examples
     --------
@@ -81,6 +111,7 @@ class AgglomerativeClustering(Clusterer):
         "distance_threshold": [Interval(Real, 0, None, closed="left"), None],
         "compute_distances": ["boolean"],
         "n_jobs": N_JOBS,
+        "verbose": ["verbose"],
     }
 
     def __init__(
@@ -95,6 +126,7 @@ class AgglomerativeClustering(Clusterer):
         distance_threshold: float | None = None,
         compute_distances: bool = False,
         n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -105,10 +137,14 @@ class AgglomerativeClustering(Clusterer):
         self.distance_threshold = distance_threshold
         self.compute_distances = compute_distances
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree over the rows of `X`, and cut it. `y` is ignored."""
+        return self._fit(X, record_features=True)
+
+    def _fit(self, X: Any, record_features: bool) -> Self:
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise ValueError(
                 "Exactly one of n_clusters and distance_threshold has to be set, and the other "
@@ -116,8 +152,8 @@ class AgglomerativeClustering(Clusterer):
             )
         if self.distance_threshold is not None and not self.compute_full_tree:
             raise ValueError("compute_full_tree must be True if distance_threshold is set.")
-        method, team = method_number(self.linkage, self.metric), team_for(self.n_jobs)
-        X = check_observations(X, Metric(self.metric), team, estimator=self)
+        method, team = method_number(self.linkage, self.metric), team_for(self.n_jobs, self.verbose)
+        X = check_observations(X, Metric(self.metric), team, self if record_features else None)
         if (self.n_clusters or 0) > X.shape[0]:
             raise ValueError(
                 f"Cannot extract more clusters than samples: {self.n_clusters} clusters were given for a "
@@ -133,9 +169,9 @@ class AgglomerativeClustering(Clusterer):
             warnings.warn(
                 f"the number of connected components of the connectivity matrix is "
                 f"{self.n_connected_components_} > 1. Completing it to avoid stopping the tree early.",
-                stacklevel=3,
+                stacklevel=4,
             )
-        self._cut(*children_of(Z))
+        self._cut(Z[:, :2].astype(np.intp), Z[:, 2].copy())
         smaller, larger = np.minimum(Z[:, 0], Z[:, 1]), np.maximum(Z[:, 0], Z[:, 1])
         self.linkage_matrix_ = np.column_stack([smaller, larger, Z[:, 2:]])
         return self

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..inputs.validation import refuse_dask
 from ..runtime.arrays import Array
-from ..runtime.jit import kernel
+from .tree.branches import highest_below, label_branches
 
 
 def children_of(Z: Any) -> tuple[Array, Array]:
@@ -26,46 +26,6 @@ def children_of(Z: Any) -> tuple[Array, Array]:
     return children, np.ascontiguousarray(Z[:, 2])
 
 
-def branch_of_rows(children: Array, made: Array) -> Array:
-    """Return the topmost node above each row, among the merges that are `made`."""
-    tops = np.arange(2 * len(children) + 1)
-    _hand_down(children, made, tops)
-    return tops[: len(children) + 1]
-
-
-@kernel
-def _hand_down(children: Array, made: Array, tops: Array) -> None:
-    for merge in range(len(children) - 1, -1, -1):
-        if made[merge]:
-            tops[children[merge, 0]] = tops[children[merge, 1]] = tops[len(children) + 1 + merge]
-
-
-def highest_below(children: Array, heights: Array) -> Array:
-    """Return the greatest height in each merge's branch."""
-    highest = np.empty_like(heights)
-    _highest_below(children, heights, highest)
-    return highest
-
-
-@kernel
-def _highest_below(children: Array, heights: Array, highest: Array) -> None:
-    rows = len(children) + 1
-    for merge in range(len(children)):
-        highest[merge] = heights[merge]
-        for child in children[merge]:
-            if child >= rows:
-                highest[merge] = max(highest[merge], highest[child - rows])
-
-
-@kernel
-def _number_by_first_row(tops: Array, numbers: Array, labels: Array) -> None:
-    count = 0
-    for row in range(len(tops)):
-        if numbers[tops[row]] < 0:
-            numbers[tops[row]], count = count, count + 1
-        labels[row] = numbers[tops[row]]
-
-
 def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> Array:
     """Cut a tree into flat clusters, numbered from 0 in order of their first row.
 
@@ -73,14 +33,23 @@ def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> Array:
     ----------
     Z : array-like of shape (n - 1, 4)
         A linkage matrix.
-    n_clusters : int or list of int
+    n_clusters : int or list of int, optional
         Undo the last merges until there are exactly this many clusters, whatever the ties.
-    height : float or list of float
+    height : float or list of float, optional
         Instead, keep the largest branches in which no merge is higher than this.
 
     Returns
     -------
     ndarray of shape (n,), or (n, len(list)) for a list
+        Each row's cluster, with a column for each cut.
+
+    See Also
+    --------
+    linkage : Builds the tree.
+
+    Notes
+    -----
+    Each cut takes linear time. Heights may fall, as those of centroid and median linkage do.
 
     Examples
     --------
@@ -104,6 +73,5 @@ def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> Array:
         levels, limits = np.arange(1.0, rows), rows - cuts.astype(np.intp)
     labels = np.empty((cuts.size, rows), np.intp)
     for column, limit in zip(labels, np.ravel(limits), strict=True):
-        tops = branch_of_rows(children, levels <= limit)
-        _number_by_first_row(tops, np.full(2 * rows, -1), column)
+        label_branches(children, levels <= limit, column)
     return labels.T if cuts.ndim else labels[0]

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
-from ..hierarchy.cut import children_of, cut_tree, highest_below
+from ..hierarchy.cut import children_of, cut_tree
+from ..hierarchy.tree.branches import highest_below
 from ..inputs.estimator import COUNT
 from ..inputs.sklearn_private import Interval, validate_params
 from ..runtime.arrays import Array

@@ -20,6 +20,7 @@ SUITES = {
     "sklearn.cluster.tests.test_dbscan": "DBSCAN",
     "sklearn.cluster.tests.test_hdbscan": "HDBSCAN",
     "sklearn.cluster.tests.test_hierarchical": "agglomerative",
+    "sklearn.cluster.tests.test_feature_agglomeration": "feature agglomeration",
     "sklearn.metrics.cluster.tests.test_unsupervised": "silhouette",
     "scipy.cluster.tests.test_hierarchy": "linkage",
 }

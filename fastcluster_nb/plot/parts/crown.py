@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...hierarchy.cut import highest_below
+from ...hierarchy.tree.branches import highest_below
 from ...runtime.arrays import Array
 
 MIXED = -1
