@@ -1,6 +1,7 @@
 """What every estimator shares."""
 
 import functools
+import inspect
 from numbers import Integral, Real
 from typing import Any
 
@@ -44,7 +45,10 @@ class Estimator(BaseEstimator):
         return stamped({name: value for name, value in state.items() if name not in self._derived})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(unstamped(state))
+        """A parameter that is newer than the pickle takes its default."""
+        newer = [name for name in self._get_param_names() if name not in state]
+        parameters = inspect.signature(type(self).__init__).parameters if newer else {}
+        super().__setstate__({name: parameters[name].default for name in newer} | unstamped(state))
 
 
 class Clusterer(ClusterMixin, Estimator):
