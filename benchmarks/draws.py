@@ -1,5 +1,6 @@
 """Random workloads over the whole interface, each with the calls that our peers offer for it."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,15 +14,14 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics import pairwise_distances
 
 from . import jobs
-from .data import mixture
 from .jobs import OURS, SKLEARN
+from .kinds import KINDS, can_make
 
 #: Draws are kept to this many values, and to about a second or two of the slowest peer's time.
 MOST_VALUES, BUDGET = 4e7, 1e9
 FORMS = ["float64", "float64", "float32", "float32", "integers", "sparse", "frame"]
 METRICS = ["euclidean"] * 5 + ["cityblock", "chebyshev", "cosine", "cosine", "sqeuclidean"]
 METRICS += ["correlation", "minkowski", "haversine", "canberra"]
-KINDS = ["clustered", "uniform", "duplicates", "sorted"]
 LINKAGES = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 
 
@@ -49,11 +49,9 @@ class Draw:
     @cached_property
     def X(self):
         rng, shape = np.random.default_rng(self.seed), (self.rows, self.columns)
-        X = rng.uniform(-4, 4, shape) if self.kind == "uniform" else mixture(*shape, seed=self.seed)
-        if self.kind == "duplicates":
-            X = X[rng.integers(max(self.rows // 10, min(2 * self.k, self.rows)), size=self.rows)]
-        if self.kind == "sorted":
-            X = X[X[:, 0].argsort()]
+        X = KINDS[self.kind](rng, self)
+        if scipy.sparse.issparse(X):
+            return X
         if self.used.get("metric") == "haversine":
             X /= np.abs(X).max()
         if self.form == "sparse":
@@ -63,6 +61,14 @@ class Draw:
         if self.form == "integers":
             return np.floor(X * 100).astype(np.int64) * 2 + 1
         return pandas.DataFrame(X) if self.form == "frame" else X.astype(self.form)
+
+    @property
+    def large_k(self):
+        """Whether the neighbours that are asked for may be as many as `k`, and not only a few."""
+        return self.seed % 4 == 0
+
+    def neighbours(self, few):
+        return self.k if self.large_k else min(self.k, 2 + self.k % few)
 
     @property
     def dense(self):
@@ -83,15 +89,22 @@ class Draw:
 
 @dataclass
 class Family:
-    """`calls` maps a draw to a function of no arguments for each package. `cost` is in `BUDGET`'s unit."""
+    """`calls` maps a draw to a function of no arguments for each package.
+
+    `cost` is the slowest peer's, in `BUDGET`'s unit. Our time may grow with the rows as that does, unless
+    `near_linear` says of a draw that we should do better.
+    """
 
     calls: Callable
     cost: Callable
     sparse: bool = False
     metrics: bool = False
     all_distances: bool = False
+    near_linear: Callable = lambda draw: False
 
     def suits(self, draw):
+        if not can_make(draw):
+            return False
         if draw.form == "sparse" and not (self.sparse and draw.columns >= 20):
             return False
         if self.metrics and not _metric_suits(draw):
@@ -111,10 +124,12 @@ def draw_for(family, rng):
     def spread(low, high):
         return round(math.exp(rng.uniform(math.log(low), math.log(high))))
 
-    while True:
+    for attempt in itertools.count():
+        if attempt % 5000 == 0:  # a kind that few shapes suit gets its turn, if the family takes it
+            kind = str(rng.choice(list(KINDS)))
         draw = Draw(
-            spread(100, 1e7), spread(1, 1500), spread(2, 10_000),
-            *(str(rng.choice(options)) for options in (KINDS, FORMS, METRICS, LINKAGES)),
+            spread(100, 1e7), spread(1, 1500), spread(2, 10_000), kind,
+            *(str(rng.choice(options)) for options in (FORMS, METRICS, LINKAGES)),
             weighted=rng.random() < 0.2, seed=int(rng.integers(2**31)),
         )  # fmt: skip
         if family.suits(draw):
@@ -174,11 +189,11 @@ def fuzzy(draw):
 
 
 def neighbours_wanted(draw):
-    return draw.used.setdefault("neighbours", min(draw.k, 2 + draw.k % 200))
+    return draw.used.setdefault("neighbours", draw.neighbours(200))
 
 
 def dbscan(draw):
-    distance, size = draw.distance, 2 + draw.k % 30
+    distance, size = draw.distance, draw.used.setdefault("min_samples", draw.neighbours(30))
     X, weights = draw.X, draw.weights
     near = np.sort(pairwise_distances(X[:: 1 + draw.rows // 10], X, **distance))
     eps = draw.used["eps"] = float(np.median([row[row > 1e-6][:size][-1] for row in near])) * 1.001
@@ -253,6 +268,28 @@ def agglomerative(draw, name="AgglomerativeClustering"):
     }
 
 
+def along_a_graph(draw):
+    """The graph is an image's grid, or each row's few nearest, which may leave it in pieces."""
+    method = draw.method if draw.method in ("single", "complete", "average") else "ward"
+    nearest = draw.seed % 8
+    draw.used.update(method=method, graph=f"{nearest} nearest" if nearest > 2 else "grid")
+    if nearest > 2:
+        graph = library(SKLEARN, "neighbors").kneighbors_graph(draw.X, nearest)
+    else:
+        side = math.isqrt(draw.rows) + 1
+        grid = import_module("sklearn.feature_extraction.image").grid_to_graph(side, side)
+        graph = grid.tocsr()[: draw.rows, : draw.rows]
+    return {
+        package: partial(
+            library(package)
+            .AgglomerativeClustering(draw("k"), linkage=method, connectivity=graph)
+            .fit,
+            draw.X,
+        )
+        for package in (OURS, SKLEARN)
+    }
+
+
 def cut_tree(draw):
     Z, k = library(OURS).linkage(draw.X, "ward"), draw("k")
     return {
@@ -263,7 +300,7 @@ def cut_tree(draw):
 
 def hdbscan(draw):
     size, metric = (
-        2 + draw.k % 50,
+        draw.neighbours(50),
         draw.metric if draw.metric in ("cityblock", "cosine", "chebyshev") else "euclidean",
     )
     draw.used.update(min_cluster_size=size, metric=metric)
@@ -339,12 +376,26 @@ def searches(draw):
         draw.metric not in ("cosine", "correlation", "sqeuclidean", "canberra")
         and draw.form != "sparse"
     )
-    tree = draw.rows * 2000 * 1.6 ** min(draw.columns, 50) * (1 + draw.k % 200 / 30)
-    return min(
+    if draw.kind in ("repeats", "lattice"):  # the peers list every pair of equal rows
+        return pairs(draw)
+    tree = draw.rows * 2000 * 1.6 ** min(draw.columns, 50) * (1 + draw.neighbours(200) / 30)
+    return 100 * draw.rows * draw.neighbours(200) + min(
         pairs(draw) / (8 if draw.metric == "euclidean" else 1), tree if in_tree else math.inf
     )
 
 
+def in_a_tree(draw):
+    """A k-d tree prunes well in so few columns, or along a curve in a few more."""
+    few = draw.columns <= (6 if draw.kind == "curve" else 3)
+    return few and draw.used.get("metric") != "canberra"
+
+
+def links_in_a_tree(draw):
+    metric, method = draw.used.get("metric", "euclidean"), draw.used["method"]
+    return in_a_tree(draw) and metric == "euclidean" and method not in ("average", "weighted")
+
+
+SEARCH = {"sparse": True, "metrics": True, "near_linear": in_a_tree}
 FAMILIES = {
     "KMeans.fit": Family(lambda d: fits("KMeans", d, "sklearnex"), passes(80), sparse=True),
     "Lloyd": Family(lloyd, passes(15), sparse=True),
@@ -365,18 +416,19 @@ FAMILIES = {
         sparse=True,
     ),
     "FuzzyCMeans.fit": Family(fuzzy, passes(600)),
-    "DBSCAN.fit": Family(dbscan, searches, sparse=True, metrics=True),
-    "nearest_neighbors": Family(neighbours, searches, sparse=True, metrics=True),
-    "k_distances": Family(partial(k_distances, "k_distances"), searches, sparse=True, metrics=True),
-    "find_outliers": Family(
-        partial(k_distances, "find_outliers"), searches, sparse=True, metrics=True
-    ),
-    "linkage": Family(linkage, pairs, metrics=True),
+    "DBSCAN.fit": Family(dbscan, searches, **SEARCH),
+    "nearest_neighbors": Family(neighbours, searches, **SEARCH),
+    "k_distances": Family(partial(k_distances, "k_distances"), searches, **SEARCH),
+    "find_outliers": Family(partial(k_distances, "find_outliers"), searches, **SEARCH),
+    "linkage": Family(linkage, pairs, metrics=True, near_linear=links_in_a_tree),
     "linkage, condensed": Family(partial(linkage, condensed=True), pairs, metrics=True),
-    "AgglomerativeClustering.fit": Family(agglomerative, pairs),
+    "AgglomerativeClustering.fit": Family(agglomerative, pairs, near_linear=links_in_a_tree),
+    "AgglomerativeClustering.fit, along a graph": Family(
+        along_a_graph, lambda d: pairs(d) / 8 + 1e5 * d.rows, near_linear=in_a_tree
+    ),
     "FeatureAgglomeration.fit": Family(partial(agglomerative, name="FeatureAgglomeration"), pairs),
     "cut_tree": Family(cut_tree, lambda d: d.rows * 1000 * min(d.columns, 99) ** 2),
-    "HDBSCAN.fit": Family(hdbscan, lambda d: 2 * pairs(d), metrics=True),
+    "HDBSCAN.fit": Family(hdbscan, lambda d: 2 * pairs(d), **SEARCH),
     "silhouette_samples": Family(silhouette, pairs, sparse=True, metrics=True),
     "Scaler.fit": Family(partial(scaler, "fit"), lambda d: 0),
     "Scaler.transform": Family(partial(scaler, "transform"), lambda d: 0),
