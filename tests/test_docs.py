@@ -19,7 +19,8 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page):
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec("\n".join(EXAMPLE.findall(page.read_text("utf-8"))), {})
 
 
