@@ -189,7 +189,7 @@ def test_damaged_bytes_are_refused_or_change_nothing(whole, path, data):
         assert path.read_bytes() == whole
 
 
-KINDS = "float scalar tuple dict array objects sparse random pipeline estimator".split()  # noqa: SIM905
+KINDS = "float scalar tuple dict array objects sparse random function pipeline estimator".split()  # noqa: SIM905
 ENTRIES = st.recursive(
     st.none() | st.integers(-2, 9) | st.floats() | st.sampled_from([*ESTIMATORS, "csr_array", ""]),
     lambda inner: (

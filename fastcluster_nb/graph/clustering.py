@@ -133,6 +133,7 @@ class GraphClustering(Clusterer):
         "n_jobs": N_JOBS,
         "verbose": ["verbose"],
     }
+    _unused_by_predict = ("probabilities_", "_typicality")
 
     def __init__(
         self,

@@ -18,6 +18,8 @@ from ..runtime.arrays import Array
 
 _PACKAGE = sys.modules[__name__.partition(".")[0]]
 _NOT_IN_JSON = (np.datetime64, np.timedelta64, np.longdouble)
+#: What `FeatureAgglomeration` usually pools with.
+_FUNCTIONS = {name: getattr(np, name) for name in ("max", "mean", "median", "min", "sum")}
 _SPARSE = {"csr_array": scipy.sparse.csr_array, "csr_matrix": scipy.sparse.csr_matrix}
 
 
@@ -59,6 +61,8 @@ def encode(value: Any, arrays: list[Array], where: str) -> Any:
         return {"dict": [[part(key), part(each, key)] for key, each in value.items()]}
     if isinstance(value, np.random.RandomState):
         return {"random": part(value.get_state())}
+    if callable(value) and value in _FUNCTIONS.values():
+        return {"function": value.__name__}
     if type(value) is Pipeline:
         return {"pipeline": [[name, part(step, name)] for name, step in value.steps]}
     if is_model(value):
@@ -115,6 +119,8 @@ def decode(value: Any, array: Callable[[int], Array]) -> Any:
             random = np.random.RandomState(0)
             random.set_state(part(state))
             return random
+        case [("function", str(name))]:
+            return _FUNCTIONS[name]
         case [("pipeline", list(steps))]:
             return Pipeline([(name, step) for name, step in part(steps)])
         case [("estimator", [str(name), dict(state)])]:
