@@ -19,6 +19,7 @@ from .kmeans.fuzzy import FuzzyCMeans
 from .kmeans.minibatch import MiniBatchKMeans
 from .mixture.estimator import GaussianMixture
 from .neighbours.functions import k_distances, nearest_neighbors
+from .patching import patch, unpatch
 from .saving.files import load, save
 from .scaler import Scaler
 from .tables.encoder import TableEncoder
@@ -48,9 +49,11 @@ __all__ = [
     "linkage",
     "load",
     "nearest_neighbors",
+    "patch",
     "save",
     "silhouette_estimate",
     "silhouette_samples",
     "silhouette_score",
     "suggest_eps",
+    "unpatch",
 ]

@@ -256,7 +256,7 @@ def methods_of(model):
     ]
 
 
-@pytest.mark.parametrize("name", fc.__all__)
+@pytest.mark.parametrize("name", [name for name in fc.__all__ if not name.endswith("patch")])
 @PROFILE
 @given(random=st.randoms(use_true_random=True))  # even picks reach far more pairs of faults
 def test_a_call_returns_or_refuses(name, random):

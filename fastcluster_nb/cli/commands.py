@@ -162,6 +162,20 @@ def tree(method: str, k: int | None, max_k: int, height: float | None, **shared:
     _cluster("tree", shared, method=method, k=k, max_k=max_k, height=height)
 
 
+@commands.command(context_settings={"allow_interspersed_args": False})
+@click.option("-m", "is_module", is_flag=True, help="SCRIPT names a module, as for python -m.")
+@click.option("-v", "--verbose", is_flag=True, help="Say whose code ran for each patched call.")
+@click.argument("script")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run(script: str, arguments: tuple[str, ...], is_module: bool, verbose: bool) -> None:
+    """Run a Python program with our code behind its clustering."""
+    if not (is_module or Path(script).exists()):
+        raise click.UsageError(f"There is no file {script!r}.")
+    from ..patching.script import run_script
+
+    run_script(script, arguments, is_module, verbose)
+
+
 @commands.command()
 def warmup() -> None:
     """Compile the kernels now, so that no later run waits for them."""
