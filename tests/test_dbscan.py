@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score, pairwise_distances
 from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 
 import fastcluster_nb as fc
-from fastcluster_nb.inputs import metrics
+from fastcluster_nb.geometry.search import sweep
 
 from .samples import sample
 
@@ -51,7 +51,7 @@ def assert_same_fit(X, weights=None, **params):
 
 @pytest.mark.parametrize("params", METRICS)
 def test_every_metric(params, monkeypatch):
-    monkeypatch.setattr(metrics, "BLOCK_VALUES", 5000)
+    monkeypatch.setattr(sweep, "BLOCK_DISTANCES", 5000)
     X, new = sample("blobs", 150, 4), sample("blobs", 170, 4)[-40:]
     distances = reference_distances(X, X.copy(), **params)
     curve = fc.k_distances(X, 5, **params)
@@ -193,7 +193,6 @@ def test_outliers(kind):
         (lambda: fc.DBSCAN(metric="haversine_km").fit([[139.7, 35.7]]), "latitude within"),
         (lambda: fc.DBSCAN(metric="precomputed").fit(np.ones((2, 3))), "square"),
         (lambda: fc.DBSCAN(metric="precomputed").fit(-np.eye(2)), "Negative"),
-        (lambda: fc.DBSCAN(1.5, metric="cosine").fit(np.eye(3, 2)), "zero norm"),
         (lambda: fc.DBSCAN(metric="correlation").fit([[1, 2, 3], [0.1, 0.1, 0.1]]), "Row 1.*mean"),
         (lambda: fc.DBSCAN(metric="minkowski", p=200).fit(1e3 * np.eye(2)), "range of float64"),
         (lambda: fc.DBSCAN(metric=lambda a, b: np.nan).fit(np.eye(2)), "NaN"),

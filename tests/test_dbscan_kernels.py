@@ -2,18 +2,20 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from fastcluster_nb.density.engine.dbscan import dbscan, quorum_of
 from fastcluster_nb.density.engine.in_grid import GridNeighbourhoods
-from fastcluster_nb.density.engine.in_tiles import TileNeighbourhoods
+from fastcluster_nb.density.engine.in_sweep import SweptNeighbourhoods
 from fastcluster_nb.density.engine.in_tree import TreeNeighbourhoods
 from fastcluster_nb.geometry.data.rows import dense_rows
 from fastcluster_nb.geometry.distance import quantised as sketch
 from fastcluster_nb.geometry.distance.norms import norm_of
-from fastcluster_nb.geometry.search import nearest as search
 from fastcluster_nb.geometry.search.grid import build_grid
 from fastcluster_nb.geometry.search.kdtree import RUN, build_tree
+from fastcluster_nb.geometry.search.sweep import BlockSweep, TileSweep
+from fastcluster_nb.geometry.spaces.dense import DenseSpace
+from fastcluster_nb.geometry.spaces.scale import Scale
 from fastcluster_nb.runtime.arrays import ALL_ONES
 from fastcluster_nb.runtime.threads import Team
 
@@ -30,6 +32,8 @@ WAYS = [
         for width, p in [(2, 2), (7, 2), (21, 2), (5, 1), (18, np.inf), (4, 3), (4, 1.5)]
     ],
     *[("tiles", width, 2) for width in (3, 21, 50)],
+    ("blocks", 21, 2),
+    ("blocks", 5, 1),
 ]
 
 
@@ -44,7 +48,9 @@ def neighbourhoods(way, X, p, radius):
         return GridNeighbourhoods(build_grid(rows, norm, radius, TEAM), norm, radius, TEAM)
     if way == "tree":
         return TreeNeighbourhoods(build_tree(rows, RUN, TEAM), norm, radius, TEAM)
-    return TileNeighbourhoods(rows, radius, TEAM)
+    space = DenseSpace(rows, norm, Scale())
+    sweep = TileSweep(space, TEAM) if way == "tiles" else BlockSweep(space)
+    return SweptNeighbourhoods(sweep, radius, TEAM)
 
 
 @pytest.mark.parametrize("way, width, p", WAYS)
@@ -89,30 +95,3 @@ def test_crowded_cells_that_barely_touch(gap, clusters):
     X[1999], X[-1] = (0.2, 0), (0.2 + gap, 0)
     labels, _ = dbscan(neighbourhoods("grid", X, 2, 1.0), quorum_of(ALL_ONES, 5), TEAM)
     assert labels.max() + 1 == clusters
-
-
-@pytest.mark.parametrize("way, width, p", [way for way in WAYS if way[0] != "grid"])
-@pytest.mark.parametrize("kind", KINDS)
-def test_nearest(way, width, p, kind, monkeypatch):
-    X = sample(kind, 333, width)
-    rows, others = dense_rows(X), dense_rows(sample(kind, 70, width, seed=1))
-    tree = build_tree(rows, RUN, TEAM) if way == "tree" else None
-    monkeypatch.setattr(search, "search_tree", lambda *args: tree)
-    for queries, k, limited in (
-        (rows, 1, False),
-        (rows, 11, False),
-        (others, 333, False),
-        (others, 8, True),
-    ):
-        reduced = naive.reduced_distances(queries.values, X, p)
-        expected = np.sort(reduced, axis=1)[:, :k]
-        limit = np.median(expected) * (1 + 1e-12) if limited else np.inf
-        found = search.new_neighbours(*expected.shape)
-        search.nearest_in_space(rows, queries, norm_of(p), k, limit, found, TEAM)
-        inside = expected <= limit
-        assert_array_equal(found.rows != search.MISSING, inside)
-        assert_allclose(found.distances[inside], expected[inside], rtol=0 if p == 2 else 1e-13)
-        assert_allclose(
-            np.take_along_axis(reduced, found.rows, 1)[inside], expected[inside], rtol=1e-13
-        )
-        assert all(len(set(row[row >= 0])) == (row >= 0).sum() for row in found.rows)

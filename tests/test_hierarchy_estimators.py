@@ -91,7 +91,9 @@ def test_a_disconnected_graph_is_completed_with_a_warning():
 def test_tree_of_mutual_reachability(
     kind, width, metric, min_samples, alpha, in_matrix, monkeypatch
 ):
-    monkeypatch.setattr("fastcluster_nb.hierarchy.spanning.plan.MOST_ROWS", in_matrix)
+    monkeypatch.setattr(
+        "fastcluster_nb.hierarchy.spanning.plan._rows_for_matrix", lambda *args: in_matrix
+    )
     X = sample(kind, 260, width)
     D = (
         np.sqrt(naive.squared_distances(X, X))

@@ -33,7 +33,7 @@ def engine(request, monkeypatch):
             monkeypatch.setattr(agglomerate, name, 9)
         monkeypatch.setattr(agglomerate, "PART_SLOTS", 40)
         monkeypatch.setattr(plan, "FEW_CENTROIDS", 9)
-        monkeypatch.setattr(single, "MOST_ROWS", 9)
+        monkeypatch.setattr(single, "_rows_for_matrix", lambda *args: 9)
         monkeypatch.setattr(plan, "FEW_CLUSTERS", 9)
         monkeypatch.setattr(plan, "_clusters_for_matrix", lambda *args: 1)
     if request.param == "chain alone":

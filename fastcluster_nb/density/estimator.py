@@ -6,6 +6,8 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
+from ..geometry.search.index import Index
+from ..geometry.spaces.given import MatrixSpace
 from ..inputs.chunking import chunks_of, chunks_to_fit, row_by_row
 from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer
 from ..inputs.metrics import METRIC, POWER, Metric, check_precomputed
@@ -104,8 +106,9 @@ class DBSCAN(Clusterer):
         if self.metric == "precomputed":
             check_precomputed(X, square=True)
         weights = check_weights(sample_weight, X, signed=True)
+        metric = metric.fitted_to(X)
         self.labels_, core = cluster_by_density(
-            X, metric, self.eps, self.min_samples, weights, team
+            Index(metric.embed(X, team)), self.eps, self.min_samples, weights, team
         )
         self._metric_params = metric.params
         rows = np.flatnonzero(core)
@@ -157,8 +160,10 @@ class DBSCAN(Clusterer):
             raise ValueError("components_, core_sample_indices_ and labels_ do not fit together.")
         if self.metric == "precomputed":
             check_precomputed(X, square=False)
-            X = X[:, rows]
-        return nearest_cores(X, cores, labels[rows], metric, self.eps, team)[0]
+        space = metric.embed(cores, team)
+        space = MatrixSpace(space.distances, rows) if isinstance(space, MatrixSpace) else space
+        queries = metric.embed(X, team, like=space)
+        return nearest_cores(Index(space), labels[rows], queries, self.eps, team)[0]
 
     @property
     def point_types_(self) -> Any:

@@ -12,6 +12,7 @@ from numpy.random import RandomState
 from ..geometry.data.chunks import Chunk
 from ..geometry.distance.exact import NARROW
 from ..geometry.distance.norms import expanded
+from ..geometry.search.index import Index
 from ..inputs.dask_chunks import DaskChunks
 from ..inputs.metrics import Metric
 from ..runtime.arrays import ALL_ONES, Array
@@ -26,7 +27,7 @@ from .engine.parts import (
     findings,
     shared_clusters,
 )
-from .engine.plan import cluster_by_density, nearest_cores, rows_with_direction
+from .engine.plan import cluster_by_density, nearest_cores, zeros_are_noise
 
 #: Rows that are sampled for each part, to place the cuts.
 SAMPLED = 1000
@@ -87,7 +88,7 @@ def _plan(X: DaskChunks, settings: Settings) -> Boxes:
     parts = max(2, len(X.sizes))
     rows = random_rows(count, ALL_ONES, min(count, SAMPLED * parts), RandomState(0))
     sample = _positions(X.take(rows), settings)[1]
-    reach = float(expanded(norm, np.array(settings.metric.reduce(settings.eps))))
+    reach = float(expanded(norm, np.array(settings.metric.scale.reach(settings.eps))))
     boxes = balanced_boxes(sample, parts, reach)
     fullest = max(len(held) for held, _ in boxes.route(sample)) / len(rows)
     if fullest > CROWDED and fullest * count > FEW_ROWS:
@@ -101,9 +102,16 @@ def _plan(X: DaskChunks, settings: Settings) -> Boxes:
 def _positions(X: Array, settings: Settings) -> tuple[Array, Array]:
     """Return the rows that can be anything but noise, and where they lie in the metric's space."""
     metric, eps, _, team = settings
-    kept = rows_with_direction(X, metric, eps, team)
-    kept = np.arange(len(X)) if kept is None else kept
-    return kept, metric.embed(X[kept], team).take(slice(None)) if kept.size else X[:0]
+    if not len(X):
+        return np.empty(0, np.intp), X
+    space: Any = metric.embed(X, team)
+    if space.zeros.size and not zeros_are_noise(space, eps):
+        raise ValueError(
+            f"With eps={eps:g}, a row of zero norm is every row's neighbour under cosine distance, so "
+            "space cannot be split. Remove such rows, or call .compute() on X."
+        )
+    kept = space.directed()
+    return kept, (space.whole if space.zeros.size else space).rows.take(kept)
 
 
 def _send(chunk: Chunk, boxes: Boxes, settings: Settings) -> list[Parcel]:
@@ -124,8 +132,8 @@ def _cluster(parcel: Parcel, settings: Settings, numbers: Array | None) -> tuple
     if not parcel.rows.size:
         return np.empty(0, np.intp), np.empty(0, np.bool_)
     metric, eps, min_samples, team = settings
-    values = np.ascontiguousarray(parcel.values)
-    return cluster_by_density(values, metric, eps, min_samples, parcel.weights, team, numbers)
+    index = Index(metric.embed(np.ascontiguousarray(parcel.values), team))
+    return cluster_by_density(index, eps, min_samples, parcel.weights, team, numbers)
 
 
 def _find(parcel: Parcel, settings: Settings) -> Findings:
@@ -177,7 +185,10 @@ def _values(chunk: Chunk) -> Array:
 
 def _offer(X: Any, cores: Array, labels: Array, settings: Settings) -> tuple[Array, Array]:
     metric, eps, _, team = settings
-    return nearest_cores(X, np.ascontiguousarray(cores, np.float64), labels, metric, eps, team)
+    if not (len(labels) and X.shape[0]):
+        return np.full(X.shape[0], NOISE, np.intp), np.full(X.shape[0], np.inf)
+    space = metric.embed(np.ascontiguousarray(cores, np.float64), team)
+    return nearest_cores(Index(space), labels, metric.embed(X, team, like=space), eps, team)
 
 
 def _nearest(offers: list[tuple[Array, Array]]) -> Array:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..geometry.search.index import Index
+from ..geometry.spaces.space import Space
 from ..inputs.estimator import COUNT, RADIUS, stamped
 from ..inputs.metrics import Metric
 from ..inputs.sklearn_private import Interval, validate_params
@@ -56,8 +58,8 @@ class Sweep(NamedTuple):
         return "\n".join(table_lines([header, *rows]))
 
 
-def _cluster_sizes(X: Any, metric: Metric, eps: float, min_samples: int, team: Team) -> Array:
-    labels, _ = cluster_by_density(X, metric, eps, min_samples, ALL_ONES, team)
+def _cluster_sizes(index: Index, eps: float, min_samples: int, team: Team) -> Array:
+    labels, _ = cluster_by_density(index, eps, min_samples, ALL_ONES, team)
     return np.bincount(labels - NOISE)[1:]
 
 
@@ -95,7 +97,8 @@ def dbscan_sweep(
     X, radii = check_points(X, measure, 1, "min_samples", team), np.array(eps_values, np.float64)
     if radii.ndim != 1 or not radii.size or not (np.isfinite(radii) & (radii > 0)).all():
         raise ValueError("eps_values must be a list of positive, finite numbers.")
-    sizes = (_cluster_sizes(X, measure, eps, min_samples, team) for eps in radii)
+    index = Index(measure.embed(X, team))
+    sizes = (_cluster_sizes(index, eps, min_samples, team) for eps in radii)
     clusters, clustered, largest = np.array([(len(s), s.sum(), s.max(initial=0)) for s in sizes]).T
     return Sweep(radii, clusters, (X.shape[0] - clustered) / X.shape[0], largest / X.shape[0])
 
@@ -129,12 +132,13 @@ def suggest_eps(
     """
     team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
     X = check_points(X, measure, max(min_samples, 2), "min_samples", team)
-    eps, growth = _first_radius_and_growth(X, measure, max(int(min_samples), 2), team)
+    index = Index(measure.embed(X, team))
+    eps, growth = _first_radius_and_growth(index, max(int(min_samples), 2), team)
     radii: list[float] = []
     joined, agreements = [], []
     while len(radii) < MOST_STEPS:
         radii.append(eps * growth ** len(radii))
-        shares = _cluster_sizes(X, measure, radii[-1], min_samples, team) / X.shape[0]
+        shares = _cluster_sizes(index, radii[-1], min_samples, team) / X.shape[0]
         joined.append(float(shares @ shares))
         if len(radii) >= 3:
             agreements.append(_agreement(joined[-3], joined[-1]))
@@ -145,15 +149,15 @@ def suggest_eps(
     return radii[1 + int(np.argmax(agreements))]
 
 
-def _first_radius_and_growth(X: Any, metric: Metric, k: int, team: Team) -> tuple[float, float]:
+def _first_radius_and_growth(index: Index, k: int, team: Team) -> tuple[float, float]:
     """Start where a quarter of the points are core. Steps follow the data's own dimension."""
     while True:
-        near = core_distances(X, min(k, X.shape[0]), metric, team)
-        far = core_distances(X, min(2 * k - 1, X.shape[0]), metric, team)
+        near = core_distances(index, min(k, index.space.count), team)
+        far = core_distances(index, min(2 * k - 1, index.space.count), team)
         apart = (near > 0) & np.isfinite(far)
         if apart.any():
             break
-        if k >= X.shape[0] or near.any():
+        if k >= index.space.count or near.any():
             raise ValueError(
                 "No eps can be suggested: the points all coincide or have too few stored neighbours."
             )
@@ -216,12 +220,13 @@ def find_outliers(
     """
     team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
     X = check_points(X, measure, min_samples, "min_samples", team)
-    distances = core_distances(X, min_samples, measure, team)
+    space = measure.embed(X, team)
+    distances = core_distances(Index(space), min_samples, team)
     if share is not None:
         kept = len(distances) - min(int(share * len(distances) + 1e-9), len(distances) - 1)
         return np.asarray(distances > np.partition(distances, kept - 1)[kept - 1])
     # A row with `min_samples` copies shows no scale, so the gap to the next such crowd stands in.
-    usual = np.concatenate([distances, _gaps_between_crowds(X, distances == 0, measure, team)])
+    usual = np.concatenate([distances, _gaps_between_crowds(space, distances == 0, team)])
     usual = usual[(usual > 0) & np.isfinite(usual)]
     if len(usual) < LEAST_SCALED * len(distances):
         return np.asarray(distances > 0)
@@ -231,13 +236,11 @@ def find_outliers(
     return np.asarray(distances > fence)
 
 
-def _gaps_between_crowds(X: Any, crowded: Array, metric: Metric, team: Team) -> Array:
-    def among(rows: Array) -> Any:
-        return X[rows][:, rows] if metric.name == "precomputed" else X[rows]
-
+def _gaps_between_crowds(space: Space, crowded: Array, team: Team) -> Array:
     rows = np.flatnonzero(crowded)
     if not rows.size:
         return np.empty(0)
-    crowds, _ = cluster_by_density(among(rows), metric, math.ulp(0), 1, ALL_ONES, team)
+    crowds, _ = cluster_by_density(Index(space.subset(rows, team)), math.ulp(0), 1, ALL_ONES, team)
     _, firsts, copies = np.unique(crowds, return_index=True, return_counts=True)
-    return np.repeat(core_distances(among(rows[firsts]), min(2, len(firsts)), metric, team), copies)
+    leaders = Index(space.subset(rows[firsts], team))
+    return np.repeat(core_distances(leaders, min(2, len(firsts)), team), copies)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ..geometry.data.rows import DenseRows
+from ..geometry.spaces.dense import DenseSpace
+from ..geometry.spaces.sparse import SparseSpace
 from ..inputs.estimator import COUNT, N_JOBS, stamped
 from ..inputs.metrics import METRIC, Metric, check_precomputed
 from ..inputs.sklearn_private import Interval, validate_params
@@ -51,23 +52,20 @@ def silhouettes(
             raise ValueError(
                 f"Number of labels is {len(sizes)}. Valid values are 2 to n_samples - 1 (inclusive)"
             )
-    data = metric.embed(X, team)
-    if metric.is_square and metric.norm:
-        means = np.array([by_centroids(data, *pair, queries, team) for pair in sized])
-    elif (
-        isinstance(data, DenseRows)
-        and metric.norm
-        and len(sized) == 1
-        and len(queries) == X.shape[0]
+    space = metric.embed(X, team, missing=0.0)
+    on_sphere = bool(space.scale.radius)
+    if (
+        isinstance(space, DenseSpace | SparseSpace)
+        and space.scale.is_square
+        and not space.zeros.size
     ):
-        means = by_all_pairs(data.values, metric.norm, bool(metric.radius), labellings[0], team)[
-            None
-        ]
-    elif isinstance(data, DenseRows) and metric.norm:
-        means = by_tiles(data, metric.norm, bool(metric.radius), labellings, queries, team)
+        means = np.array([by_centroids(space.rows, *pair, queries, team) for pair in sized])
+    elif not isinstance(space, DenseSpace):
+        means = np.array([by_blocks(space, *pair, queries, team) for pair in sized])
+    elif len(sized) == 1 and len(queries) == space.count:
+        means = by_all_pairs(space.rows.values, space.norm, on_sphere, labellings[0], team)[None]
     else:
-        blocks = metric.blocks(data, data, team, missing=0.0)
-        means = np.array([by_blocks(blocks, *pair, queries) for pair in sized])
+        means = by_tiles(space.rows, space.norm, on_sphere, labellings, queries, team)
     gaps, larger = means[:, 1] - means[:, 0], means.max(axis=1)
     in_company = np.array([sizes[labels[queries]] > 1 for labels, sizes in sized])
     defined = (larger > 0) & in_company

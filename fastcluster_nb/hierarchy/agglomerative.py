@@ -10,6 +10,7 @@ import scipy.sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_memory
 
+from ..geometry.spaces.scale import Arcs, Roots
 from ..inputs.estimator import COUNT, N_JOBS, Clusterer
 from ..inputs.metrics import METRIC, Metric
 from ..inputs.sklearn_private import HasMethods, Interval, StrOptions, fit_context
@@ -21,7 +22,7 @@ from .linkage import check_observations, method_number
 from .merge.connected import graph_edges, link_along
 from .merge.methods import METHODS, SINGLE
 from .merge.plan import link_rows
-from .spanning.reachability import reachability_tree
+from .spanning.reachability import single_linkage
 from .tree.branches import branch_of_rows, highest_below
 
 #: scikit-learn's rule: "auto" builds the full tree below this many clusters, or this share of rows.
@@ -207,16 +208,15 @@ class AgglomerativeClustering(Clusterer):
 def _build_tree(X: Any, method: int, name: Any, connectivity: Any, team: Team) -> tuple[Array, int]:
     if connectivity is None and callable(name):
         X, name = check_observations(name(X), Metric("precomputed"), team), "precomputed"
-    metric = Metric(name)
-    if connectivity is None and method == SINGLE and metric.norm and not metric.is_square:
-        return reachability_tree(X, metric, 1, 1.0, 0.0, team), 1  # its sides are scikit-learn's
+    space = Metric(name).embed(X, team)
+    if connectivity is None and method == SINGLE and isinstance(space.scale, Roots | Arcs):
+        return single_linkage(space, team, keep_sides=True), 1
     if connectivity is None:
-        return link_rows(method, X, metric, ALL_ONES, team), 1
-    metric.learn_scales(X)
+        return link_rows(method, space, ALL_ONES, team), 1
     if scipy.sparse.issparse(connectivity):
         check_structure(connectivity)
-    edges, components = graph_edges(check_array(connectivity, accept_sparse=True), X, metric, team)
-    return link_along(edges, method, X, metric, ALL_ONES, team), components
+    edges, components = graph_edges(check_array(connectivity, accept_sparse=True), space, team)
+    return link_along(edges, method, X, space, ALL_ONES, team), components
 
 
 def _branches_as_numbered(children: Array, count: int) -> list[int]:

@@ -96,8 +96,7 @@ class DivisiveClustering(Clusterer):
         if clusters > count:
             raise ValueError(f"n_samples={count} should be >= n_clusters={clusters}.")
         if self.method == "diana":
-            data = metric.embed(X, team)
-            values = condensed_from_blocks(metric.blocks(data, data, team), count)
+            values = condensed_from_blocks(metric.embed(X, team), team)
             ends, heights = _as_merges(*split_by_splinters(values, count, clusters))
         else:
             ends, errors = self._split_by_means(dense_rows(X), team)

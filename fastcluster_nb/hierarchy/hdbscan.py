@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
+from ..geometry.search.index import Index
 from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer
 from ..inputs.metrics import METRIC, Metric, check_precomputed
 from ..inputs.sklearn_private import Hidden, Interval, StrOptions, fit_context, validate_params
@@ -16,7 +17,7 @@ from ..runtime.sorting import take_rows
 from ..runtime.threads import Team
 from .cut import cut_tree
 from .linkage import is_symmetric
-from .spanning.reachability import reachability_edges
+from .spanning.reachability import reachability
 from .tree.condensed import condense
 from .tree.merges import in_order_of_height, linkage_matrix
 from .tree.stability import Rule, choose, label
@@ -141,7 +142,8 @@ class HDBSCAN(Clusterer):
                 f"min_samples ({min_samples}) must be at most the number of samples in X ({X.shape[0]})"
             )
         count, alpha = X.shape[0], float(self.alpha)
-        ends, lengths = reachability_edges(X, metric, min_samples, alpha, max_distance, team)
+        index = Index(metric.embed(X, team))
+        ends, lengths, _ = reachability(index, min_samples, alpha, max_distance, team)
         tree, _ = _single_linkage(ends, lengths, count, max_distance / alpha, team)
         rule = self._rule()
         condensed = condense(tree, rule.min_size, ALL_ONES, ALL_ONES, team)
@@ -216,10 +218,9 @@ class HDBSCAN(Clusterer):
             means = [_centroid(X[rows], strengths[rows], metric) for rows in groups]
             self.centroids_ = np.reshape(means, (-1, X.shape[1]))
         if self.store_centers != "centroid":
-            data = metric.embed(X, team)
-            blocks = metric.blocks(data, data, team)
+            blocks = metric.embed(X, team).blocks
             costs = (
-                np.concatenate([block @ strengths[rows] for _, block in blocks(rows, rows)])
+                np.concatenate([block @ strengths[rows] for _, block in blocks(rows, rows, team)])
                 for rows in groups
             )
             medoids = [rows[cost.argmin()] for rows, cost in zip(groups, costs, strict=True)]
@@ -253,7 +254,7 @@ def _single_linkage(
 
 def _centroid(X: Any, weights: Array, metric: Metric) -> Array:
     """Places are averaged in space, since the mean of 179 and -179 degrees is not 0."""
-    if not metric.radius:
+    if not metric.scale.radius:
         return X.T @ weights / weights.sum()
     unit = np.pi / 180 if metric.name == "haversine_km" else 1
     latitude, longitude = unit * as_rows(X).take(np.arange(X.shape[0])).T.astype(np.float64)

@@ -10,7 +10,7 @@ import scipy.sparse
 from ..geometry.data.magnitude import BLOCK
 from ..geometry.distance.condensed import condensed_from_blocks, empty_condensed
 from ..inputs.estimator import N_JOBS
-from ..inputs.metrics import BLOCK_VALUES, POWER, Metric, check_precomputed
+from ..inputs.metrics import POWER, Metric, check_precomputed
 from ..inputs.sklearn_private import validate_params
 from ..inputs.validation import (
     LARGEST,
@@ -22,7 +22,7 @@ from ..inputs.validation import (
     refuse_dask,
     team_for,
 )
-from ..runtime.arrays import Array, ceil_div
+from ..runtime.arrays import Array, ceil_div, row_blocks
 from ..runtime.threads import Team
 from .merge.methods import METHODS, ON_SQUARES, SINGLE
 from .merge.plan import link_condensed, link_rows
@@ -131,12 +131,9 @@ def linkage(
     X = check_observations(X, measure, team)
     if optimal_ordering:
         check_order_fits(X.shape[0])
-    Z = link_rows(number, X, measure, check_positive_weights(sample_weight, X.shape[0]), team)
-    if optimal_ordering:
-        data = measure.embed(X, team)
-        condensed = condensed_from_blocks(measure.blocks(data, data, team), X.shape[0])
-        return best_leaf_order(Z, condensed, team)
-    return Z
+    weights, space = check_positive_weights(sample_weight, X.shape[0]), measure.embed(X, team)
+    Z = link_rows(number, space, weights, team)
+    return best_leaf_order(Z, condensed_from_blocks(space, team), team) if optimal_ordering else Z
 
 
 def _linkage_of_condensed(
@@ -190,8 +187,7 @@ def _looks_like_distances(X: Any) -> bool:
 
 def is_symmetric(X: Array, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
     """`np.allclose(X, X.T)` by bands, without its quadratic temporaries."""
-    step = 1 + BLOCK_VALUES // len(X)
-    bands = (slice(at, at + step) for at in range(0, len(X), step))
+    bands = row_blocks(len(X), len(X), 2**21)
     return all(np.allclose(X[band], X[:, band].T, rtol, atol) for band in bands)
 
 

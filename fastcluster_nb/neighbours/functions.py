@@ -1,19 +1,12 @@
 """`nearest_neighbors` and `k_distances`."""
 
-import math
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..geometry.data.rows import DenseRows, SparseRows
-from ..geometry.search.nearest import (
-    Neighbours,
-    nearest_in_blocks,
-    nearest_in_space,
-    new_neighbours,
-)
+from ..geometry.search.cores import least_radii, reduced_cores
+from ..geometry.search.found import Neighbours
+from ..geometry.search.index import Index
 from ..inputs.estimator import COUNT, N_JOBS
 from ..inputs.metrics import METRIC, POWER, Metric, check_precomputed
 from ..inputs.sklearn_private import validate_params
@@ -30,68 +23,13 @@ SHARED_ARGUMENTS: dict[str, list[Any]] = {
     "metric_params": [dict, None],
     "n_jobs": N_JOBS,
 }
-#: Rows whose distances are converted at a time, so that the temporaries stay in the cache.
-CACHED_ROWS = 16_384
-#: Floats on each side of an inverted distance among which the true one lies, even at the antipode.
-WINDOW = 2**32
 
 
-def find_neighbours(
-    X: Any,
-    queries: Any,
-    metric: Metric,
-    k: int,
-    team: Team,
-    *,
-    within: float = math.inf,
-    last_only: bool = False,
-) -> Neighbours:
-    """Search checked matrices. With `last_only`, keep just each k-th distance, as a radius."""
-    data = metric.embed(X, team)
-    asking = data if queries is X else metric.embed(queries, team, "queries", like=data)
-    count = queries.shape[0]
-    found = new_neighbours(count, 0 if last_only else k)
-    reduces = isinstance(data, DenseRows | SparseRows)
-    limit = float(metric.reduce(within)) if reduces else within
-    if isinstance(data, DenseRows) and metric.norm:
-        nearest_in_space(data, asking, metric.norm, k, limit, found, team)
-    else:
-        blocks = metric.blocks(asking, data, team, reduce_sparse=True)
-        nearest_in_blocks(blocks(np.arange(count), np.arange(X.shape[0])), k, limit, found, team)
-    if reduces and last_only:
-        _convert_in_place(found.last, partial(_least_radius, metric), team)
-    elif reduces:
-        _convert_in_place(found.distances, metric.expand, team)
-    return found
-
-
-def _convert_in_place(results: Array, convert: Callable[[Array], Array], team: Team) -> None:
-    def convert_rows(first: int, last: int) -> None:
-        for start in range(first, last, CACHED_ROWS):
-            part = results[start : min(last, start + CACHED_ROWS)]
-            part[:] = convert(part)
-
-    team.run(convert_rows, len(results), 5 * results.size)
-
-
-def _least_radius(metric: Metric, values: Array) -> Array:
-    """Return the smallest distances whose reduced form reaches `values`, by bisecting their bits."""
-    guess = metric.expand(values).view(np.int64)
-
-    def reaches(radii: Array, targets: Array = values) -> Array:
-        return np.asarray(metric.reduce(radii.view(np.float64)) >= targets)
-
-    radii = np.where(reaches(guess), guess, guess + 1)
-    unsure = (values > 0) & (~reaches(radii) | reaches(radii - 1))
-    if unsure.any():
-        targets = values[unsure]
-        low, high = np.maximum(guess[unsure] - WINDOW, 0), guess[unsure] + WINDOW
-        for _ in range(WINDOW.bit_length() + 1):
-            middle = low + (high - low) // 2
-            enough = reaches(middle, targets)
-            low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-        radii[unsure] = high
-    return radii.view(np.float64)
+def find_neighbours(X: Any, queries: Any, metric: Metric, k: int, team: Team) -> Neighbours:
+    """Search checked matrices, once."""
+    space = metric.embed(X, team)
+    asking = None if queries is X else metric.embed(queries, team, "queries", like=space)
+    return Index(space).nearest(asking, k, team)
 
 
 def check_points(X: Any, metric: Metric, k: int, name: str, team: Team) -> Any:
@@ -151,9 +89,9 @@ def nearest_neighbors(
     return found.distances, found.rows.astype(np.intp)
 
 
-def core_distances(X: Any, min_samples: int, metric: Metric, team: Team) -> Array:
-    """Return, in row order, the smallest `eps` at which each row of a checked matrix is core."""
-    return find_neighbours(X, X, metric, int(min_samples), team, last_only=True).last
+def core_distances(index: Index, min_samples: int, team: Team) -> Array:
+    """Return, in row order, the smallest `eps` at which each row is core."""
+    return least_radii(index.space.scale, reduced_cores(index, int(min_samples), team), team)
 
 
 @validate_params({**SHARED_ARGUMENTS, "min_samples": [COUNT]}, prefer_skip_nested_validation=True)
@@ -178,6 +116,6 @@ def k_distances(
     """
     team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
     X = check_points(X, measure, min_samples, "min_samples", team)
-    curve = core_distances(X, min_samples, measure, team)
+    curve = core_distances(Index(measure.embed(X, team)), min_samples, team)
     sort_in_place(curve, team)
     return curve

@@ -17,6 +17,8 @@ NOISE = -1
 UNCLAIMED = 2**31 - 1
 #: Sums of weights stay below two to this power, well inside int64.
 WEIGHT_BITS = 62
+#: Weights are rounded up to a unit, which may be at most this share of `min_samples`.
+COARSEST_UNIT = 2.0**-20
 #: Rows that are fetched ahead of a scattered write, to cover memory's latency.
 LOOKAHEAD = 48
 
@@ -43,8 +45,15 @@ def quorum_of(weights: Array, min_samples: int) -> Quorum:
         needed = min(min_samples, 2**WEIGHT_BITS)
         return Quorum(np.empty(0, np.int64), needed, needed)
     signed = weights.min() < 0
-    weights = weights if signed else np.minimum(weights, min_samples)  # more changes nothing
+    # A weight that outweighs all those of the other sign need be no larger.
+    weights = np.minimum(weights, min_samples - 2 * weights[weights < 0].sum())
+    weights = np.maximum(weights, -2 * weights[weights > 0].sum()) if signed else weights
     unit = 2.0 ** (math.frexp(np.abs(weights).sum() + min_samples)[1] - WEIGHT_BITS)
+    if signed and unit > COARSEST_UNIT * min_samples:
+        raise ValueError(
+            f"sample_weight runs from {weights.min():.3g} to {weights.max():.3g}, so its sums cannot be "
+            f"told from min_samples={min_samples}. Use smaller weights of one sign or the other."
+        )
     needed = math.ceil(min_samples * (1 - 2.0**-50) / unit)  # three weights of 1/3 make one
     return Quorum(np.ceil(weights / unit).astype(np.int64), needed, 2**63 - 1 if signed else needed)
 

@@ -25,6 +25,12 @@ from .dbscan import NOISE, UNCLAIMED, Quorum, weight_of
 
 #: From this many pairs on, two cells first drop the points that are far from the other's box.
 CROWDED = 2048
+#: Two cells may measure this many pairs for each of their points before the grid gives up.
+PAIRS_PER_POINT = 256
+
+
+class CrowdedCells(Exception):
+    """Two crowded cells come close without touching. The k-d tree can tell that in linear time."""
 
 
 class Scratch(NamedTuple):
@@ -47,27 +53,31 @@ class GridNeighbourhoods:
         self.order = grid.order
         self._cells = len(grid.starts) - 1
 
-    def _sweep(self, task: Callable[..., None], *args: Any) -> None:
+    def _sweep(self, title: str, task: Callable[..., None], *args: Any) -> None:
         grid = self._grid
         cost = 5.0 * len(grid.spans) * self._cells + 10 * len(self.order)
         scratch = PerThread(_new_scratch, len(grid.spans))
         args = grid, self._norm, self._radius, *args
-        self._team.run(task, self._cells, cost, *args, scratch=scratch)
+        with self._team.stage(title, cost):
+            self._team.run(task, self._cells, cost, *args, scratch=scratch)
 
     def find_cores(self, quorum: Quorum) -> Array:
         core = np.zeros(len(self.order) + PADDING, np.uint8)
         self._forest = np.full(self._cells + PADDING, ABSENT, np.int32)
         self._first_rows = np.empty(self._cells, np.int32)
-        self._sweep(_find_cores, quorum, core, self._forest, self._first_rows)
+        self._sweep("Finding cores", _find_cores, quorum, core, self._forest, self._first_rows)
         return core.view(np.bool_)
 
     def join_cores(self, core: Array) -> tuple[Array, Array]:
-        self._sweep(_join_cells, core.view(np.uint8), self._forest)
+        gave_up = np.zeros(1, np.bool_)
+        self._sweep("Joining cores", _join_cells, core.view(np.uint8), self._forest, gave_up)
+        if gave_up[0]:
+            raise CrowdedCells
         return self._forest, self._first_rows
 
     def label(self, core: Array, clusters: Array) -> Array:
         labels = np.empty(len(self.order), np.int32)
-        self._sweep(_label, core.view(np.uint8), clusters, labels)
+        self._sweep("Labelling borders", _label, core.view(np.uint8), clusters, labels)
         return labels
 
 
@@ -142,7 +152,14 @@ def _fit_box(grid: Grid, begin: int, end: int, box: Array) -> None:
 
 @helper
 def _cores_touch(
-    grid: Grid, norm: Norm, radius: float, cell: int, other: int, core: Array, box: Array
+    grid: Grid,
+    norm: Norm,
+    radius: float,
+    cell: int,
+    other: int,
+    core: Array,
+    box: Array,
+    gave_up: Array,
 ) -> bool:
     start, stop = i64(grid.starts[u64(cell)]), i64(grid.starts[u64(cell + 1)])
     begin, end = grid.starts[u64(other)], grid.starts[u64(other + 1)]
@@ -160,6 +177,9 @@ def _cores_touch(
             if _reaches_core(grid, norm, radius, at + lowest_bit(points), other, core):
                 return True
             points, pairs = points & (points - 1), pairs + end - begin
+        if pairs > PAIRS_PER_POINT * (stop - start + end - begin):
+            gave_up[0] = True
+            break
     return False
 
 
@@ -172,12 +192,13 @@ def _join_cells(
     radius: float,
     core: Array,
     forest: Array,
+    gave_up: Array,
     scratch: Scratch,
 ) -> None:
     """Each cell looks back at earlier ones, which are mostly joined already: one test does for all."""
     place_cursors(grid, first, scratch.cursors)
     for cell in range(first, last):
-        if forest[u64(cell)] == ABSENT:
+        if forest[u64(cell)] == ABSENT or gave_up[0]:
             continue
         root = find(forest, cell)
         for row in range(len(grid.spans)):
@@ -191,7 +212,9 @@ def _join_cells(
                 other = low + highest_bit(others)
                 others ^= 1 << other - low
                 apart = find(forest, other) != root
-                if apart and _cores_touch(grid, norm, radius, cell, other, core, scratch.box):
+                if apart and _cores_touch(
+                    grid, norm, radius, cell, other, core, scratch.box, gave_up
+                ):
                     root = union(forest, root, other)
                     others &= bits(parents != root)
         find(forest, cell)  # later cells then see the root at once

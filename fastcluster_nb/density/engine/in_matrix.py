@@ -1,14 +1,13 @@
-"""Neighbourhoods from distances that are given whole, or computed a block of rows at a time."""
+"""Neighbourhoods from distances that are given."""
 
 import numpy as np
 
 from ...geometry.data.rows import DenseRows, Rows, SparseRows
-from ...geometry.distance.pairwise import Blocks
-from ...geometry.graph.union_find import ABSENT, new_forest, union
+from ...geometry.graph.union_find import ABSENT
 from ...runtime.arrays import Array, i64
 from ...runtime.jit import helper, kernel
 from ...runtime.threads import Team
-from .dbscan import NOISE, UNCLAIMED, Quorum, weight_of
+from .dbscan import NOISE, Quorum, weight_of
 
 
 class GraphNeighbourhoods:
@@ -74,39 +73,3 @@ def _flood(graph: SparseRows, radius: float, core: Array, founders: Array, stack
                     if graph.values[at] <= radius and founders[column] == ABSENT:
                         founders[column], stack[height] = founder, column
                         height += core[column]
-
-
-class BlockNeighbourhoods:
-    """A symmetric distance that only `blocks` can compute."""
-
-    def __init__(self, blocks: Blocks, count: int, radius: float) -> None:
-        self._blocks, self._radius, self.order = blocks, radius, np.arange(count, dtype=np.int32)
-
-    def find_cores(self, quorum: Quorum) -> Array:
-        core, weights = np.empty(len(self.order), np.bool_), quorum.weights[: len(self.order)]
-        for rows, block in self._blocks(self.order, self.order):
-            near = block <= self._radius
-            totals = near @ weights if weights.size else np.count_nonzero(near, axis=1)
-            core[rows] = totals >= quorum.needed
-        return core
-
-    def join_cores(self, core: Array) -> tuple[Array, Array]:
-        forest, cores = new_forest(core), self.order[core]
-        for rows, block in self._blocks(cores, cores):
-            _join_block(forest, rows, cores, np.ascontiguousarray(block <= self._radius))
-        return forest, self.order
-
-    def label(self, core: Array, clusters: Array) -> Array:
-        labels, cores = clusters.copy(), self.order[core]
-        for rows, block in self._blocks(self.order[~core], cores):
-            least = np.where(block <= self._radius, clusters[cores], UNCLAIMED).min(axis=1)
-            labels[rows] = np.where(least == UNCLAIMED, NOISE, least)
-        return labels
-
-
-@kernel
-def _join_block(forest: Array, rows: Array, columns: Array, near: Array) -> None:
-    for i in range(len(rows)):
-        for j in range(len(columns)):
-            if near[i, j]:
-                union(forest, rows[i], columns[j])

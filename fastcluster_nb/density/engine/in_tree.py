@@ -8,17 +8,26 @@ import numpy as np
 from ...geometry.distance.norms import Norm
 from ...geometry.graph.union_find import ABSENT, find, new_forest, union
 from ...geometry.search.kdtree import RUN, KDTree
-from ...geometry.search.packets import is_leaf, new_stack, push_children, to_leaf, to_node
+from ...geometry.search.packets import (
+    is_leaf,
+    new_stack,
+    push_children,
+    to_far_corner,
+    to_leaf,
+    to_node,
+)
 from ...runtime.arrays import Array, ceil_div, u64
 from ...runtime.jit import helper, kernel
 from ...runtime.simd.access import load, store
-from ...runtime.simd.operations import bits, lane_max, lane_min, lowest_bit, splat, where
+from ...runtime.simd.operations import bits, lane_max, lane_min, lowest_bit, mask_of, splat, where
 from ...runtime.threads import PerThread, Team
 from .dbscan import NOISE, UNCLAIMED, Quorum, weight_of
 
 #: What a node's cores are known to be: none at all, or perhaps in several sets. Otherwise its entry
 #: is one of them, and all the others are in that one's set.
 NO_CORES, MIXED = -1, -2
+#: Neighbours from which it pays to look for nodes that are wholly in reach.
+MANY = 128
 
 
 class TreeNeighbourhoods:
@@ -26,27 +35,33 @@ class TreeNeighbourhoods:
         self._tree, self._norm, self._radius, self._team = tree, norm, radius, team
         self.order = tree.order
 
-    def _walk(self, task: Callable[..., None], *args: Any) -> None:
+    def _walk(self, title: str, task: Callable[..., None], *args: Any) -> None:
         tree, packets = self._tree, ceil_div(len(self.order), RUN)
         cost = 2.0 * tree.columns.size * tree.most_visits()
-        scratch = PerThread(lambda: (new_stack(), np.empty(RUN, np.int64)))
-        self._team.run(task, packets, cost, tree, self._norm, self._radius, *args, scratch=scratch)
+        scratch = PerThread(lambda: (new_stack(), np.empty(RUN, np.int64), new_stack()))
+        with self._team.stage(title, cost):
+            self._team.run(
+                task, packets, cost, tree, self._norm, self._radius, *args, scratch=scratch
+            )
 
     def find_cores(self, quorum: Quorum) -> Array:
         core = np.empty(self._tree.columns.shape[1], np.bool_)
-        self._walk(_find_cores, quorum, core)
+        before = np.concatenate([[0], quorum.weights.cumsum()]) if quorum.weights.size else None
+        starts, stops = self._tree.starts, self._tree.stops
+        wholes = stops - starts if before is None else before[stops] - before[starts]
+        self._walk("Finding cores", _find_cores, quorum, wholes, core)
         return core
 
     def join_cores(self, core: Array) -> tuple[Array, Array]:
         tree, forest = self._tree, new_forest(core)
         before = np.concatenate([[0], core.cumsum()])
         self._members = np.where(before[tree.stops] > before[tree.starts], MIXED, NO_CORES)
-        self._walk(_join_cores, forest, self._members)
+        self._walk("Joining cores", _join_cores, forest, self._members)
         return forest, self.order.astype(np.int32)
 
     def label(self, core: Array, clusters: Array) -> Array:
         labels = clusters.copy()
-        self._walk(_claim_borders, clusters, self._members, labels)
+        self._walk("Labelling borders", _claim_borders, clusters, self._members, labels)
         return labels
 
 
@@ -58,18 +73,31 @@ def _find_cores(
     norm: Norm,
     radius: float,
     quorum: Quorum,
+    wholes: Array,
     core: Array,
     scratch: Any,
 ) -> None:
-    stack, totals = scratch
+    """Where many neighbours are needed, a node that is wholly in reach counts at once, by `wholes`."""
+    (stack, totals, entering), by_wholes = (
+        scratch,
+        quorum.enough > wholes[0] / len(tree.order) * MANY,
+    )
     for packet in range(first, last):
         store(totals, 0, splat(0, np.int64, RUN))
-        base, counting, stack[0], height = packet * RUN, -1, 0, 1
+        base, counting, stack[0], entering[0], height = packet * RUN, -1, 0, -1, 1
         while height:
             height -= 1
             node = stack[u64(height)]
-            lanes = counting & bits(to_node(norm, tree, packet, tree, node) <= radius)
+            lanes = counting & entering[u64(height)]
+            lanes &= bits(to_node(norm, tree, packet, tree, node) <= radius)
+            if lanes and by_wholes:
+                inside = lanes & bits(to_far_corner(norm, tree, packet, tree, node) <= radius)
+                gains = where(mask_of(inside, RUN), wholes[u64(node)], splat(0, np.int64, RUN))
+                store(totals, 0, load(totals, 0, RUN) + gains)
+                counting = bits(load(totals, 0, RUN) < quorum.enough)
+                lanes &= counting & ~inside
             if lanes and not is_leaf(tree, node):
+                entering[u64(height)] = entering[u64(height + 1)] = lanes
                 height = push_children(tree, node, tree, base + lowest_bit(lanes), stack, height)
             elif lanes:
                 start = tree.starts[u64(node)]
@@ -159,9 +187,13 @@ def _claim_borders(
         while height and loose:
             height -= 1
             node = stack[u64(height)]
-            if members[u64(node)] == NO_CORES:
+            member, lanes = members[u64(node)], loose
+            if member == NO_CORES:
                 continue
-            lanes = loose & bits(to_node(norm, tree, packet, tree, node) <= radius)
+            if member != MIXED:
+                held = load(labels, base, RUN)
+                lanes &= bits((held == NOISE) | (held > clusters[u64(member)]))
+            lanes &= bits(to_node(norm, tree, packet, tree, node) <= radius)
             start = tree.starts[u64(node)]
             if lanes and not is_leaf(tree, node):
                 height = push_children(tree, node, tree, base + lowest_bit(lanes), stack, height)

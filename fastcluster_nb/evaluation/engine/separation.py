@@ -6,13 +6,14 @@ import numpy as np
 
 from ...geometry.data.rows import IN_FLIGHT, DenseRows, Rows, dense_rows, near_origin, subset
 from ...geometry.distance.norms import Norm
-from ...geometry.distance.pairwise import Blocks, all_distances, squares_to_own
+from ...geometry.distance.pairwise import all_distances, squares_to_own
 from ...geometry.distance.tiles import (
     DOUBLE_LANES,
     empty_double_tile,
     fill_double_tile,
     reduced_to_four,
 )
+from ...geometry.spaces.space import Space
 from ...kmeans.backends.sums import cluster_means
 from ...runtime.arrays import ALL_ONES, Array, aligned_empty, ceil_div, u64
 from ...runtime.jit import helper, kernel
@@ -142,9 +143,9 @@ def by_centroids(X: Rows, labels: Array, sizes: Array, queries: Array, team: Tea
     return means
 
 
-def by_blocks(blocks: Blocks, labels: Array, sizes: Array, queries: Array) -> Array:
+def by_blocks(space: Space, labels: Array, sizes: Array, queries: Array, team: Team) -> Array:
     order, parts = labels.argsort(stable=True), []
-    for rows, block in blocks(queries, order):
+    for rows, block in space.blocks(queries, order, team):
         totals = np.add.reduceat(block, sizes.cumsum() - sizes, axis=1, dtype=np.float64)
         parts.append(_from_means(totals / sizes, labels[rows], sizes))
     return np.hstack(parts)

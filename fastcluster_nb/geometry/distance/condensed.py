@@ -7,8 +7,9 @@ from ...runtime.jit import kernel
 from ...runtime.memory import available_bytes, fits
 from ...runtime.simd.access import store, store_first
 from ...runtime.threads import PerThread, Team
+from ..spaces.space import Space
 from .norms import Norm, true_distances
-from .pairwise import BATCH, Blocks
+from .pairwise import BATCH
 from .tiles import DOUBLE_LANES, as_tiles, reduced_to_four
 
 #: Blocks come in this many bands of rows, so that little of the lower triangle is computed. Bands
@@ -39,11 +40,13 @@ def empty_condensed(count: int) -> Array:
     return np.empty(count * (count - 1) // 2)
 
 
-def condensed_from_blocks(blocks: Blocks, count: int) -> Array:
+def condensed_from_blocks(space: Space, team: Team) -> Array:
+    """Return the true distances of any space."""
+    count = space.count
     values, offsets, rows = empty_condensed(count), row_offsets(count), np.arange(count)
     step = max(LEAST_BAND, count // BANDS)
     for first in range(0, count, step):
-        for some, block in blocks(rows[first : first + step], rows[first:]):
+        for some, block in space.blocks(rows[first : first + step], rows[first:], team):
             for row, distances in zip(some, block, strict=True):
                 values[offsets[row] + row + 1 : offsets[row] + count] = distances[row + 1 - first :]
     return values

@@ -57,7 +57,15 @@ class Box(NamedTuple):
     row: int
 
 
-Target: TypeAlias = Point | Box
+class FarCorner(NamedTuple):
+    """For each point, the corner of a box that is farthest from it."""
+
+    lows: Array
+    highs: Array
+    row: int
+
+
+Target: TypeAlias = Point | Box | FarCorner
 
 
 def norm_of(p: float) -> Norm:
@@ -113,8 +121,12 @@ def _gaps(values: Any, target: Any, column: Any) -> Callable[..., Lanes]:
         row = u64(target.row)
         return values - min(max(values, target.lows[row, column]), target.highs[row, column])
 
-    if target.instance_class is Box:
-        return to_box
+    def to_corner(values: Lanes, target: FarCorner, column: int) -> Lanes:
+        row = u64(target.row)
+        return max(values - target.lows[row, column], target.highs[row, column] - values)
+
+    if target.instance_class is not Point:
+        return to_box if target.instance_class is Box else to_corner
     return lambda values, target, column: values - target.points[u64(target.row), column]
 
 

@@ -1,7 +1,7 @@
 """Exact distances from the rows of the data to a few dense points."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -22,8 +22,6 @@ from .tiles import DOUBLE_LANES, as_tiles, reduced_to_four
 BATCH = 64
 #: What is reported of a squared distance: a multiple of it, or with `ROOT`, its square root.
 ROOT = 0.0
-#: From some rows and some columns, to batches of those rows with their distances to those columns.
-Blocks: TypeAlias = Callable[[Array, Array], Iterator[tuple[Array, Array]]]
 
 
 def squares_to_own(X: Rows, points: Array, labels: Array, team: Team) -> Array:

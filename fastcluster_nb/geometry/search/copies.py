@@ -17,6 +17,9 @@ def first_copies(X: Rows, team: Team) -> Array:
 
     Rows are hashed by their place along one line. A collision only leaves copies apart.
     """
+    if not isinstance(X, DenseRows) and X.width > X.size:
+        used, columns = np.unique(X.columns, return_inverse=True)
+        X = X._replace(columns=columns, width=len(used) + 1)
     count, width = X.shape
     line = np.random.default_rng(0).standard_normal(round_up(width, STRIDE))
     if isinstance(X, DenseRows):

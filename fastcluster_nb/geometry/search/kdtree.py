@@ -20,9 +20,8 @@ from ...runtime.simd.vector import Lanes
 from ...runtime.threads import Team
 from ..data.rows import DenseRows, coordinate
 from ..distance.norms import Euclidean, Point, narrow_distances
+from .selection import LANES, scatter, select
 
-#: Points that are compared at a time.
-LANES = 8
 #: Points that searches measure at a time. A leaf is a whole number of these.
 RUN = 32
 #: A subtree of this many points stays in a core's cache while it is built.
@@ -175,39 +174,10 @@ def _keep_between(
 
 
 @helper
-def _select(values: Array, start: int, stop: int, rank: int, spare: Array) -> tuple[float, int]:
-    """Quickselect: return the `rank`-th smallest value, from 1, and which of its copies that is."""
-    while True:
-        size = stop - start
-        a = values[start + _scatter(size, size)]
-        b = values[start + size // 2]
-        c = values[start + _scatter(size + 1, size)]
-        pivot = max(min(a, b), min(max(a, b), c))
-        below = equal = 0
-        for at in range(start, stop, LANES):
-            lanes, inside = load(values, at, LANES), lane_numbers(LANES) < min(stop - at, LANES)
-            below += count_bits(bits((lanes < pivot) & inside))
-            equal += count_bits(bits((lanes == pivot) & inside))
-        if below < rank <= below + equal:
-            return pivot, rank - below
-        sign, kept = (1.0 if rank <= below else -1.0), start
-        for at in range(start, stop, LANES):
-            lanes, inside = load(values, at, LANES), lane_numbers(LANES) < min(stop - at, LANES)
-            kept += append(spare, kept, lanes, (lanes * sign < pivot * sign) & inside)
-        values, stop, rank = spare, kept, (rank if rank <= below else rank - below - equal)
-
-
-@helper
-def _scatter(number: int, size: int) -> int:
-    """A place below `size`, by the golden ratio, which neither sorted nor periodic data resemble."""
-    return (number * 2654435769 & 0xFFFFFFFF) * size >> 32
-
-
-@helper
 def _sample_value(values: Array, start: int, stop: int, rank: int, spare: Array) -> float:
     for at in range(SAMPLE):
-        spare[start + at] = values[start + _scatter(at, stop - start)]
-    return _select(spare, start, start + SAMPLE, min(max(rank, 1), SAMPLE), spare)[0]
+        spare[start + at] = values[start + scatter(at, stop - start)]
+    return select(spare, start, start + SAMPLE, min(max(rank, 1), SAMPLE), spare)[0]
 
 
 @helper
@@ -223,7 +193,7 @@ def _mark_smallest(
         kept, below = _keep_between(values, start, stop, low, high, spare)
         if below < count <= below + kept:
             pool, end, rank = spare, start + kept, count - below
-    pivot, copies = _select(pool, start, end, rank, spare)
+    pivot, copies = select(pool, start, end, rank, spare)
     for at in range(start, stop, LANES):
         lanes = load(values, at, LANES)
         left, tied = bits(lanes < pivot), bits(lanes == pivot)

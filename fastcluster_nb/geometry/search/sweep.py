@@ -1,68 +1,207 @@
-"""Tiles of sketched queries against lists of sketched rows, for data too wide for the tree."""
+"""Brute force: sharing out all pairs of rows, so that a visitor meets those within its reach.
 
-from typing import NamedTuple
+`task(first, last, pairs, visitor, scratch)` is the visitor's kernel, which calls `visit`. No two
+threads work on one query at a time, nor in a mutual sweep on one row, and each meets its pairs in
+an order that threads do not change. So visitors need no atomic operations.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime.arrays import Array, round_up
-from ...runtime.jit import helper
-from ...runtime.simd.operations import convert
+from ...runtime.arrays import Array, ceil_div, round_up
 from ...runtime.simd.processor import TILE_LANES
-from ...runtime.simd.vector import Lanes
-from ...runtime.threads import Team
-from ..data.rows import DenseRows
-from ..distance.quantised import (
-    FAR,
-    FLOOR,
-    Quantised,
-    empty_words,
-    fill_words,
-    quantise,
-    tile_header,
-)
+from ...runtime.threads import ALONE, PerThread, Team
+from ..spaces.dense import DenseSpace
+from ..spaces.space import Space, as_names
+from .crowds import Level, quantise_levels
+from .visit import Block, Judge, Side, Tiles, block_scratch, tile_scratch
 
 #: Nanoseconds for one word of one pair.
 WORD_NS = 0.009
+#: A mutual sweep cuts its rows into bands of at most this many, which stay in a core's cache; but
+#: for the threads' sake into `LEAST_BANDS`, if those are not too short to repay their tiles.
+BAND_ROWS, LEAST_BANDS, SHORTEST_BAND = 1024, 16, 256
+#: Bands are cut at multiples of this on every processor.
+BAND_STEP = 64
+#: Rows that all the queries pass before any goes on: they stay in the shared cache.
+SPAN_ROWS = 16_384
+#: The distances in one block, and the queries that take them together.
+BLOCK_DISTANCES, BLOCK_QUERIES = 2**18, 256
+NO_GROUPS = np.empty(0, np.int32)
 
 
-class Sketched(NamedTuple):
-    """Rows with their sketches. A squared distance times `unit` is in the sketches' unit."""
+class Visit(NamedTuple):
+    """A visitor with its kernel, the title of its progress bar, and the `spare` room that it needs.
 
-    rows: DenseRows
-    words: Array
-    unit: float
+    A pair of rows with equal entries in `groups` may be left out.
+    """
 
-
-def sketched(X: DenseRows, team: Team, like: Quantised | None = None) -> tuple[Sketched, Quantised]:
-    """Sketch `X`, in the frame of another sketch if the two are to be compared."""
-    if like is None:
-        sketch = quantise(X, team, worth_bytes=True)
-    else:
-        sketch = Quantised(
-            empty_words(X.shape[0], like.words.shape[1], like.words.dtype), like.frame
-        )
-        fill_words(sketch.words, X, like.frame, team)
-    return Sketched(X, sketch.words, sketch.frame.scale**2), sketch
-
-
-def padded_list(rows: Array, count: int) -> Array:
-    """Return `rows` as int32, filled up to whole tiles with `count`, a spare row's number."""
-    padded = np.full(round_up(len(rows), TILE_LANES), count, np.int32)
-    padded[: len(rows)] = rows
-    return padded
+    task: Callable[..., None]
+    visitor: Any
+    title: str
+    spare: int = 0
+    groups: Array = NO_GROUPS
 
 
 def sweep_ns(words: Array, pairs: float) -> float:
     return pairs * (words.shape[1] + 4) * WORD_NS
 
 
-@helper
-def score_limits(tile: Array, squares: Lanes, unit: float) -> Lanes:
-    """Return the score that a pair cannot exceed if it is within each lane's squared distance."""
-    return convert(min(squares * unit, FAR / 4), np.float32) - tile_header(tile, FLOOR)
+def _mutual_rounds(count: int) -> Iterator[Array]:
+    """Yield jobs that cover each pair once. In round r, band b meets band b XOR r, and no other."""
+    wanted = max(ceil_div(count, BAND_ROWS), min(LEAST_BANDS, count // SHORTEST_BAND), 1)
+    bands = np.arange(2 ** (wanted - 1).bit_length())
+    steps = np.arange(len(bands) + 1) * ceil_div(count, BAND_STEP) // len(bands)
+    edges = np.minimum(steps * BAND_STEP, count)
+    for turn in bands:
+        late = bands[bands >= bands ^ turn]
+        early = late ^ turn
+        yield np.column_stack([edges[late], edges[late + 1], edges[early], edges[early + 1]])
 
 
-@helper
-def least_score(scores: tuple[Lanes, Lanes, Lanes, Lanes]) -> Lanes:
-    """Each lane's best against four rows, so that one test can dismiss them all."""
-    return min(min(scores[0], scores[1]), min(scores[2], scores[3]))
+def _one_way_rounds(queries: int, rows: int, together: int) -> Iterator[Array]:
+    jobs = np.empty((ceil_div(queries, together), 4), np.int64)
+    jobs[:, 0] = np.arange(0, queries, together)
+    jobs[:, 1] = np.minimum(jobs[:, 0] + together, queries)
+    for begin in range(0, rows if queries else 0, SPAN_ROWS):
+        jobs[:, 2:] = begin, min(begin + SPAN_ROWS, rows)
+        yield jobs
+
+
+def _pairs_in(jobs: Array, mutual: bool) -> float:
+    sizes = (jobs[:, 1] - jobs[:, 0]) @ (jobs[:, 3] - jobs[:, 2])
+    return float(sizes / 2 if mutual and jobs[0, 0] == jobs[0, 2] else sizes)
+
+
+class Sweep(ABC):
+    """The rows of a space, ready to be swept."""
+
+    space: Space
+
+    @abstractmethod
+    def judge(self, asking: Any) -> Judge | None:
+        """Return what `exactly` needs for queries from the space `asking`."""
+
+    @abstractmethod
+    def each_pair(self, visit: Visit, rows: Array, team: Team, in_order: bool = False) -> None:
+        """Sweep every two of `rows` once. Anchors mean something only `in_order`."""
+
+    @abstractmethod
+    def against(self, visit: Visit, asking: Any, queries: Array, rows: Array, team: Team) -> None:
+        """Sweep the `queries` rows of the space `asking` against `rows`."""
+
+
+class TileSweep(Sweep):
+    """Euclidean distance, bounded by products of quantised rows."""
+
+    space: DenseSpace
+
+    def __init__(self, space: DenseSpace, team: Team) -> None:
+        self.space = space
+        self._top = quantise_levels(space.rows, np.arange(space.count, dtype=np.int32), team)
+
+    def judge(self, asking: DenseSpace) -> Judge:
+        return Judge(asking.rows, self.space.rows)
+
+    def each_pair(self, visit: Visit, rows: Array, team: Team, in_order: bool = False) -> None:
+        sides = list(_sides(self._top, rows, in_order))
+        self._run(visit, self.judge(self.space), sides, sides, team)
+
+    def against(
+        self, visit: Visit, asking: DenseSpace, queries: Array, rows: Array, team: Team
+    ) -> None:
+        top = self._top
+        if asking is not self.space:
+            top = quantise_levels(asking.rows, np.arange(asking.count, dtype=np.int32), team, top)
+        sides = list(_sides(top, queries, False)), list(_sides(self._top, rows, False))
+        self._run(visit, self.judge(asking), *sides, team)
+
+    def _run(
+        self,
+        visit: Visit,
+        judge: Judge,
+        queries: list[tuple[Side, int]],
+        rows: list[tuple[Side, int]],
+        team: Team,
+    ) -> None:
+        mutual = queries is rows
+        levels = list(zip(self._top.flattened(), queries, rows, strict=True))
+        cost = sum(sweep_ns(side.words, m * n) for _, (side, m), (_, n) in levels) / (1 + mutual)
+        with team.stage(visit.title, cost):
+            for level, (asking, m), (asked, n) in levels[::-1]:  # crowds hold the nearest pairs
+                scratch = PerThread(tile_scratch, asked.words, visit.spare)
+                unit = level.quantised.frame.scale**2
+                for jobs in _mutual_rounds(n) if mutual else _one_way_rounds(m, n, TILE_LANES):
+                    tiles = Tiles(asking, asked, judge, unit, mutual, visit.groups, jobs)
+                    cost = sweep_ns(asked.words, _pairs_in(jobs, mutual))
+                    team.run(visit.task, len(jobs), cost, tiles, visit.visitor, scratch=scratch)
+
+
+def _sides(level: Level, places: Array, in_order: bool) -> Iterator[tuple[Side, int]]:
+    """For a level and all inside it, yield the slots of the rows at `places`, and their number."""
+    crowds = level.crowds[places] if level.inner else NO_GROUPS
+    if level.inner and not in_order:  # whole tiles of one crowd are then skipped
+        order = crowds.argsort(stable=True)
+        places, crowds = places[order], crowds[order]
+    count, padded = len(places), round_up(len(places) + 1, TILE_LANES)
+    slots = np.zeros((3, padded), np.int32)
+    slots[0], slots[0, :count], slots[1, :count] = len(level.names), places, level.names[places]
+    slots[1, count:], slots[2, : len(crowds)] = slots[1, count - 1], crowds
+    yield (
+        Side(level.quantised.words, slots[0], slots[1], slots[2] if level.inner else crowds),
+        count,
+    )
+    for crowd, inner in enumerate(level.inner):
+        yield from _sides(
+            inner, inner.names.searchsorted(slots[1, :count][crowds == crowd]), in_order
+        )
+
+
+class BlockSweep(Sweep):
+    """Any distance, measured a block at a time."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+
+    def judge(self, asking: Space) -> None:
+        return None
+
+    def each_pair(self, visit: Visit, rows: Array, team: Team, in_order: bool = False) -> None:
+        names = as_names(rows)
+        self._run(visit, self.space, names, names, _mutual_rounds(len(rows)), team)
+
+    def against(self, visit: Visit, asking: Space, queries: Array, rows: Array, team: Team) -> None:
+        rounds = _one_way_rounds(len(queries), len(rows), BLOCK_QUERIES)
+        self._run(visit, asking, as_names(queries), as_names(rows), rounds, team)
+
+    def _run(
+        self,
+        visit: Visit,
+        asking: Space,
+        queries: Array,
+        rows: Array,
+        rounds: Iterator[Array],
+        team: Team,
+    ) -> None:
+        mutual, pair_ns = queries is rows, self.space.pair_ns
+        scratch = PerThread(block_scratch, min(len(rows), SPAN_ROWS), visit.spare)
+
+        def do_jobs(first: int, last: int, jobs: Array) -> None:
+            for start, stop, begin, end in jobs[first:last].tolist():
+                step = BLOCK_DISTANCES // max(stop - start, 1)
+                for at in range(begin, end if stop > start else begin, step):
+                    top = max(start, at) if mutual else start
+                    some, others = queries[top:stop], rows[at : min(at + step, end)]
+                    distances = asking.measure(some, self.space, others, ALONE)
+                    block = Block(
+                        distances, some, others, mutual, top - at if mutual else len(rows)
+                    )
+                    visit.task(0, len(some), block, visit.visitor, scratch.value)
+
+        with team.stage(visit.title, pair_ns * len(queries) * len(rows) / (1 + mutual)):
+            crew = team if self.space.is_thread_safe else team.alone
+            for jobs in rounds:
+                crew.run(do_jobs, len(jobs), pair_ns * _pairs_in(jobs, mutual), jobs)

@@ -7,14 +7,14 @@ import numpy as np
 from ...geometry.data.rows import dense_rows
 from ...geometry.distance.quantised import scores_of
 from ...geometry.distance.tiles import empty_tile, fill_tile
-from ...geometry.search.sweep import (
+from ...geometry.search.sketched import (
     Sketched,
     least_score,
     padded_list,
     score_limits,
     sketched,
-    sweep_ns,
 )
+from ...geometry.search.sweep import sweep_ns
 from ...runtime.arrays import Array
 from ...runtime.jit import helper, kernel
 from ...runtime.simd.access import load

@@ -11,8 +11,8 @@ import scipy.sparse
 
 from ...geometry.graph.heap import Heap, heap_of, set_key, truncated, without
 from ...geometry.graph.union_find import components
-from ...inputs.metrics import Metric
-from ...neighbours.functions import find_neighbours
+from ...geometry.search.index import Index
+from ...geometry.spaces.space import Space
 from ...runtime.arrays import Array, i64
 from ...runtime.jit import helper, kernel
 from ...runtime.sorting import sort_in_place
@@ -50,17 +50,18 @@ def _distinct_edges(graph: Any, team: Team) -> Array:
     return np.column_stack(np.divmod(keys, count))
 
 
-def graph_edges(connectivity: Any, X: Any, metric: Metric, team: Team) -> tuple[Array, int]:
+def graph_edges(connectivity: Any, space: Space, team: Team) -> tuple[Array, int]:
     """Return the edges, each once, and the number of components; every two get their shortest link."""
-    count, graph = X.shape[0], scipy.sparse.coo_array(connectivity)
+    count, graph = space.count, scipy.sparse.coo_array(connectivity)
     if graph.shape != (count, count):
-        raise ValueError(f"Wrong shape for connectivity matrix: {graph.shape} when X is {X.shape}")
+        raise ValueError(
+            f"Wrong shape for connectivity matrix: {graph.shape} when X has {count} rows"
+        )
     edges = [_distinct_edges(graph, team)]
     parts = components(edges[0], np.arange(count, dtype=np.int32), team)
     for part in range(1, parts.max() + 1):
         inside, before = np.flatnonzero(parts == part), np.flatnonzero(parts < part)
-        queries = X[np.ix_(before, inside)] if metric.name == "precomputed" else X[before]
-        found = find_neighbours(X[inside], queries, metric, 1, team)
+        found = Index(space.subset(inside, team)).nearest(space.subset(before, team), 1, team)
         order = np.lexsort([found.distances[:, 0], parts[before]])
         closest = order[np.searchsorted(parts[before][order], np.arange(part))]
         edges.append(np.column_stack([before[closest], inside[found.rows[closest, 0]]]))
@@ -68,12 +69,12 @@ def graph_edges(connectivity: Any, X: Any, metric: Metric, team: Team) -> tuple[
 
 
 def link_along(
-    edges: Array, method: int, X: Any, metric: Metric, weights: Array, team: Team
+    edges: Array, method: int, X: Any, space: Space, weights: Array, team: Team
 ) -> Array:
     """Return the linkage matrix, in order of merging."""
     count = X.shape[0]
     if method == SINGLE:  # Kruskal's algorithm
-        lengths = metric.paired(X, edges, team)
+        lengths = space.paired(edges, team)
         return linkage_matrix(*in_order_of_height(edges.astype(np.int32), lengths, team), count)
     weights = weights.copy() if weights.size else np.ones(count)
     if method in ON_SQUARES:
@@ -83,7 +84,7 @@ def link_along(
         team.run(_measure_edges, len(edges), cost, centroids, weights, edges, values)
     else:
         centroids = new_centroids(method, np.empty((count, 0)))
-        values = metric.paired(X, edges, team)
+        values = space.paired(edges, team)
     owners, (heads, marks) = edges.flatten(), np.full((2, count), END)
     graph = Graph(owners, np.empty_like(owners), heads, values, np.ones(len(edges), bool), marks)
     ALONE.run(_thread_lists, len(owners), SCATTERED_NS * len(owners), graph)

@@ -1,18 +1,18 @@
 """From observations or distances to a linkage matrix, by the engine that suits them."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ...geometry.data.rows import DenseRows
 from ...geometry.distance.condensed import check_matrix_fits, condensed_from_blocks, matrix_bytes
-from ...inputs.metrics import Metric
+from ...geometry.spaces.dense import DenseSpace
+from ...geometry.spaces.space import Space
 from ...runtime.arrays import Array
 from ...runtime.memory import available_bytes
 from ...runtime.sorting import sort_in_place, stable_order, take_rows
 from ...runtime.threads import SCATTERED_NS, Team
-from ..spanning.plan import spanning_edges
+from ..spanning.reachability import single_linkage
 from ..tree.merges import Merges, in_order_of_height, linkage_matrix, new_merges
 from .clusters import Clusters, new_clusters
 from .in_matrix import merge_by_matrix
@@ -47,30 +47,29 @@ def link_condensed(method: int, values: Array, count: int, weights: Array, team:
     return _finish(method, merges, team)
 
 
-def link_rows(method: int, X: Any, metric: Metric, weights: Array, team: Team) -> Array:
-    """Link the rows of a checked matrix."""
-    data, count = metric.embed(X, team), X.shape[0]
-    if not isinstance(data, DenseRows) or metric.norm is None or metric.norm.p < 1:
-        values = condensed_from_blocks(metric.blocks(data, data, team), count)
+def link_rows(method: int, space: Space, weights: Array, team: Team) -> Array:
+    count, scale = space.count, space.scale
+    if method == SINGLE and space.is_symmetric:
+        return single_linkage(space, team)
+    if not isinstance(space, DenseSpace) or space.norm.p < 1:
+        values = condensed_from_blocks(space, team)
         if method in ON_SQUARES:
             team.run(lambda a, b: np.square(values[a:b], out=values[a:b]), len(values), len(values))
         return link_condensed(method, values, count, weights, team)
-    if method == SINGLE:
-        return linkage_matrix(*in_order_of_height(*spanning_edges(data, metric, team), team), count)
-    merges = new_merges(count)
+    data, merges = space.rows, new_merges(count)
     if count > FEW_CENTROIDS:
         points, clusters = _distinct_points(data, weights, merges, team)
     else:
         points, clusters = data.take(slice(None)), _singletons(count, weights)
-    if method in ON_SQUARES or (method != COMPLETE and metric.is_square):
+    if method in ON_SQUARES or (method != COMPLETE and scale.is_square):
         merge_by_centroids(method, points, clusters, merges, team)
     else:
-        fewest, on_sphere = _clusters_for_matrix(method, *points.shape), metric.radius is not None
-        merge_by_members(method, metric.norm, on_sphere, points, clusters, fewest, merges, team)
-    if method == COMPLETE or metric.is_square:
-        merges.heights[:] = metric.expand(merges.heights)
-    elif metric.radius:
-        merges.heights[:] *= metric.radius
+        fewest, on_sphere = _clusters_for_matrix(method, *points.shape), scale.radius is not None
+        merge_by_members(method, space.norm, on_sphere, points, clusters, fewest, merges, team)
+    if method == COMPLETE or scale.is_square:
+        merges.heights[:] = scale.expand(merges.heights)
+    elif scale.radius:
+        merges.heights[:] *= scale.radius
     return _finish(method, merges, team)
 
 

@@ -10,7 +10,7 @@ from ...geometry.distance.condensed import condensed_from_points
 from ...geometry.distance.norms import Euclidean, Norm
 from ...geometry.graph.heap import heap_of
 from ...geometry.search.kdtree import KDTree
-from ...geometry.search.packets import kth_squares, tree_prunes
+from ...geometry.search.plan import kth_reduced, tree_prunes
 from ...runtime.arrays import Array
 from ...runtime.threads import LONGEST_PIECE_NS, PerThread, Team
 from ..tree.merges import Merges, until_made
@@ -151,7 +151,7 @@ def merge_by_centroids(
             engine, clusters, _ = tree_over(centroids, Euclidean(), clusters, team)
             centroids = engine.centroids
             rows = dense_rows(centroids.points)
-            pruning = tree_prunes(engine.tree, rows, partial(kth_squares, rows, 2, team=team))
+            pruning = tree_prunes(engine.tree, rows, partial(kth_reduced, rows, 2, team=team))
             tiles = None if pruning else CentroidTiles(centroids, clusters, team)
             stage = Stage(engine, clusters, _search_ns(engine.tree), merges, team, tiles)
             if method in INVERTING:

@@ -14,14 +14,18 @@ from ..tree.merges import Merges, new_merges, record
 LANES = 16
 
 
-def spanning_edges_of(values: Array, count: int, cores: Array | None = None) -> tuple[Array, Array]:
+def spanning_edges_of(
+    values: Array, count: int, cores: Array | None = None, offsets: Array | None = None
+) -> tuple[Array, Array]:
     """Return the edges of a minimum spanning tree, and their lengths, which must be finite.
 
-    No edge is shorter than either of its ends' `cores`.
+    No edge is shorter than either of its ends' `cores`. Rows i < j are `values[offsets[i] + j]` apart;
+    by default the matrix is condensed.
     """
     floors = np.full(count + LANES, np.inf)  # which also rules out the lanes past the end
     floors[:count] = -np.inf if cores is None else cores
-    offsets, values, tree = row_offsets(count), read_only(values), new_merges(count)
+    offsets = row_offsets(count) if offsets is None else offsets
+    values, tree = read_only(values), new_merges(count)
     parts = new_forest(np.ones(count, np.bool_))
     while tree.made[0] < count - 1:
         lengths, others = np.full(count + LANES, np.inf), np.zeros(count + LANES, np.int32)

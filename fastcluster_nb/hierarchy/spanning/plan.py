@@ -1,66 +1,101 @@
-"""Single linkage, plain or of mutual reachability, as a minimum spanning tree."""
+"""The minimum spanning tree of a space, by the route that suits it. All distances here are reduced."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from ...geometry.data.rows import DenseRows, dense_rows
-from ...geometry.distance.condensed import condensed_from_points
-from ...geometry.distance.norms import Norm
-from ...geometry.graph.spanning import spanning_tree
-from ...geometry.search.kdtree import RUN, build_tree
-from ...geometry.search.nearest import nearest_in_space, nearest_in_tree, new_neighbours
-from ...geometry.search.packets import TREE_WIDTH
-from ...inputs.metrics import Metric
+from ...geometry.graph.boruvka import spanning_by_boruvka
+from ...geometry.graph.exchange import kruskal, spanning_by_exchange
+from ...geometry.search.cores import reduced_cores
+from ...geometry.search.found import Neighbours, new_neighbours
+from ...geometry.search.index import Index
+from ...geometry.search.plan import TREE_WIDTH
+from ...geometry.spaces.dense import RIGHT_ANGLE, DenseSpace, SpaceWithZeros
+from ...geometry.spaces.space import Space
 from ...runtime.arrays import Array
 from ...runtime.threads import Team
 from .in_matrix import spanning_edges_of
 
-#: Neighbours that each point lists, itself included.
-LISTED = 6
-#: A matrix is done sooner than the tree for this many rows, and for as many more in each column, since
-#: boxes prune ever less; but it stays within 150 MB.
-FEW_ROWS, ROWS_PER_COLUMN, MOST_ROWS = 200, 80, 6000
+#: Neighbours that each row lists, itself included, for the tree and for sweeps.
+LISTED_IN_TREE, LISTED_IN_SWEEP = 6, 8
+#: A matrix is done sooner for this many rows, and up to `MOST_ROWS` where pairs are cheap in no other way.
+FEW_ROWS, MOST_ROWS = 400, 1200
+#: Stands for an infinite distance, which the matrix route cannot take.
+HUGE = np.finfo(np.float64).max
 
 
 def spanning_edges(
-    X: DenseRows, metric: Metric, team: Team, min_samples: int = 1, alpha: float = 1.0
-) -> tuple[Array, Array]:
-    """Return rows and weights. An edge weighs its length over `alpha`, or either end's k-distance if more."""
-    assert metric.norm is not None
-    count, width = X.shape
-    small = count <= min(FEW_ROWS + ROWS_PER_COLUMN * width, MOST_ROWS)
+    index: Index,
+    team: Team,
+    min_samples: int = 1,
+    stretch: Callable[[Array], Array] = np.asarray,
+    cores: Array | None = None,
+) -> tuple[Array, Array, Array]:
+    """Return the tree's ends and weights, and each row's core distance, unless that is given.
 
-    def scaled(cores: Array) -> Array:
-        return cores if alpha == 1 else metric.reduce(metric.expand(cores) * alpha)
-
-    span = _span_matrix if small and (min_samples == 1 or width > TREE_WIDTH) else _span_tree
-    ends, weights = span(X, metric.norm, min_samples, scaled, team)
-    return ends, metric.expand(weights) / alpha
-
-
-def _span_matrix(
-    X: DenseRows, norm: Norm, min_samples: int, scaled: Callable[[Array], Array], team: Team
-) -> tuple[Array, Array]:
-    count, cores = X.shape[0], None
-    if min_samples > 1:
-        found = new_neighbours(count, 0)
-        nearest_in_space(X, X, norm, min_samples, np.inf, found, team)
-        cores = scaled(found.last)
-    return spanning_edges_of(condensed_from_points(X.take(slice(None)), norm, team), count, cores)
-
-
-def _span_tree(
-    X: DenseRows, norm: Norm, min_samples: int, scaled: Callable[[Array], Array], team: Team
-) -> tuple[Array, Array]:
-    count, width = X.shape
-    tree, listed = build_tree(X, RUN, team), min(LISTED, count)
-    found, k = new_neighbours(count, listed), max(listed, min_samples)
-    if width <= TREE_WIDTH:
-        by_position = tree._replace(order=np.arange(count))
-        nearest_in_tree(by_position, by_position, norm, k, np.inf, found, team)
+    An edge weighs its length, or the `stretch` of either end's core distance if that is more.
+    """
+    space, k = index.space, min_samples if cores is None else 1
+    if space.count <= _rows_for_matrix(space, k):
+        return _in_matrix(space, k, stretch, cores, team)
+    if isinstance(space, SpaceWithZeros):
+        cores = reduced_cores(index, k, team) if cores is None else cores
+        return *_with_zeros(space, stretch(cores), team), cores
+    tree = index.tree_for_nearest(max(k, LISTED_IN_TREE), team)
+    if tree is None:
+        kept = min(LISTED_IN_SWEEP, space.count)
+        found = index.nearest_reduced(None, max(k, kept), kept, team)
+        cores = _kth(found, k) if cores is None else cores
+        return *spanning_by_exchange(index, found, stretch(cores), team), cores
+    assert isinstance(space, DenseSpace)
+    found = new_neighbours(space.count, kept := min(LISTED_IN_TREE, space.count))
+    by_position = tree._replace(order=np.arange(space.count))
+    index.nearest_by_tree(by_position, space, max(k, kept), np.inf, found, team)
+    if cores is None:
+        cores = np.empty(space.count)
+        cores[tree.order] = placed = _kth(found, k)
     else:
-        placed = dense_rows(X.take(tree.order))
-        nearest_in_space(placed, placed, norm, k, np.inf, found, team)
-    cores = found.last if min_samples == k else found.distances[:, min_samples - 1]
-    return spanning_tree(tree, norm, found.distances, found.rows, scaled(cores), team)
+        placed = cores[tree.order]
+    edges = spanning_by_boruvka(
+        tree, space.norm, found.distances, found.rows, stretch(placed), team
+    )
+    return *edges, cores
+
+
+def _rows_for_matrix(space: Space, k: int) -> int:
+    if not isinstance(space, DenseSpace):
+        return MOST_ROWS
+    if space.width <= TREE_WIDTH:
+        return FEW_ROWS if k == 1 else 0
+    return FEW_ROWS if space.norm.p == 2 and space.width > 64 else min(MOST_ROWS, 80 * space.width)
+
+
+def _kth(found: Neighbours, k: int) -> Array:
+    return found.last if k > found.rows.shape[1] else found.distances[:, k - 1].copy()
+
+
+def _in_matrix(
+    space: Space, k: int, stretch: Callable[[Array], Array], cores: Array | None, team: Team
+) -> tuple[Array, Array, Array]:
+    rows = np.arange(space.count)
+    matrix = space.measure(rows, space, rows, team)
+    if cores is None:
+        cores = (
+            np.partition(matrix, k - 1, axis=1)[:, k - 1].copy() if k > 1 else np.zeros(len(rows))
+        )
+    if not isinstance(space, DenseSpace):
+        np.minimum(matrix, HUGE, out=matrix)
+    floors = np.minimum(stretch(cores), HUGE)
+    ends, weights = spanning_edges_of(matrix.reshape(-1), len(rows), floors, rows * len(rows))
+    return ends, np.where(weights < HUGE, weights, np.inf), cores
+
+
+def _with_zeros(space: Space, cores: Array, team: Team) -> tuple[Array, Array]:
+    """All paths through zero rows can go through one."""
+    rows, hub = space.directed(), space.zeros[cores[space.zeros].argmin()]
+    ends = np.column_stack([np.full(space.count, hub), np.arange(space.count)])
+    weights = np.maximum(cores, max(RIGHT_ANGLE, cores[hub]))
+    if len(rows) > 1:
+        inner, lengths, _ = spanning_edges(Index(space.subset(rows, team)), team, cores=cores[rows])
+        ends, weights = np.vstack([rows[inner], ends]), np.concatenate([lengths, weights])
+    return kruskal(ends, weights, space.count, team)[:2]

@@ -1,47 +1,94 @@
 """The spanning tree of mutual reachability, from any kind of input."""
 
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 
-from ...geometry.data.rows import DenseRows
-from ...geometry.distance.condensed import condensed_from_blocks, row_offsets
-from ...geometry.distance.pairwise import Blocks
-from ...inputs.metrics import Metric
-from ...neighbours.functions import core_distances
-from ...runtime.arrays import Array
+from ...geometry.search.cores import reduced_cores
+from ...geometry.search.index import Index, is_graph
+from ...geometry.spaces.scale import Scale
+from ...geometry.spaces.space import Space
+from ...runtime.arrays import ALL_ONES, Array
 from ...runtime.jit import kernel
-from ...runtime.sorting import sort_in_place, stable_order, take_rows
 from ...runtime.threads import ALONE, SCATTERED_NS, Team
-from ..tree.merges import Merges, in_order_of_height, linkage_matrix, new_merges, record
+from ..tree.merges import in_order_of_height, linkage_matrix
 from .plan import spanning_edges
 
-
-def reachability_tree(
-    X: Any, metric: Metric, min_samples: int, alpha: float, max_distance: float, team: Team
-) -> Array:
-    edges = reachability_edges(X, metric, min_samples, alpha, max_distance, team)
-    return linkage_matrix(*in_order_of_height(*edges, team), X.shape[0], keep_sides=True)
+#: Above every reduced distance between rows, and with room to spare below infinity.
+BEYOND = 1e300
 
 
-def reachability_edges(
-    X: Any, metric: Metric, min_samples: int, alpha: float, max_distance: float, team: Team
-) -> tuple[Array, Array]:
-    """Return the ends and lengths of edges among which is a minimum spanning forest.
+class Reachability(NamedTuple):
+    """Edges among which is a minimum spanning forest, and each row's core distance."""
 
-    Two rows are as far apart as their distance over `alpha`, or as either's k-distance if more.
-    """
-    data = metric.embed(X, team)
-    if isinstance(data, DenseRows):
-        ends, weights = spanning_edges(data, metric, team, min_samples, alpha)
+    ends: Array
+    lengths: Array
+    cores: Array
+
+
+def single_linkage(space: Space, team: Team, keep_sides: bool = False) -> Array:
+    """Return the linkage matrix. With `keep_sides`, branches lie as in scikit-learn's."""
+    ends, weights, _ = spanning_edges(Index(space), team)
+    if keep_sides:
         _point_away_from_first_row(ends)
-    elif metric.name == "precomputed" and scipy.sparse.issparse(X):
-        ends, weights = _stored_edges(X, min_samples, alpha, max_distance, team)
-    else:
-        blocks = metric.blocks(data, data, team)
-        ends, weights = _prim(blocks, core_distances(X, min_samples, metric, team), alpha)
-    return ends, weights
+    edges = in_order_of_height(ends, space.scale.expand(weights), team)
+    return linkage_matrix(*edges, space.count, keep_sides)
+
+
+def reachability(
+    index: Index,
+    min_samples: int,
+    alpha: float,
+    max_distance: float,
+    team: Team,
+    weights: Array = ALL_ONES,
+) -> Reachability:
+    """Two rows are as far apart as their distance over `alpha`, or as either's core distance if more.
+
+    With `weights`, a core distance gathers that much weight, and not that many rows.
+    """
+    if is_graph(index.space):
+        return _among_stored(index, min_samples, alpha, max_distance, weights, team)
+    scale = index.space.scale
+    given = reduced_cores(index, min_samples, team, weights) if weights.size else None
+    stretch = np.asarray if alpha == 1 else partial(_stretched, scale, alpha)
+    ends, lengths, cores = spanning_edges(index, team, min_samples, stretch, given)
+    _point_away_from_first_row(ends)
+    if alpha == 1:
+        return Reachability(ends, scale.expand(lengths), scale.expand(cores))
+    lengths[lengths <= stretch(cores)[ends].max(axis=1)] = 0  # those are a core distance, exactly
+    cores = scale.expand(cores)
+    return Reachability(
+        ends, np.maximum(scale.expand(lengths) / alpha, cores[ends].max(axis=1)), cores
+    )
+
+
+def _stretched(scale: Scale, alpha: float, cores: Array) -> Array:
+    """Multiply core distances by `alpha`. Of those that pass every distance, only the order is kept."""
+    with np.errstate(over="ignore"):
+        stretched = scale.reduce(scale.expand(cores) * alpha)
+    beyond = np.isfinite(cores) & (stretched >= min(scale.reduce(np.inf), BEYOND))
+    stretched[beyond] = BEYOND * (1 + np.unique(cores[beyond], return_inverse=True)[1] / len(cores))
+    return np.asarray(stretched)
+
+
+def _among_stored(
+    index: Index, min_samples: int, alpha: float, max_distance: float, weights: Array, team: Team
+) -> Reachability:
+    cores, stored = (
+        reduced_cores(index, min_samples, team, weights),
+        index.within(None, np.inf, team),
+    )
+    if np.isinf(cores).any() and not max_distance:
+        raise ValueError(
+            f"There exists points with fewer than {min_samples} neighbors. Store more distances, or give a "
+            "`max_distance` in `metric_params` for those that are missing."
+        )
+    cores[np.isinf(cores)] = max_distance
+    owners = np.arange(len(cores), dtype=np.int32).repeat(np.diff(stored.starts))
+    lengths = np.maximum(stored.distances / alpha, np.maximum(cores[owners], cores[stored.rows]))
+    return Reachability(np.column_stack([owners, stored.rows]), lengths, cores)
 
 
 def _point_away_from_first_row(ends: Array) -> None:
@@ -79,64 +126,3 @@ def _peel_leaves(
             edges[parent] ^= edge
             others[parent] ^= row
             row = parent
-
-
-def _prim(blocks: Blocks, cores: Array, alpha: float) -> tuple[Array, Array]:
-    count = len(cores)
-    values, offsets = condensed_from_blocks(blocks, count), row_offsets(count)
-    merges, outside = new_merges(count), np.arange(count)
-    best, sources = np.full(count, np.inf), np.zeros(count, np.int64)
-    args = values, offsets, cores, alpha, outside, best, sources, merges
-    ALONE.run(_grow, count - 1, 10 * len(values), *args)
-    return merges.ends, merges.heights
-
-
-@kernel
-def _grow(
-    first: int,
-    last: int,
-    values: Array,
-    offsets: Array,
-    cores: Array,
-    alpha: float,
-    rows: Array,
-    best: Array,
-    sources: Array,
-    merges: Merges,
-) -> None:
-    """`rows[:joined]` are in the tree, the newest last; each other row has its `best` edge to it."""
-    for joined in range(first + 1, last + 1):
-        newest, pick = rows[joined - 1], joined
-        for at in range(joined, len(rows)):
-            row = rows[at]
-            distance = values[offsets[min(row, newest)] + max(row, newest)]
-            weight = max(distance / alpha, cores[row], cores[newest])
-            if weight < best[row]:
-                best[row], sources[row] = weight, newest
-            if (best[row], row) < (best[rows[pick]], rows[pick]):
-                pick = at
-        rows[joined], rows[pick] = rows[pick], rows[joined]
-        record(merges, sources[rows[joined]], rows[joined], best[rows[joined]])
-
-
-def _stored_edges(
-    graph: Any, min_samples: int, alpha: float, max_distance: float, team: Team
-) -> tuple[Array, Array]:
-    """As in scikit-learn, a row's k-distance is its k-th smallest stored value."""
-    sizes, stored = np.diff(graph.indptr), graph.tocoo()
-    if sizes.min() < min_samples and not max_distance:
-        raise ValueError(
-            f"There exists points with fewer than {min_samples} neighbors. Store more distances, or give a "
-            "`max_distance` in `metric_params` for those that are missing."
-        )
-    order, enough = stable_order(stored.data.astype(np.float64), team), sizes >= min_samples
-    rank_bits = len(order).bit_length()
-    by_row = take_rows(stored.row, order, team).astype(np.int64) << rank_bits
-    by_row |= np.arange(len(order))
-    sort_in_place(by_row, team)
-    ranks = by_row[graph.indptr[:-1][enough] + min_samples - 1] % 2**rank_bits
-    cores = np.full(len(sizes), max_distance, np.float64)
-    cores[enough] = stored.data[order[ranks]]
-    reach = np.maximum(cores.repeat(sizes), take_rows(cores, stored.col, team))
-    ends = np.column_stack([stored.row, stored.col]).astype(np.int32)
-    return ends, np.maximum(stored.data / alpha, reach)

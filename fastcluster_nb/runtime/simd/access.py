@@ -145,7 +145,8 @@ def append(code: Code, array: Any, at: Any, vector: Any, mask: Any) -> Any:
     builder, lanes, count = code.builder, vector.type.count, INT64(0)
     start = _pointer(code, *_offset(code, array, at), vector.type)
     start = builder.bitcast(start, vector.type.element.as_pointer())
-    step = {16: lanes, 8: 256 // code.kinds[2].dtype.bitwidth}.get(REGISTER_LANES, 1)
+    in_register = 32 * REGISTER_LANES // code.kinds[2].dtype.bitwidth
+    step = {16: min(lanes, in_register), 8: in_register}.get(REGISTER_LANES, 1)
     for first in range(0, lanes, step):
         part, wanted = (shuffle(builder, v, v, range(first, first + step)) for v in (vector, mask))
         marks = builder.zext(builder.bitcast(wanted, ir.IntType(step)), INT64)

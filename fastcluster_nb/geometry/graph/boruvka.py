@@ -45,7 +45,7 @@ class Summaries(NamedTuple):
     cores: Array
 
 
-def spanning_tree(
+def spanning_by_boruvka(
     tree: KDTree, norm: Norm, listed: Array, neighbours: Array, cores: Array, team: Team
 ) -> tuple[Array, Array]:
     """Return the edges' rows and weights, given each position's `neighbours` and their distances."""
@@ -68,7 +68,9 @@ def spanning_tree(
     parts, components = ceil_div(count, size * RUN), count
     search_ns = 2.0 * tree.columns.size * tree.most_visits()
     renamed = np.arange(count + PADDING, dtype=np.int32)
-    while components > 1:
+    for _ in team.steps("Spanning tree", range(count.bit_length())):  # each round halves them
+        if components == 1:
+            break
         team.run(_offer_listed, count, 8 * count, listed, neighbours, has_list, frontier)
         _choose_exits(frontier, components, exits)
         _summarise(tree, frontier, summaries)

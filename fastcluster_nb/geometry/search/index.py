@@ -1,0 +1,235 @@
+"""The index: built once over a space, and asked for the k nearest rows or for those within a radius.
+
+It owns the choice between the k-d tree and a sweep, and builds each when first needed. Threads may
+share an index: at worst they build the same thing twice.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...runtime.arrays import Array, row_blocks
+from ...runtime.grouping import group_by
+from ...runtime.threads import Team
+from ..data.rows import SparseRows
+from ..spaces.dense import RIGHT_ANGLE, DenseSpace, SpaceWithZeros
+from ..spaces.given import MatrixSpace
+from ..spaces.space import Space
+from ..spaces.sparse import SparseSpace
+from . import plan
+from .copies import first_copies
+from .found import MISSING, Balls, Neighbours, new_balls, new_neighbours, sort_balls
+from .in_graph import nearest_in_balls, stored_within
+from .in_packets import nearest_in_packets
+from .in_sweep import nearest_in_sweep, within_in_sweep
+from .in_tree import Queries, as_given, nearest_in_tree, within_in_tree
+from .kdtree import RUN, KDTree, build_tree
+from .sweep import BlockSweep, Sweep, TileSweep
+
+Built = TypeVar("Built")
+
+
+class Index:
+    """Queries are a space that was embedded like this one, or None for its own rows."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self._built: dict[Any, Any] = {}
+
+    def nearest(
+        self, queries: Space | None, k: int, team: Team, within: float = math.inf
+    ) -> Neighbours:
+        """Return each query's `k` nearest rows, with true distances. None is farther than `within`."""
+        scale = self.space.scale
+        limit = within if within == math.inf else float(scale.reach(within))
+        found = self.nearest_reduced(queries, k, k, team, limit)
+        _expand_in_place(found.distances, scale.expand, team)
+        if limit < math.inf:
+            found.distances[found.rows == MISSING] = math.inf
+        return found._replace(last=found.distances[:, -1])
+
+    def within(self, queries: Space | None, radius: float, team: Team) -> Balls:
+        """Return all the rows at `radius` or less from each query, with true distances."""
+        balls = self._within_reduced(
+            queries or self.space, float(self.space.scale.reach(radius)), team
+        )
+        _expand_in_place(balls.distances, self.space.scale.expand, team)
+        return balls
+
+    def nearest_reduced(
+        self, queries: Space | None, k: int, kept: int, team: Team, limit: float = math.inf
+    ) -> Neighbours:
+        """Like `nearest`, in reduced distances, listing only the first `kept` of each query's `k`."""
+        space, asking = self.space, queries or self.space
+        if isinstance(space, SpaceWithZeros) or isinstance(asking, SpaceWithZeros):
+            return self._nearest_with_zeros(asking, k, kept, limit, team)
+        found = new_neighbours(asking.count, kept)
+        if is_graph(asking):
+            nearest_in_balls(self._within_reduced(asking, limit, team), k, found)
+        elif (tree := self.tree_for_nearest(k, team, limit)) is not None:
+            self.nearest_by_tree(tree, asking, k, limit, found, team)
+        else:
+            # Copies beyond the k-th are in nobody's list, and have the list of the first.
+            firsts, ranks = self.copies(team)
+            nearest_in_sweep(
+                self.sweep(team), asking, np.flatnonzero(ranks < k), k, limit, found, team
+            )
+            if asking is space and (late := np.flatnonzero(ranks >= k)).size:
+                for part in found:
+                    part[late] = part[firsts[late]]
+        return found
+
+    def tree_for_nearest(self, k: int, team: Team, limit: float = math.inf) -> KDTree | None:
+        """Return the tree, or None where a sweep finds the `k` nearest sooner."""
+        space: Any = self.space
+
+        def reach(probes: Array) -> Array:
+            return np.minimum(plan.kth_reduced(space.rows, k, probes, team, space.norm), limit)
+
+        return self._tree_if_it_prunes((k, limit), reach, team)
+
+    def tree_for_radius(self, radius: float, team: Team) -> KDTree | None:
+        """Return the tree, or None where a sweep searches a reduced `radius` sooner."""
+        return self._tree_if_it_prunes(radius, lambda probes: radius, team)
+
+    def tree(self, team: Team) -> KDTree:
+        space = self.space
+        assert isinstance(space, DenseSpace)
+        return self._once("tree", lambda: build_tree(space.rows, RUN, team))
+
+    def sweep(self, team: Team) -> Sweep:
+        space = self.space
+        if isinstance(space, DenseSpace) and space.norm.p == 2:
+            return self._once("sweep", lambda: TileSweep(space, team))
+        return BlockSweep(space)
+
+    def copies(self, team: Team) -> tuple[Array, Array]:
+        """Return the first row that each is known to equal, and how many such come before it."""
+        return self._once("copies", lambda: _ranked_copies(self.space, team))
+
+    def nearest_by_tree(
+        self, tree: KDTree, asking: Any, k: int, limit: float, found: Neighbours, team: Team
+    ) -> None:
+        """Fill `found` with reduced distances, naming rows by the `order` of the given tree."""
+        kept, norm, is_own = found.rows.shape[1], asking.norm, asking is self.space
+        if asking.count < plan.PACKET_QUERIES and not is_own:
+            return nearest_in_tree(tree, as_given(asking.rows), norm, k, limit, found, team)
+        queries = tree if is_own else build_tree(asking.rows, RUN, team)
+        if k <= plan.PACKET_NEIGHBOURS:
+            return nearest_in_packets(tree, queries, norm, k, limit, found, team)
+        if 0 < kept <= plan.PACKET_NEIGHBOURS:
+            nearest_in_packets(tree, queries, norm, kept, limit, found, team)
+            found = new_neighbours(asking.count, 0)._replace(last=found.last)
+        nearest_in_tree(tree, Queries(queries.columns, queries.order), norm, k, limit, found, team)
+
+    def _once(self, key: Any, build: Callable[[], Built]) -> Built:
+        if key not in self._built:
+            self._built[key] = build()
+        return self._built[key]
+
+    def _tree_if_it_prunes(
+        self, key: Any, reach: Callable[[Array], Any], team: Team
+    ) -> KDTree | None:
+        space = self.space
+        if not isinstance(space, DenseSpace) or space.width > plan.PROBED_WIDTH:
+            return None
+        tree = self.tree(team)
+        if space.width <= plan.TREE_WIDTH:
+            return tree
+        prunes = self._once(key, lambda: plan.tree_prunes(tree, space.rows, reach, space.norm))
+        return tree if prunes else None
+
+    def _within_reduced(self, asking: Any, radius: float, team: Team) -> Balls:
+        space: Any = self.space
+        if is_graph(asking):
+            return stored_within(space, asking, radius, team)
+        if isinstance(space, SpaceWithZeros) or isinstance(asking, SpaceWithZeros):
+            if radius < RIGHT_ANGLE:
+                return self._within_directed(asking, radius, team)
+            balls = within_in_sweep(BlockSweep(space), asking, radius, team)
+        elif (tree := self.tree_for_radius(radius, team)) is None:
+            balls = within_in_sweep(self.sweep(team), asking, radius, team)
+        elif asking is space or asking.count >= plan.PACKET_QUERIES:
+            near = tree if asking is space else build_tree(asking.rows, RUN, team)
+            balls = within_in_tree(
+                tree, Queries(near.columns, near.order), space.norm, radius, team
+            )
+        else:
+            balls = within_in_tree(tree, as_given(asking.rows), space.norm, radius, team)
+        sort_balls(balls, team)
+        return balls
+
+    def _directed(self, asking: Space, team: Team) -> tuple["Index", Array, Space, Array]:
+        """Return an index of the rows that are not zero, and the queries that are not, with their names."""
+        rows, queries = self._once("directed", self.space.directed), asking.directed()
+        index = self._once("index", lambda: Index(self.space.subset(rows, team)))
+        return (
+            index,
+            rows,
+            index.space if asking is self.space else asking.subset(queries, team),
+            queries,
+        )
+
+    def _nearest_with_zeros(
+        self, asking: Space, k: int, kept: int, limit: float, team: Team
+    ) -> Neighbours:
+        index, rows, directed, queries = self._directed(asking, team)
+        zeros, among = self.space.zeros[:k], min(k, len(rows))
+        names = np.full((asking.count, k + len(zeros)), MISSING, np.int32)
+        distances = np.full(names.shape, np.inf)
+        if among and queries.size:
+            found = index.nearest_reduced(directed, among, among, team, limit)
+            distances[queries, :among], names[queries, :among] = found.distances, rows[found.rows]
+        distances[queries, k:], names[queries, k:] = RIGHT_ANGLE, zeros
+        distances[asking.zeros, :k], names[asking.zeros, :k] = RIGHT_ANGLE, np.arange(k)
+        if asking is self.space:  # each is its own nearest, in its own place or else the last
+            own = asking.zeros, np.minimum(asking.zeros, k - 1)
+            distances[own], names[own] = 0, asking.zeros
+        order = distances.argsort(axis=1, stable=True)[:, :k]
+        distances, names = (np.take_along_axis(each, order, 1) for each in (distances, names))
+        names[distances > limit], distances[distances > limit] = MISSING, np.inf
+        return Neighbours(
+            distances[:, :kept].copy(), names[:, :kept].copy(), distances[:, -1].copy()
+        )
+
+    def _within_directed(self, asking: Space, radius: float, team: Team) -> Balls:
+        index, rows, directed, queries = self._directed(asking, team)
+        sizes, found = np.full(asking.count, int(asking is self.space)), new_balls(queries[:0])
+        if rows.size and queries.size:
+            found = index._within_reduced(directed, radius, team)
+            sizes[queries] = np.diff(found.starts)
+        balls = new_balls(sizes)
+        own = balls.starts[asking.zeros] if asking is self.space else queries[:0]
+        is_found = np.ones(len(balls.rows), np.bool_)
+        balls.distances[own], balls.rows[own], is_found[own] = 0, asking.zeros[: len(own)], False
+        balls.distances[is_found], balls.rows[is_found] = found.distances, rows[found.rows]
+        return balls
+
+
+def is_graph(space: Space) -> bool:
+    """Whether the space is a sparse matrix of distances."""
+    return isinstance(space, MatrixSpace) and isinstance(space.distances, SparseRows)
+
+
+def _ranked_copies(space: Space, team: Team) -> tuple[Array, Array]:
+    rows, ranks = np.arange(space.count, dtype=np.int32), np.zeros(space.count, np.int32)
+    if not isinstance(space, DenseSpace | SparseSpace):
+        return rows, ranks
+    firsts = first_copies(space.rows, team)
+    firsts[space.zeros] = space.zeros
+    if (firsts != rows).any():
+        starts, members = group_by(firsts, space.count)
+        ranks[members] = rows - starts[firsts[members]]
+    return firsts, ranks
+
+
+def _expand_in_place(values: Array, expand: Callable[[Array], Array], team: Team) -> None:
+    flat = values.reshape(-1)
+
+    def convert(first: int, last: int) -> None:
+        for some in row_blocks(last - first, 4):
+            flat[first:last][some] = expand(flat[first:last][some])
+
+    team.run(convert, len(flat), 3 * len(flat))

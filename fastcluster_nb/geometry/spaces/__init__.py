@@ -1,0 +1,1 @@
+"""Rows together with the distance between them, in each form that a metric can take."""
