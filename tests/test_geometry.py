@@ -49,13 +49,23 @@ def score_all(words, rows, tile, scores):
             store(scores, (at + step, 0), found[step] + sketches.tile_header(tile, sketches.FLOOR))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+def largest_products(kind, width):
+    """Rows and their opposites, whose integers come nearest to overflowing a product or a sum."""
+    rng, shape = np.random.default_rng(0), (TILE_LANES // 2, width)
+    if kind == "level":
+        X = 1 + np.arange(shape[0])[:, None] * 0.01 * rng.random(shape)
+    else:  # a few equal peaks side by side
+        X = np.arange(width) < np.arange(1, shape[0] + 1)[:, None]
+    return np.vstack([X, -1.0 * X])
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "level", "peaks"])
 @pytest.mark.parametrize(
-    "width, in_bytes", [(1, False), (7, False), (301, False), (50, True), (301, True)]
+    "width, in_bytes", [(1, False), (7, False), (301, False), (50, True), (256, True), (301, True)]
 )
 def test_sketch_bounds_hold(kind, width, in_bytes, monkeypatch):
     monkeypatch.setattr(sketches, "_bytes_suffice", lambda sample: True)
-    X = sample(kind, TILE_LANES, width)
+    X = sample(kind, TILE_LANES, width) if kind in KINDS else largest_products(kind, width)
     words, frame = sketches.quantise(dense_rows(X), TEAM, in_bytes)
     assert words.dtype == (BYTE_WORDS if in_bytes and HAS_BYTE_DOT else SHORT_WORDS)
     low = np.empty((TILE_LANES, TILE_LANES), np.float32)
@@ -64,7 +74,7 @@ def test_sketch_bounds_hold(kind, width, in_bytes, monkeypatch):
     true = naive.squared_distances(X, X) * frame.scale**2
     assert (low <= true).all() and (true <= low + 2 * (slack + slack[:, None])).all()
     if kind == "blobs":
-        assert np.median(slack) < np.median(true) * (0.02 if in_bytes else 0.001)
+        assert np.median(slack) < np.median(true) * (2.56 * sketches.BYTE_MISS if in_bytes else 0.001)
 
 
 def test_int8_is_passed_over_when_it_cannot_tell_rows_apart():

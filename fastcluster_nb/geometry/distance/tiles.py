@@ -33,8 +33,8 @@ from .norms import Euclidean, Norm, add_gaps
 DOUBLE_LANES = TILE_LANES // 2
 #: A table's dtype tells what its 32-bit words hold: four int8, or two int16.
 BYTE_WORDS, SHORT_WORDS = np.dtype(np.int32), np.dtype(np.uint32)
-#: The top bit of four bytes: flipping it adds 128 to each, which `byte_dot` needs of one side.
-_BYTE_SIGNS = -0x7F7F7F80
+#: More columns than any table has.
+ALL_COLUMNS = 2**40
 
 
 class Product(NamedTuple):
@@ -64,7 +64,7 @@ def _add_term(term: Any, sums: Any, lanes: Any, value: Any) -> Callable[..., Lan
     if value == types.float64:
         return lambda term, sums, lanes, value: fma(lanes, value, sums)
     if value == from_dtype(BYTE_WORDS):
-        return lambda term, sums, lanes, value: byte_dot(sums, lanes ^ _BYTE_SIGNS, value)
+        return lambda term, sums, lanes, value: byte_dot(sums, lanes, value)
     return lambda term, sums, lanes, value: short_dot(sums, lanes, value)
 
 
@@ -79,15 +79,22 @@ def _stream(tile: Any, column: Any, ahead: Any) -> Callable[..., None]:
 
 @helper
 def against_four(
-    term: Any, tile: Array, table: Array, rows: Any, first: int, starts: Any, ahead: int | None
+    term: Any,
+    tile: Array,
+    table: Array,
+    rows: Any,
+    first: int,
+    starts: Any,
+    ahead: int | None,
+    last: int = ALL_COLUMNS,
 ) -> Any:
-    """Add to four `starts` the terms, from column `first` on, between each lane and four `rows`.
+    """Add to four `starts` the terms, from column `first` to `last`, between each lane and four `rows`.
 
     Where tiles follow one another in memory, `ahead` says how many bytes ahead to fetch.
     """
     a, b, c, d = u64(rows[0]), u64(rows[1]), u64(rows[2]), u64(rows[3])
     with_a, with_b, with_c, with_d = starts
-    for column in range(u64(first), u64(table.shape[1])):
+    for column in range(u64(first), u64(min(last, table.shape[1]))):
         lanes = load(tile, (column, 0), lanes_in(with_a))
         _stream(tile, column, ahead)
         with_a = _add_term(term, with_a, lanes, table[a, column])

@@ -29,15 +29,17 @@ def _read(name: str) -> tuple[bytes, list[str]]:
     return hashlib.sha256(source).digest(), names
 
 
-def _is_source(name: str, package: str) -> bool:
-    return name.partition(".")[0] == package and bool(getattr(sys.modules.get(name), "__file__", 0))
+def _is_source(name: str, packages: set[str]) -> bool:
+    return name.partition(".")[0] in packages and bool(
+        getattr(sys.modules.get(name), "__file__", 0)
+    )
 
 
 @functools.cache
 def source_stamp(name: str) -> bytes:
-    """Hash a module, and all that it imports from its package, directly or not."""
-    package, modules = name.partition(".")[0], [name]
+    """Hash a module, and all that it imports from its own package or this one, directly or not."""
+    packages, modules = {each.partition(".")[0] for each in (name, __name__)}, [name]
     for module in modules:
         imported = dict.fromkeys(_read(module)[1])
-        modules += [each for each in imported if each not in modules and _is_source(each, package)]
+        modules += [each for each in imported if each not in modules and _is_source(each, packages)]
     return hashlib.sha256(b"".join(_read(module)[0] for module in modules)).digest()
