@@ -2,13 +2,16 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from numba.core import compiler, errors, types, typing
+from numba.core.imputils import lower_builtin
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
 from .cache import KernelCache
+from .lowering import call_helper
 from .pipeline import Pipeline
 from .waiting import compiling
 
@@ -50,7 +53,7 @@ def declare_helper(choose: Callable[..., Any], options: dict[str, Any]) -> None:
             return outcomes[kinds].signature.replace(pysig=parameters)
 
         def get_impl_key(self, signature: Any) -> Any:
-            return outcomes[signature.args].fndesc
+            return outcomes[signature.args].fndesc  # under which `_compile_helper` put the call
 
     infer_global(choose, types.Function(Helper))
 
@@ -75,5 +78,5 @@ def _compile_helper(function: Callable[..., Any], kinds: Any, options: dict[str,
     contexts = cpu_target.typing_context, cpu_target.target_context
     with compiling():
         result = Pipeline(*contexts, None, kinds, None, flags, {}).compile_extra(function)
-    cpu_target.target_context.insert_user_function(result.fndesc, result.fndesc, [result.library])
+    lower_builtin(result.fndesc, *kinds)(partial(call_helper, result))
     return result

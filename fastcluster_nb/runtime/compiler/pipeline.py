@@ -2,7 +2,6 @@
 
 import functools
 import operator
-from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
@@ -12,6 +11,7 @@ from numba.core.imputils import lower_builtin
 from numba.core.typing.templates import AbstractTemplate
 
 from .linking import HelperLibrary, KernelLibrary
+from .lowering import HelperLowering, KernelLowering
 
 #: Passes for array expressions, reference counts, `with`, Numba's own inlining, and reports.
 _IDLE = {
@@ -26,7 +26,11 @@ class Pipeline(compiler.CompilerBase):
 
     def define_pipelines(self) -> list[Any]:
         state = self.state
-        library = HelperLibrary if state.flags.no_compile else KernelLibrary
+        library, lowering = (
+            (HelperLibrary, HelperLowering)
+            if state.flags.no_compile
+            else (KernelLibrary, KernelLowering)
+        )
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         state.typingctx = _QuickTyping(state.typingctx)
@@ -34,7 +38,7 @@ class Pipeline(compiler.CompilerBase):
         idle, passes = _IDLE if nests else _IDLE | _FOR_INNER_FUNCTIONS, PassManager("nopython")
         for step, purpose in compiler.DefaultPassBuilder.define_nopython_pipeline(state).passes:
             if step.name() not in idle:
-                passes.add_pass(step, purpose)
+                passes.add_pass(lowering if step.name() == "native_lowering" else step, purpose)
         passes.finalize()
         return [passes]
 
@@ -60,30 +64,35 @@ class _QuickTyping:
 
     def resolve_value_type(self, value: Any) -> Any:
         kind = self._context.resolve_value_type(value)
-        if value is min or value is max:
-            return types.Function([_extreme(value), *kind.templates])
+        if value is min or value is max or value is int:
+            return types.Function([_in_place(value), *kind.templates])
         return kind
 
 
 @functools.cache
-def _extreme(builtin: Callable[..., Any]) -> type:
-    """Emit `min` or `max` of numbers in place; Numba compiles a function for each mix of types."""
+def _in_place(builtin: Any) -> type:
+    """Emit `min`, `max` or `int` of numbers; Numba compiles a function for each mix of types."""
     from numba.cpython.builtins import do_minmax  # loading from the cache never needs this module
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if builtin is int:
+            return context.cast(builder, args[0], signature.args[0], signature.return_type)
         beats = operator.lt if builtin is min else operator.gt
         return do_minmax(context, builder, signature.args, args, beats)
 
-    class Extreme(AbstractTemplate):
+    class InPlace(AbstractTemplate):
         key, metadata = builtin, {"target": "cpu"}  # tried before the generic rules
 
         def generic(self, args: Any, kws: Any) -> Any:
-            if len(args) > 1 and all(isinstance(kind, types.Number) for kind in args):
-                return typing.signature(self.context.unify_types(*args), *args)
-            return None
+            if not args or not all(isinstance(kind, types.Number | types.Boolean) for kind in args):
+                return None
+            kind = self.context.unify_types(*args)
+            if builtin is int and not isinstance(kind, types.Integer):
+                kind = types.intp
+            return typing.signature(kind, *args)
 
         def get_impl_key(self, signature: Any) -> Any:
             return lower
 
-    lower_builtin(lower, types.VarArg(types.Number))(lower)
-    return Extreme
+    lower_builtin(lower, types.VarArg(types.Any))(lower)
+    return InPlace
