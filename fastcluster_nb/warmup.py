@@ -1,28 +1,71 @@
 """Filling the cache of compiled kernels, by running small work of every usual kind."""
 
 import itertools
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from random import Random
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from joblib import Parallel, delayed, parallel_config
+from sklearn.exceptions import ConvergenceWarning
 
 from . import api
 from .hierarchy.merge.methods import METHODS
-from .runtime.progress import progress as with_bar
+from .inputs.validation import team_for
+from .runtime.memory import available_bytes
 
 #: Rows and columns that between them reach the grid, the tree, int16 sketches and int8 sketches.
 SHAPES = [(3000, 2), (3000, 6), (5000, 24), (2000, 96)]
 #: Few centres are measured directly, and many through sketches.
 CLUSTERS = [3, 100]
+#: What a process takes that holds the compiler and its share of the kernels.
+PROCESS_BYTES = 2**29
 
 
-def warm_up(progress: bool = False) -> None:
-    """Compile the kernels for dense float64 and float32 data, and for sparse k-means."""
-    calls = list(_calls())
-    for at in with_bar(range(len(calls)), "compiling", progress):
-        calls[at]()
+def warm_up(progress: bool = False, n_jobs: int | None = None) -> None:
+    """Compile the kernels that ordinary work needs, and store them for every later process.
+
+    Parameters
+    ----------
+    progress : bool, default=False
+        Whether to show a bar with the time left.
+    n_jobs : int or None, default=None
+        How many processes compile side by side. None and -1 mean one for each core.
+
+    Notes
+    -----
+    It covers every estimator on dense float64 and float32 data, and k-means on sparse data. That
+    takes about a minute of one core, and a few seconds if the cache is already filled.
+
+    Examples
+    --------
+    >>> from fastcluster_nb.warmup import warm_up
+    >>> warm_up(progress=True)  # doctest: +SKIP
+    """
+    team, calls = team_for(n_jobs, progress), list(_calls())
+    Random(0).shuffle(calls)  # neighbours need the same kernels, and would each compile them
+    processes = min(team.size, available_bytes() // PROCESS_BYTES)
+    if processes > 1:  # Numba compiles on one thread at a time
+        with (
+            team.stage("Compiling", steps=len(calls)),
+            parallel_config("loky", idle_worker_timeout=2),
+        ):
+            pool = Parallel(
+                processes, return_as="generator_unordered", batch_size=1, max_nbytes=None
+            )
+            for _ in pool(map(delayed(_quietly), calls)):
+                team.advance()
+    for at in team.steps("Loading" if processes > 1 else "Compiling", range(len(calls))):
+        _quietly(calls[at])
+
+
+def _quietly(call: Callable[[], Any]) -> None:
+    """The results are thrown away, so it does not matter whether they converged."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        call()
 
 
 def _calls() -> Iterator[Callable[[], Any]]:

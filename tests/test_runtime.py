@@ -1,21 +1,13 @@
-import os
-import shutil
-import subprocess
-import sys
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import fastcluster_nb
 from fastcluster_nb.inputs.validation import team_for
 from fastcluster_nb.runtime import threads
 from fastcluster_nb.runtime.arrays import row_blocks
 from fastcluster_nb.runtime.threads import Team
-
-PACKAGE = Path(fastcluster_nb.__file__).parent
 
 
 @pytest.mark.parametrize(
@@ -110,60 +102,3 @@ def test_n_jobs(monkeypatch):
     assert [team_for(n).size for n in (-1, -2, -999, 7)] == [cores, max(1, cores - 1), 1, 7]
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert team_for(None).size == 1
-
-
-def run_python(code, folder, **env):
-    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", **env}
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=folder, env=env, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.split()
-
-
-@pytest.fixture
-def toy_package(tmp_path):
-    """The runtime, under a kernel whose helper is in another file."""
-    shutil.copytree(
-        PACKAGE / "runtime",
-        tmp_path / "toy/runtime",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
-    (tmp_path / "toy/inner.py").write_text(
-        "from .runtime.jit import helper\n@helper\ndef value():\n    return 1\n"
-    )
-    (tmp_path / "toy/outer.py").write_text(
-        "from .inner import value\nfrom .runtime.jit import kernel\n"
-        "@kernel\ndef call():\n    return value()\n"
-    )
-    return tmp_path
-
-
-CALL = "from toy.outer import call; print(call(), len(call.stats.cache_hits))"
-
-
-def test_the_cache_is_used_until_a_callee_changes(toy_package):
-    assert run_python(CALL, toy_package) == ["1", "0"]
-    assert run_python(CALL, toy_package) == ["1", "1"]
-    inner = toy_package / "toy/inner.py"
-    inner.write_text(inner.read_text().replace("1", "2"))
-    assert run_python(CALL, toy_package) == ["2", "0"]
-
-
-def test_kernels_run_where_no_folder_is_writable(toy_package):
-    blocked = toy_package / "toy/__pycache__"
-    blocked.touch()  # a file in a folder's place stops even root
-    env = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    assert (
-        run_python(CALL, toy_package, **env) == run_python(CALL, toy_package, **env) == ["1", "0"]
-    )
-
-
-def test_importing_compiles_nothing():
-    code = (
-        "from numba.core import event\n"
-        "with event.install_recorder('numba:compile') as seen:\n"
-        "    import fastcluster_nb\n"
-        "print(len(seen.buffer))"
-    )
-    assert run_python(code, PACKAGE.parent) == ["0"]

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 _TIMED = "{l_bar}{bar}| [{elapsed}<{remaining}]"  # estimated nanoseconds mean nothing to a reader
@@ -58,12 +58,3 @@ class Progress:
         with self._lock:
             if self._depth == 1 and not self._timed:
                 self._bar.update(amount)
-
-
-def progress(steps: range, title: str, shown: bool) -> Iterable[int]:
-    """Iterate over `steps`, behind a bar if `shown`. With a team at hand, use `Team.steps`."""
-    if not shown:
-        return steps
-    from tqdm.auto import tqdm
-
-    return tqdm(steps, desc=title)
