@@ -12,9 +12,11 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from fastcluster_nb.cli.pipeline import load, workspace
+from fastcluster_nb.cli.read.files import read
 from fastcluster_nb.cli.request import Request
-from fastcluster_nb.cli.write.table import TABLES, staged, write_labelled
+from fastcluster_nb.cli.select.selection import select
+from fastcluster_nb.cli.workspace import workspace
+from fastcluster_nb.cli.write.table import TABLES, Labelled, staged, write_labelled
 
 ROUNDS = 3
 
@@ -31,16 +33,17 @@ def generate(path, rows):
 
 def library_alone(path, output):
     """The rows are held in between, as they must be for any clustering."""
-    with workspace(None) as (database, _):
+    with workspace(None) as (database, *_):
         database.read_csv(str(path)).to_table("held")
         database.table("held").write_csv(str(output))
 
 
 def ours(path, output):
-    with staged(output, TABLES, path) as draft, workspace(None) as (database, scratch):
-        source, selection = load(Request(path), False, database, scratch)
+    with staged(output, TABLES, path) as draft, workspace(None) as work:
+        source = read(Request(path), work)
+        selection = select(source, Request(path), work)
         labels = np.zeros(len(selection.X), np.int32)
-        write_labelled(draft, source, labels, selection.kept, database)
+        write_labelled(draft, [Labelled(source, selection, labels)], work)
 
 
 def main(rows=10_000_000):

@@ -45,10 +45,9 @@ ROOT = Path(__file__).parent.parent
 MANUAL = (ROOT / "docs/cli.md").read_text("utf-8")
 README = (ROOT / "README.md").read_text("utf-8")
 EXAMPLES = [
-    line
+    lines
     for block in re.findall(r"```sh\n(.*?)```", MANUAL + README, re.DOTALL)
-    for line in block.splitlines()
-    if line.startswith("fastcluster-nb")
+    if (lines := re.findall("^fastcluster-nb.*", block, re.MULTILINE))
 ]
 COMMAND = [sys.executable, "-m", "fastcluster_nb"]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT)}
@@ -60,7 +59,8 @@ def written_labels(name="out.csv"):
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_manual(example):
-    assert run(shlex.split(example, comments=True)[1:]) == 0
+    for line in example:
+        assert run(shlex.split(line, comments=True)[1:]) == 0
 
 
 def test_the_manual_shows_the_real_report(capsys):
@@ -73,7 +73,7 @@ def test_the_manual_shows_the_real_report(capsys):
     [
         "kmeans",
         "kmeans -k 3 --scale minmax --seed 5 --threads 1",
-        "kmeans --metric cosine",
+        "kmeans --metric cosine --scale zscore",
         "dbscan --eps 0.8",
         "hdbscan --min-cluster-size 10 --metric manhattan",
         "tree",
@@ -216,11 +216,11 @@ def test_a_clean_array_is_never_copied():
         ("kmeans customers.csv -o customers.csv", "is the input"),
         ("kmeans customers.csv -o hard.csv", "is the input"),
         ("kmeans customers.csv -o soft.csv", "is the input"),
-        ("kmeans customers.csv -o out.xlsx", ".parquet"),
-        ("kmeans customers.csv -o out.csv --plot absent/out.png", "Cannot write absent"),
+        ("kmeans customers.csv -o out.ods", ".parquet"),
+        ("kmeans customers.csv -o out.csv --plot absent/out.png", "absent/out.png: No such"),
         ("kmeans objects.npy", "not a .npy array"),
         ("kmeans broken.parquet", "Parquet"),
-        ("kmeans book.xlsx", "save it as CSV"),
+        ("kmeans broken.xlsx", "no workbook"),
         ("dbscan customers.csv --eps nan", "positive number"),
         ("dbscan customers.csv --metric haversine_km", "latitude and longitude"),
         ("tree customers.csv -k 2 --height 1", "not both"),
@@ -232,6 +232,7 @@ def test_errors(command, message, capsys):
     os.symlink("customers.csv", "soft.csv")
     np.save("objects.npy", np.array([None]))
     save(CLEAN, "broken.parquet")
+    save(CLEAN, "broken.xlsx")
     before = sorted(os.listdir())
     assert message in failure(capsys, *command.split())
     assert sorted(os.listdir()) == before
@@ -248,6 +249,23 @@ def test_a_failed_run_keeps_the_old_output(error, capsys, monkeypatch):
     failure(capsys, "kmeans", "customers.csv", "-k", 2, "-o", save("old", "out.csv"))
     assert sorted(os.listdir()) == ["customers.csv", "out.csv"]
     assert Path("out.csv").read_text() == "old"
+
+
+def test_a_failed_picture_keeps_the_table_and_the_report(capsys, monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: 1 / 0)
+    assert run(["kmeans", "customers.csv", "-k", "3", "-o", "out.csv", "--plot", "out.png"]) == 1
+    out, err = capsys.readouterr()
+    assert ("Wrote out.csv" in out, "out.png" in out, "Could not draw out.png" in err) == (
+        True,
+        False,
+        True,
+    )
+    assert sorted(os.listdir()) == ["customers.csv", "out.csv"]
+
+
+def test_dollars_in_the_file_name(capsys):
+    report(capsys, "kmeans", save(CLEAN, "from_$10_$20.csv"), "-k", 3, "--plot", "out.svg")
+    assert "from_$10_$20.csv" in Path("out.svg").read_text("utf-8")
 
 
 def test_without_the_extra(capsys, monkeypatch):

@@ -140,7 +140,7 @@ def test_notation(cell, value):
         ("t,a,b\nx,1,2\ny, z,3,4\nw,5,6\n", "Row 2 has more cells"),
         ('t,a\nx,1\n"y,2\nz,3\nw,4\n', "quote"),
         ("a\n1,5\n2,5\n3,25\n", "--delimiter"),
-        ("a b\n1 2\n3 4\n", "--delimiter"),
+        ("a:b\nx:2\ny:4\n", "--delimiter"),
         ("a,b\nx,y\nz,w\n", "no column to cluster"),
         ("a,b\n", "no rows"),
         ("", "is empty"),
@@ -166,7 +166,7 @@ def test_trouble_far_down_is_seen():
     name = save_columns(a=values[0], b=values[1])
     with pytest.raises(ValueError, match="row 29,001 has 'oops'"):
         selected(name)
-    assert selected(name, missing=("oops",)).skipped[0].first_rows == [29_001]
+    assert np.flatnonzero(~selected(name, missing=("oops",)).kept).tolist() == [29_000]
     with pytest.raises(ValueError, match="30002"):
         selected(save(Path(name).read_text() + "1,2,3\n"))
 

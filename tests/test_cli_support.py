@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from fastcluster_nb.cli import run
-from fastcluster_nb.cli.pipeline import load, workspace
+from fastcluster_nb.cli.read.files import read
 from fastcluster_nb.cli.request import Request
+from fastcluster_nb.cli.select.selection import select
+from fastcluster_nb.cli.workspace import workspace
 
 HEADER = ["CustomerID", "city", "age", "income", "score"]
 GROUPS = np.arange(60) // 20
@@ -53,8 +55,16 @@ def read_back(name, encoding="utf-8", delimiter=","):
 
 def selected(name, **options):
     """Return what would be clustered."""
-    with workspace(1) as (database, scratch):
-        return load(Request(Path(name), **options), False, database, scratch)[1]
+    request = Request(Path(name), **options)
+    with workspace(1) as work:
+        return select(read(request, work), request, work)
+
+
+def cells_of(name, **options):
+    """Return the rows below the header, as they were read."""
+    with workspace(1) as work:
+        table = read(Request(Path(name), **options), work).cells
+    return [list(row.values()) for row in table.to_pylist()]
 
 
 def report(capsys, *arguments):

@@ -7,35 +7,36 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import NoReturn
 
+from . import signals
 from .wording import one_line
 
 PROGRAM = "fastcluster-nb"
-EXTRA = ("charset_normalizer", "click", "duckdb", "matplotlib", "pyarrow")
+EXTRA = (
+    "chardet",
+    "clevercsv",
+    "click",
+    "duckdb",
+    "matplotlib",
+    "pyarrow",
+    "python_calamine",
+    "xlsxwriter",
+)
 #: Shells report a death by signal as this plus the signal's number.
 SIGNALLED = 128
 FAILED = 1
 
-#: The signals received. DuckDB replaces KeyboardInterrupt by an error that does not show its cause.
-_received: list[int] = []
-
 
 def main() -> NoReturn:
-    for number in signal.SIGINT, signal.SIGTERM:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _interrupt)
+    signals.listen()
     # Arrow's own allocator reserves a gigabyte at once, which a limit on memory counts.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    os.environ.setdefault("TQDM_LEAVE", "")  # finished bars would stand above the report
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()
     except OSError:  # Python would try once more, and complain
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(status)
-
-
-def _interrupt(number: int, frame: object) -> NoReturn:
-    _received.append(number)
-    raise KeyboardInterrupt
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -56,8 +57,8 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         return 0
     except (KeyboardInterrupt, Exception) as error:
-        if _received or isinstance(error, KeyboardInterrupt):
-            return _fail("interrupted", SIGNALLED + max(_received, default=signal.SIGINT))
+        if signals.received or isinstance(error, KeyboardInterrupt):
+            return _fail("interrupted", SIGNALLED + max(signals.received, default=signal.SIGINT))
         return _fail(_explain(error), FAILED)
     return 0
 

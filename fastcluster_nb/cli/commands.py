@@ -1,6 +1,7 @@
 """The subcommands and their options. Heavy imports wait for the work, so that help is quick."""
 
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,11 @@ from typing import Any
 import click
 
 from .. import __version__
-from .request import COMMA, GREAT_CIRCLE, POINT, Request
+from .request import AUTO, COMMA, GOWER, GREAT_CIRCLE, POINT, Request
 
-AUTO = "auto"
-METRICS = ["euclidean", "manhattan", "chebyshev", "cosine", "correlation", GREAT_CIRCLE]
+METRICS = ["euclidean", "manhattan", "chebyshev", "cosine", "correlation", GOWER, GREAT_CIRCLE]
 LINKAGES = ["ward", "single", "complete", "average", "weighted", "centroid", "median"]
+COVARIANCES = ["full", "tied", "diag", "spherical"]
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -44,23 +45,32 @@ def _delimiter(context: Any, parameter: Any, value: str | None) -> str | None:
     return value
 
 
+class Command(click.Command):
+    """`--categories` and `--log` stand alone or take names, and never take the file for one."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        args = [
+            f"{word}={AUTO}"
+            if word in ("--categories", "--log") and os.path.isfile(following)
+            else word
+            for word, following in zip(args, [*args[1:], ""], strict=False)
+        ]
+        return super().parse_args(ctx, args)
+
+
 # fmt: off
-SHARED = [
+#: For every subcommand that reads a file.
+FILE_OPTIONS = [
     click.argument("file", type=FILE),
     click.option("-o", "--output", type=FILE,
-                 help="Write the rows with a cluster column: .csv, .tsv or .parquet."),
-    click.option("--plot", type=FILE, help="Draw the clusters and the evidence: .png, .svg or .pdf."),
+                 help="Write the rows with a cluster column: .csv, .tsv, .parquet or .xlsx."),
     click.option("--json", is_flag=True, help="Print the report as JSON."),
-    click.option("--columns", multiple=True, metavar="A,B", help="Use exactly these columns."),
-    click.option("--exclude", multiple=True, metavar="A,B", help="Leave these columns out."),
     click.option("--missing", multiple=True, metavar="[COLUMN=]VALUE",
                  help="A value that means missing, such as -200. Repeat for more."),
     click.option("--keep", multiple=True, type=float, metavar="VALUE",
                  help="A value that only looks as if it meant missing."),
-    click.option("--scale", type=click.Choice([AUTO, "zscore", "minmax", "none"]), default=AUTO,
-                 help="auto z-scores all but coordinates."),
     click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: every core]"),
-    click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N"),
+    click.option("--sheet", metavar="NAME|N", help="The sheet of a workbook. [default: the first]"),
     click.option("--header/--no-header", default=None,
                  help="Whether the first row holds names. [default: detected]"),
     click.option("--delimiter", callback=_delimiter, metavar="CHAR|tab", help="[default: detected]"),
@@ -68,6 +78,21 @@ SHARED = [
                  help="The decimal mark, for numbers like 1,234 that do not show it."),
     click.option("--encoding", metavar="NAME", help="[default: UTF-8, UTF-16 or Windows-1252]"),
 ]
+#: For every subcommand that clusters.
+FIT_OPTIONS = [
+    click.option("--columns", multiple=True, metavar="A,B", help="Use exactly these columns."),
+    click.option("--exclude", multiple=True, metavar="A,B", help="Leave these columns out."),
+    click.option("--categories", multiple=True, is_flag=False, flag_value=AUTO, metavar="[A,B]",
+                 help="Use the columns of categories too, or take these as categories."),
+    click.option("--impute", is_flag=True, help="Fill gaps with the median, and skip no row for them."),
+    click.option("--log", multiple=True, is_flag=False, flag_value=AUTO, metavar="[A,B]",
+                 help="Take the logarithm of skewed amounts, or of these."),
+    click.option("--scale", type=click.Choice([AUTO, "zscore", "minmax", "none"]), default=AUTO,
+                 help="auto z-scores, except coordinates, vectors, and under cosine or correlation."),
+    click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N"),
+    click.option("--plot", type=FILE, help="Draw the clusters and the evidence: .png, .svg or .pdf."),
+]
+SAVE = click.option("--save", type=FILE, metavar="MODEL", help="Keep the model, for predict.")
 K = click.option("-k", type=PositiveOrAuto(int), default=AUTO, help="The number of clusters.")
 MAX_K = click.option("--max-k", type=click.IntRange(2), default=10, metavar="N",
                      help="The largest k that auto tries.")
@@ -77,42 +102,64 @@ MAX_K = click.option("--max-k", type=click.IntRange(2), default=10, metavar="N",
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__, message="%(version)s")
 def commands() -> None:
-    """Cluster the rows of a CSV, TSV, Parquet or .npy file.
+    """Cluster the rows of a CSV, TSV, Parquet, Excel or .npy file.
 
     \b
     fastcluster-nb kmeans customers.csv -k auto -o labelled.csv --plot report.png
     """
 
 
-def shared_options(metrics: list[str]) -> Callable[[Any], Any]:
-    metric = click.option(
-        "--metric",
-        type=click.Choice([AUTO, *metrics]),
-        default=AUTO,
-        help="auto is Euclidean, or kilometres for latitude and longitude.",
-    )
+commands.command_class = Command
 
+
+def with_options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
-        for option in reversed([metric, *SHARED]):
+        for option in reversed(options):
             command = option(command)
         return command
 
     return decorate
 
 
+def shared_options(
+    metrics: list[str], auto: str = "kilometres for latitude and longitude"
+) -> Callable[[Any], Any]:
+    metric = click.option(
+        "--metric",
+        type=click.Choice([AUTO, *metrics]),
+        default=AUTO,
+        help=f"auto is Euclidean, or {auto}.",
+    )
+    return with_options(*[metric] * bool(metrics), *FIT_OPTIONS, *FILE_OPTIONS)
+
+
 def _cluster(name: str, shared: dict[str, Any], **settings: Any) -> None:
     from .pipeline import cluster_file
 
-    click.echo(cluster_file(Request(**shared), name, settings))
+    cluster_file(Request(**shared), name, settings)
 
 
 @commands.command()
 @K
 @MAX_K
+@SAVE
 @shared_options(["euclidean", "cosine"])
 def kmeans(k: int | None, max_k: int, **shared: Any) -> None:
     """Round clusters about centres, by refined k-means."""
     _cluster("kmeans", shared, k=k, max_k=max_k)
+
+
+@commands.command()
+@K
+@MAX_K
+@click.option(
+    "--covariance", type=click.Choice(COVARIANCES), default="full", help="The shapes allowed."
+)
+@SAVE
+@shared_options([])
+def mixture(k: int | None, max_k: int, covariance: str, **shared: Any) -> None:
+    """Overlapping, elongated clusters, by a Gaussian mixture."""
+    _cluster("mixture", shared, k=k, max_k=max_k, covariance=covariance)
 
 
 @commands.command()
@@ -129,6 +176,7 @@ def kmeans(k: int | None, max_k: int, **shared: Any) -> None:
     metavar="N",
     help="The rows within eps, itself included, that make a row core.",
 )
+@SAVE
 @shared_options(METRICS)
 def dbscan(eps: float | None, min_samples: int, **shared: Any) -> None:
     """Clusters of any shape and one density, with noise."""
@@ -174,6 +222,44 @@ def run(script: str, arguments: tuple[str, ...], is_module: bool, verbose: bool)
     from ..patching.script import run_script
 
     run_script(script, arguments, is_module, verbose)
+
+
+@commands.command()
+@K
+@click.option(
+    "--resolution",
+    type=PositiveOrAuto(float),
+    default=AUTO,
+    help="The higher, the more and smaller the clusters.",
+)
+@click.option(
+    "--neighbors", type=click.IntRange(1), metavar="N", help="The links of each row. [default: 20]"
+)
+@click.option(
+    "--recall",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=0.9,
+    help="The share of the true neighbours that the graph must hold.",
+)
+@SAVE
+@shared_options(METRICS, auto="cosine for embeddings")
+def graph(
+    k: int | None, resolution: float | None, neighbors: int | None, recall: float, **shared: Any
+) -> None:
+    """Topics among embeddings, by Leiden on the neighbour graph."""
+    if k is not None and resolution is not None:
+        raise click.UsageError("Give -k or --resolution, not both.")
+    _cluster("graph", shared, k=k, resolution=resolution, neighbors=neighbors, recall=recall)
+
+
+@commands.command()
+@click.argument("model", type=FILE)
+@with_options(*FILE_OPTIONS)
+def predict(model: Path, **options: Any) -> None:
+    """Label a new file with a model that --save kept."""
+    from .predict import label_file
+
+    label_file(model, Request(**options))
 
 
 @commands.command()

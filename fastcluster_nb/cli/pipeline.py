@@ -1,97 +1,74 @@
-"""From a file to a report, a labelled copy and a picture."""
+"""From a file to a report, a labelled copy, a model and a picture."""
 
-import json
-import sys
-import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
-import duckdb
-
-from ..inputs.validation import team_for
-from .cluster.methods import BY_DENSITY, METHODS, any_metric
-from .cluster.space import make_space
+from . import signals
+from .cluster.methods import BY_DENSITY, FOR_VECTORS, METHODS, Result, any_metric
+from .cluster.model import save_model
+from .cluster.space import Space, make_space
 from .read.files import read
-from .read.source import Source
-from .request import GREAT_CIRCLE, Request
-from .select.columns import requested_columns
-from .select.matrix import to_matrix
+from .request import Request
 from .select.selection import Selection, select
 from .stages import stages
-from .write.report import as_text, headline, make_report
-from .write.table import TABLES, label_name, staged, write_labelled
+from .workspace import workspace
+from .write.report import Report, make_report
+from .write.table import TABLES, Labelled, check_output, staged, write_labelled
+from .write.text import headline, show
 
 PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
-def cluster_file(request: Request, method: str, settings: dict[str, Any]) -> str:
-    """Do all that was asked, and return what to print."""
+def cluster_file(request: Request, method: str, settings: dict[str, Any]) -> None:
+    """Do all that was asked, and print the report."""
+    report = None
+    try:
+        with (
+            staged(request.plot, PICTURES, request.file) as picture,
+            stages(3 + bool(request.output) + bool(picture)) as begin,
+        ):
+            report, selection, space, result = _cluster(request, method, settings, begin)
+            if picture:
+                from .write.picture import draw
+
+                begin("Drawing")
+                draw(picture, headline(report), request, selection, space, result)
+    except Exception as error:
+        if report is None or signals.received:
+            raise
+        show(report, request)  # the table and the model are in place, and worth keeping
+        raise ValueError(f"Could not draw {request.plot}: {error}") from error
+    show(report | {"plot": request.plot and str(request.plot)}, request)
+
+
+def _cluster(
+    request: Request, method: str, settings: dict[str, Any], begin: Callable[[str], None]
+) -> tuple[Report, Selection, Space, Result]:
     with (
         staged(request.output, TABLES, request.file) as output,
-        staged(request.plot, PICTURES, request.file) as picture,
-        workspace(request.threads) as (database, scratch),
+        staged(request.save, None, request.file, request.output, request.plot) as model,
+        workspace(request.threads) as work,
         warnings.catch_warnings(record=True, action="always") as caught,
-        stages(3 + bool(output) + bool(picture)) as begin,
     ):
         begin("Reading")
-        places_alone = request.metric == GREAT_CIRCLE or method in BY_DENSITY
-        source, selection = load(request, places_alone, database, scratch)
+        source = read(request, work)
+        selection = select(source, request, work, method in BY_DENSITY, method in FOR_VECTORS)
+        words = [*selection.names, *selection.categories]
+        needs_text = bool(model) and (bool(selection.categories) or not "".join(words).isascii())
+        check_output(source, request, needs_text)
 
         begin("Clustering")
-        space = make_space(selection.X, selection.names, request, any_metric(method, settings))
+        space = make_space(selection, request, any_metric(method, settings), method in FOR_VECTORS)
         result = METHODS[method](space, request, **settings)
 
         begin("Describing")
-        report = make_report(method, request, selection, space, result)
-        doubts = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
-        notes = [*source.notes, *result.notes, *dict.fromkeys(doubts)]
-
+        report = make_report(method, request, source, selection, space, result)
+        doubts = [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
+        report["notes"] += dict.fromkeys(doubts)
+        if model:
+            save_model(model, result.model, selection, space, request)
         if output:
             begin("Writing")
-            write_labelled(output, source, result.labels, selection.kept, database)
-            if label_name(source) != "cluster":
-                notes.append(
-                    f"The input has a column 'cluster', so ours is {label_name(source)!r}."
-                )
-        if picture:
-            from .write.picture import draw
-
-            begin("Drawing")
-            draw(picture, headline(report), request, selection, space, result)
-
-        report |= {
-            "notes": notes,
-            "output": request.output and str(request.output),
-            "label_column": output and label_name(source),
-            "plot": request.plot and str(request.plot),
-        }
-        if request.json:
-            return json.dumps(report, indent=2, allow_nan=False)
-        encoding = sys.stdout.encoding or "utf_8"
-        return as_text(report).encode(encoding, "backslashreplace").decode(encoding)
-
-
-def load(
-    request: Request, places_alone: bool, database: duckdb.DuckDBPyConnection, scratch: Path
-) -> tuple[Source, Selection]:
-    source = read(request, database, scratch)
-    columns = requested_columns(source.names, request)
-    matrix, totals = to_matrix(source, columns, request, database)
-    return source, select(matrix, columns, source.header, totals, request, places_alone)
-
-
-@contextmanager
-def workspace(threads: int | None) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """Yield a database that neither downloads nor leaves files, and a folder for scratch."""
-    with tempfile.TemporaryDirectory() as scratch:
-        settings: dict[str, Any] = {
-            "threads": team_for(threads).size,
-            "temp_directory": scratch,
-            "autoinstall_known_extensions": False,
-        }
-        with duckdb.connect(config=settings) as database:
-            database.execute("set enable_progress_bar = false")  # it would go to standard output
-            yield database, Path(scratch)
+            write_labelled(output, [Labelled(source, selection, result.labels)], work)
+    return report, selection, space, result

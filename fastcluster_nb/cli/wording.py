@@ -1,6 +1,6 @@
 """Putting numbers and users' text into messages."""
 
-LONGEST_QUOTE = 40
+LONGEST_QUOTE, LISTED_NAMES = 40, 8
 
 
 def one_line(text: str) -> str:
@@ -8,9 +8,17 @@ def one_line(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(text.split()))
 
 
+def shortened(text: str, longest: int = LONGEST_QUOTE) -> str:
+    return text if len(text) <= longest else text[:longest] + "..."
+
+
 def quoted(cell: str) -> str:
-    return repr(cell if len(cell) <= LONGEST_QUOTE else cell[:LONGEST_QUOTE] + "...")
+    return repr(shortened(cell))
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:LISTED_NAMES])) + ", ..." * (len(names) > LISTED_NAMES)

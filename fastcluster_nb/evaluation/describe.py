@@ -12,7 +12,7 @@ from ..geometry.data.moments import column_moments
 from ..geometry.data.rows import Rows, dense_rows
 from ..inputs.chunking import chunks_of, is_chunked
 from ..inputs.estimator import N_JOBS
-from ..inputs.frames import columns_of, is_frame, is_numeric, map_columns, table_like
+from ..inputs.frames import Column, columns_of, is_frame, is_numeric, map_columns, table_like
 from ..inputs.sklearn_private import validate_params
 from ..inputs.validation import (
     LARGEST,
@@ -28,8 +28,12 @@ from ..runtime.threads import ALONE, Team
 from .traits import Profile, distinctive, profile_of, trait_of_means
 
 
-@validate_params({"n_jobs": N_JOBS}, prefer_skip_nested_validation=True)
-def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
+@validate_params(
+    {"feature_names": ["array-like", None], "n_jobs": N_JOBS}, prefer_skip_nested_validation=True
+)
+def describe_clusters(
+    X: Any, labels: Any, *, feature_names: Any = None, n_jobs: int | None = None
+) -> Any:
     """Summarise each cluster in the terms of `X`, which need not be the data that were clustered.
 
     Parameters
@@ -39,6 +43,8 @@ def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
         Either may have gaps, unless it is a memory-mapped file. Columns of free text are passed over.
     labels : array-like of shape (n_samples,)
         Each row's cluster. Every distinct value gets a row of the result, -1 too.
+    feature_names : array-like of str, optional
+        Names for the columns, in place of a frame's own or of an array's "x0", "x1" and so on.
     n_jobs : int, optional
         The number of threads. None and -1 mean every usable core.
 
@@ -81,13 +87,13 @@ def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
             rows = dense_rows(matrix)
             names, sizes, means = _summary(rows, labels, team)
     if rows is None:
-        columns = list(columns_of(X if is_frame(X) else matrix).values())
+        columns = _named_columns(X if is_frame(X) else matrix, feature_names)
         names, codes = check_labels(labels, len(columns[0]))
         sizes = np.bincount(codes)
         profiles = map_columns(partial(profile_of, codes=codes, sizes=sizes), columns, team)
     else:
-        features = columns_of(X if is_frame(X) else means)
-        profiles = _profiles_of_rows(rows, list(features), means, team)
+        columns = _named_columns(X if is_frame(X) else means, feature_names)
+        profiles = _profiles_of_rows(rows, [column.name for column in columns], means, team)
     table = {"cluster": names, "size": sizes, "share": sizes / sizes.sum()}
     for name, summary in (each for profile in profiles for each in profile.summaries):
         while name in table or name == "distinctive":
@@ -95,6 +101,16 @@ def describe_clusters(X: Any, labels: Any, *, n_jobs: int | None = None) -> Any:
         table[name] = summary
     traits = [trait for profile in profiles for trait in profile.traits]
     return table_like(X, table | {"distinctive": distinctive(traits, len(names))})
+
+
+def _named_columns(table: Any, names: Any) -> list[Column]:
+    columns = list(columns_of(table).values())
+    if names is not None:
+        if len(names) != len(columns):
+            raise ValueError(f"X has {len(columns)} columns, but feature_names has {len(names)}.")
+        for column, name in zip(columns, names, strict=True):
+            column.name = str(name)
+    return columns
 
 
 def _profiles_of_rows(rows: Any, features: list[str], means: Array, team: Team) -> list[Profile]:

@@ -6,11 +6,7 @@ and the settings, as `values.py` spells them, and each array is a ".npy" member 
 
 import json
 import os
-import shutil
-import tempfile
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -20,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import __version__
 from ..runtime.arrays import Array
+from ..runtime.drafts import replacing
 from .values import NewerRelease, decode, encode, is_model
 
 FORMAT, VERSION = "fastcluster-nb model", 1
@@ -74,7 +71,7 @@ def save(model: Any, path: str | os.PathLike[str], *, settings: Any = None) -> N
         "model": encode(model, arrays, "model"),
         "settings": encode(settings, arrays, "settings"),
     }
-    with _replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(CONTENTS), json.dumps(contents, allow_nan=False))
         for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
@@ -160,24 +157,3 @@ def _read(file: IO[bytes]) -> tuple[Any, Any]:
 def _read_array(archive: zipfile.ZipFile, number: int) -> Array:
     with archive.open(f"{number}.npy") as member:
         return np.lib.format.read_array(member, allow_pickle=False)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a file that takes the place of `path` once it is whole and on the disk."""
-    final = path.resolve()
-    if final.exists() and not (final.is_file() and os.access(final, os.W_OK)):
-        raise PermissionError(f"{path} is read-only, or not a file.")
-    try:
-        folder = tempfile.TemporaryDirectory(prefix=".fastcluster-nb-", dir=final.parent)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    with folder:
-        draft = Path(folder.name, "draft")
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            shutil.copymode(final, draft)
-        draft.replace(final)

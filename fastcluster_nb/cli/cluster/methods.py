@@ -1,12 +1,13 @@
-"""The four ways to cluster, each choosing what it was told to choose."""
+"""The ways to cluster, each choosing what it was told to choose."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import DBSCAN, HDBSCAN, KMeans, choose_k, cut_tree, linkage, silhouette_score, suggest_eps
+import fastcluster_nb as fc
+
 from ...evaluation.choose import Choice
 from ...hierarchy.merge.methods import METHODS as LINKAGES
 from ...hierarchy.merge.methods import ON_SQUARES
@@ -18,55 +19,125 @@ from .space import Space
 
 #: Silhouettes take quadratic time, so they are of this many rows; in a wide table, of fewer.
 SCORED_ROWS, FEWEST_SCORED_ROWS, SCORED_VALUES = 10_000, 500, 2**21
+TYPICAL_ROWS = 3
+#: Expectation-maximisation keeps to the basin of its start, so it gets several.
+MIXTURE_STARTS = 3
+
+
+class Scores(NamedTuple):
+    name: str
+    by_k: dict[int, float]
 
 
 @dataclass(frozen=True)
 class Result:
-    """`chosen` names the parameters that came from the data. What follows `notes` is drawn."""
+    """`model` labels new rows, and `chosen` names the parameters that came from the data.
+
+    `typical` holds some rows of each cluster, the most typical first. What follows it is drawn.
+    """
 
     labels: Array
+    model: Any
     parameters: dict[str, Any]
     chosen: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    typical: list[Array] | None = None
     has_centres: bool = False
     choice: Choice | None = None
+    scores: Scores | None = None
     core: Array | None = None
     tree: Array | None = None
 
 
-def kmeans(space: Space, request: Request, k: int | None, max_k: int) -> Result:
-    X = space.points
-    common: dict[str, Any] = {
-        "random_state": request.seed,
-        "verbose": int(on_terminal()),
-        "n_jobs": request.threads,
-    }
+def _running(request: Request) -> dict[str, Any]:
+    return {"n_jobs": request.threads, "verbose": int(on_terminal())}
 
-    def fit(k: int) -> Array:
-        return KMeans(k, metric=space.metric, refine=True, **common).fit(X).labels_
+
+def kmeans(space: Space, request: Request, k: int | None, max_k: int) -> Result:
+    X, by_direction = space.points, space.metric == "cosine"
+    common = {"random_state": request.seed, **_running(request)}
+
+    def fit(k: int) -> Any:
+        return fc.KMeans(k, metric=space.metric, refine=True, **common).fit(X)
 
     if k is not None:
         _require_rows(X, k, f"-k {k}")
-        return Result(fit(k), {"k": k}, has_centres=True)
-    by_direction = space.metric == "cosine"
-    choice = choose_k(map_rows(_unit, X) if by_direction else X, _k_values(X, max_k), **common)
-    labels = fit(choice.k) if by_direction else choice.model.labels_
-    notes = [note.replace("a wider one", "a larger --max-k") for note in choice.notes]
+        model = fit(k)
+        return Result(model.labels_, model, {"k": k}, has_centres=True)
+    choice = fc.choose_k(map_rows(_unit, X) if by_direction else X, _k_values(X, max_k), **common)
+    model = fit(choice.k) if by_direction else choice.model
+    notes = _doubts(choice)
+    return Result(
+        model.labels_, model, {"k": choice.k}, ["k"], notes, has_centres=True, choice=choice
+    )
+
+
+def _doubts(choice: Choice) -> list[str]:
+    notes = []
     if len(set(choice.picks.values())) > 1:
         picks = ", ".join(f"{rule} {pick}" for rule, pick in choice.picks.items())
-        notes.insert(0, f"The rules for k disagree: {picks}.")
-    return Result(labels, {"k": choice.k}, ["k"], notes, has_centres=True, choice=choice)
+        notes.append(f"The rules for k disagree: {picks}.")
+    if choice.at_edge:
+        notes.append(_at_edge(choice.k))
+    return notes + replace(choice, at_edge=False).notes
+
+
+def _at_edge(k: int) -> str:
+    return f"k = {k} is at the edge of the range that was tried; try a larger --max-k."
+
+
+def mixture(space: Space, request: Request, k: int | None, max_k: int, covariance: str) -> Result:
+    X = space.points
+    _require_rows(X, max(k or 2, 2), f"-k {k}" if k else "A mixture")
+    common = {"n_init": MIXTURE_STARTS, "random_state": request.seed, **_running(request)}
+    tried = [k] if k else range(1, min(max_k, len(X) - 1) + 1)
+    models = {
+        each: fc.GaussianMixture(each, covariance_type=covariance, **common).fit(X)
+        for each in tried
+    }
+    scores = Scores("BIC", {each: model.bic(X) for each, model in models.items()})
+    best = min(tried, key=scores.by_k.__getitem__)
+    parameters = {"k": best, "covariance": covariance}
+    result = Result(models[best].predict(X), models[best], parameters, has_centres=True)
+    if k:
+        return result
+    return replace(result, chosen=["k"], notes=[_at_edge(best)] * (best == max_k), scores=scores)
+
+
+def graph(
+    space: Space,
+    request: Request,
+    k: int | None,
+    resolution: float | None,
+    neighbors: int | None,
+    recall: float,
+) -> Result:
+    _require_rows(space.points, max(k or 2, 2), f"-k {k}" if k else "A graph")
+    model = fc.GraphClustering(
+        k,
+        resolution=resolution,
+        n_neighbors=neighbors,
+        metric=space.metric,
+        recall=recall,
+        random_state=request.seed,
+        **_running(request),
+    ).fit(space.points)
+    parameters = {"k": k} if k else {"resolution": float(model.resolution_)}
+    chosen = [] if k or resolution else ["resolution"]
+    return Result(
+        model.labels_, model, parameters, chosen, typical=model.typical_rows(TYPICAL_ROWS)
+    )
 
 
 def dbscan(space: Space, request: Request, eps: float | None, min_samples: int) -> Result:
     X = space.points
     common: dict[str, Any] = {"metric": space.metric, "n_jobs": request.threads}
     _require_rows(X, min_samples, f"--min-samples {min_samples}")
-    radius = eps or suggest_eps(X, min_samples, **common)
-    model = DBSCAN(radius, min_samples=min_samples, **common).fit(X)
+    radius = eps or fc.suggest_eps(X, min_samples, **common)
+    model = fc.DBSCAN(radius, min_samples=min_samples, **common).fit(X)
     parameters = {"eps": radius, "min_samples": min_samples}
     chosen = ["eps"] if eps is None else []
-    return Result(model.labels_, parameters, chosen, core=model.core_sample_indices_)
+    return Result(model.labels_, model, parameters, chosen, core=model.core_sample_indices_)
 
 
 def hdbscan(
@@ -75,9 +146,9 @@ def hdbscan(
     option = "--min-samples" if min_samples else "--min-cluster-size"
     min_samples = min_samples or min_cluster_size
     _require_rows(space.points, min_samples, f"{option} {min_samples}")
-    model = HDBSCAN(min_cluster_size, min_samples, metric=space.metric, n_jobs=request.threads)
+    model = fc.HDBSCAN(min_cluster_size, min_samples, metric=space.metric, n_jobs=request.threads)
     parameters = {"min_cluster_size": min_cluster_size, "min_samples": min_samples}
-    return Result(model.fit(space.points).labels_, parameters)
+    return Result(model.fit(space.points).labels_, model, parameters)
 
 
 def tree(
@@ -88,26 +159,30 @@ def tree(
             f"--method {method} is Euclidean; for {space.metric}, try --method average."
         )
     _require_rows(space.points, max(k or 2, 2), f"-k {k}" if k else "A tree")
-    Z = linkage(space.points, method, space.metric, n_jobs=request.threads)
+    Z = fc.linkage(space.points, method, space.metric, n_jobs=request.threads)
     if height is not None:
-        return Result(cut_tree(Z, height=height), {"linkage": method, "height": height}, tree=Z)
+        return Result(
+            fc.cut_tree(Z, height=height), None, {"linkage": method, "height": height}, tree=Z
+        )
     chosen = ["k"] if k is None else []
     k = k or max(
         _k_values(space.points, max_k),
-        key=lambda k: silhouette(space, cut_tree(Z, k), request) or -1,
+        key=lambda k: silhouette(space, fc.cut_tree(Z, k), request) or -1,
     )
-    return Result(cut_tree(Z, k), {"linkage": method, "k": k}, chosen, tree=Z)
+    return Result(fc.cut_tree(Z, k), None, {"linkage": method, "k": k}, chosen, tree=Z)
 
 
 METHODS: dict[str, Callable[..., Result]] = {
-    method.__name__: method for method in (kmeans, dbscan, hdbscan, tree)
+    method.__name__: method for method in (kmeans, mixture, dbscan, hdbscan, tree, graph)
 }
-BY_DENSITY = ("dbscan", "hdbscan")
+BY_DENSITY, FOR_VECTORS = ("dbscan", "hdbscan"), ("graph",)
 
 
 def any_metric(name: str, settings: dict[str, Any]) -> bool:
     """Whether a method needs only distances, and no means."""
-    return name in BY_DENSITY or (name == "tree" and LINKAGES[settings["method"]] not in ON_SQUARES)
+    if name == "tree":
+        return LINKAGES[settings["method"]] not in ON_SQUARES
+    return name not in ("kmeans", "mixture")
 
 
 def _most_scored(space: Space) -> int:
@@ -130,7 +205,7 @@ def silhouette(space: Space, labels: Array, request: Request) -> float | None:
     if not rows.size:
         return None
     points = space.points[rows]
-    return silhouette_score(points, labels[rows], metric=space.metric, n_jobs=request.threads)
+    return fc.silhouette_score(points, labels[rows], metric=space.metric, n_jobs=request.threads)
 
 
 def _k_values(X: Array, max_k: int) -> range:

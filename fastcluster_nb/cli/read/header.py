@@ -1,12 +1,16 @@
 """Telling the header from a title above it and from the data below."""
 
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..wording import counted, quoted
 from .notation import YEARS, has_unit, is_missing, numeric_unit, parse
-from .source import Dialect, Source, numbered
+from .source import Source, numbered
 
 #: The header is looked for among this many rows, and compared with this many of the last of them.
 TOP_ROWS, BODY_ROWS = 100, 20
@@ -15,33 +19,72 @@ LONG_SERIES = 5
 #: If more than this share of the rows are such series too, they are data.
 RARE = 0.1
 
-Row = list[str | None]
+Row = Sequence[str | None]
 
 
-def split_header(table: pa.Table, dialect: Dialect, has_header: bool | None) -> Source:
-    """`table` has every line of a text file, with nulls where a line has too few cells."""
-    columns = [column.to_pylist() for column in table.slice(0, TOP_ROWS).columns]
-    rows: list[Row] = [list(row) for row in zip(*columns, strict=True)]
+class Layout(NamedTuple):
+    """The first row of data, and the names of its columns."""
+
+    start: int
+    header: list[str]
+    notes: tuple[str, ...]
+
+    def source(self, rows: pa.Table, above: int = 0) -> Source:
+        """`rows` are of data, and `above` more came before them."""
+        _refuse_long_rows(rows, len(self.header), above)
+        return Source(rows.select(range(len(self.header))), self.header, self.notes)
+
+
+def under_header(
+    parts: Iterable[pa.Table], has_header: bool | None, spaced: bool
+) -> Iterator[Source]:
+    """`parts` have every line of a text file, with nulls where a line has too few cells."""
+    layout = None
+    above = 0
+    for part in parts:
+        if layout is None:
+            columns = [column.to_pylist() for column in part.slice(0, TOP_ROWS).columns]
+            layout = find_layout(list(zip(*columns, strict=True)), has_header, spaced)
+            part = part.slice(layout.start)
+        yield layout.source(part, above)
+        above += len(part)
+
+
+def find_layout(rows: Sequence[Row], has_header: bool | None, spaced: bool = False) -> Layout:
+    """`rows` are a file's first, all of one length. In a `spaced` file, each word is a cell."""
+    if spaced:
+        rows = _without_sentences(rows)
     start, header = _Top(rows).find(has_header)
-    cells = table.slice(start)
-    above = start - (header is not None)
     notes: tuple[str, ...] = ()
-    if above:
+    if above := start - (header is not None):
         notes += (f"Passed over {counted(above, 'line')} above the table.",)
     if header is None:
         notes += ("The file has no header, so its columns are numbered.",)
-        return Source(cells, numbered(cells.num_columns), dialect, notes)
+        return Layout(start, numbered(len(rows[0])), notes)
     names = [name for name in header if name is not None]
     if _has_row_names(names, rows[start:]):
         names.insert(0, "")
-    _refuse_long_rows(cells, len(names))
-    return Source(cells.select(range(len(names))), names, dialect, notes)
+    return Layout(start, names, notes)
+
+
+def _without_sentences(rows: Sequence[Row]) -> list[Row]:
+    """Cut the rows to the table's width. Lines above it with another count of words are no header."""
+    words = [[cell for cell in row if cell is not None] for row in rows]
+    width = statistics.mode(len(row) for row in words[len(rows) // 2 :])
+    cut: list[Row] = []
+    for row in words:
+        if row[:1] in (["#"], ["%"]):  # as NumPy and Octave mark a header, or a comment
+            row = row[1:] if len(row) == width + 1 else []
+        elif len(row) > width and not all(map(parse, row)):
+            row = []
+        cut.append([*row, *[None] * width][:width])
+    return cut
 
 
 class _Top:
     """The first rows of a file, and which of their columns hold numbers."""
 
-    def __init__(self, rows: list[Row]) -> None:
+    def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = rows
         filled = [row for row in rows if _filled(row)]
         body = filled[len(filled) // 2 :][-BODY_ROWS:]
@@ -139,7 +182,7 @@ def _different_names(row: Row) -> float:
     return len(set(cells)) + (len(cells) - len(set(cells))) / 2
 
 
-def _has_row_names(names: list[str], rows: list[Row]) -> bool:
+def _has_row_names(names: list[str], rows: Sequence[Row]) -> bool:
     """R writes no name above its row names, so that every row is one cell longer than the header."""
     width = len(names)
     if width < 2 or not rows or len(rows[0]) != width + 1:
@@ -148,13 +191,13 @@ def _has_row_names(names: list[str], rows: list[Row]) -> bool:
     return longer and len({row[0] for row in rows}) == len(rows)
 
 
-def _refuse_long_rows(cells: pa.Table, width: int) -> None:
+def _refuse_long_rows(cells: pa.Table, width: int, above: int) -> None:
     """An unquoted delimiter in a cell has moved the cells after it into the wrong columns."""
     for column in cells.columns[width:]:
         row = pc.index(pc.not_equal(pc.utf8_trim_whitespace(column), ""), True).as_py()
         if row >= 0:
             raise ValueError(
-                f"Row {row + 1:,} has more cells than the header's {width}, such as "
+                f"Row {above + row + 1:,} has more cells than the header's {width}, such as "
                 f"{quoted(column[row].as_py())}. Quote the cells that hold the delimiter, or set "
                 "--delimiter."
             )

@@ -55,6 +55,13 @@ class Number(NamedTuple):
     unit: str
 
 
+class Notation(NamedTuple):
+    """How a column writes its numbers."""
+
+    mark: str
+    unit: str
+
+
 def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING
 

@@ -1,45 +1,67 @@
 """The input, as it was written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from ...runtime.arrays import Array
-from ..blocks import blocks
+from .dialect import Dialect
+from .encoding import Encoding
+
+#: A file is read in parts of about this size, which is all of it that `predict` holds.
+PART_BYTES = 2**25
 
 
-@dataclass(frozen=True)
-class Dialect:
-    delimiter: str = ","
-    encoding: str = "utf_8"
-    has_bom: bool = False
+class Declared(Enum):
+    """What a format says of a column that comes as text."""
+
+    NUMBERS = auto()
+    CATEGORIES = auto()
 
 
 @dataclass(frozen=True)
 class Source:
-    """`cells` is an Arrow table or a mapped array. `header` may hold blanks and repeats."""
+    """A file's rows from `first_row` on, which make up `share` of it.
+
+    `cells` is an Arrow table or a mapped array. `header` may hold blanks and repeats. `dialect` and
+    `encoding` are those of a text file, and `declared` is by the place of a column.
+    """
 
     cells: pa.Table | np.ndarray
     header: list[str]
-    dialect: Dialect = field(default_factory=Dialect)
     notes: tuple[str, ...] = ()
+    dialect: Dialect | None = None
+    encoding: Encoding | None = None
+    declared: dict[int, Declared] = field(default_factory=dict)
+    first_row: int = 0
+    share: float = 1.0
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """A distinct name for each column, to show and to choose it by."""
-        tidy = [" ".join(name.split()) for name in self.header]
-        return distinct(tidy)
+        return distinct([tidy(name) for name in self.header])
 
-    def batches(self) -> Iterator[list[pa.Array]]:
-        """Yield the columns, some rows at a time."""
+    def column(self, place: int) -> pa.ChunkedArray:
         if isinstance(self.cells, pa.Table):
-            yield from (batch.columns for batch in self.cells.to_batches())
-            return
-        native = self.cells.dtype.newbyteorder("=")
-        for rows in blocks(*self.cells.shape):
-            yield [pa.array(column) for column in np.array(self.cells[rows].T, native, order="C")]
+            return self.cells.column(place)
+        return pa.chunked_array([self.cells[:, place].astype(self.cells.dtype.newbyteorder("="))])
+
+
+def in_parts(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    group: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        group.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= PART_BYTES:
+            yield pa.Table.from_batches(group)
+            group, size = [], 0
+    if group:
+        yield pa.Table.from_batches(group)
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -59,6 +81,10 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def cells_at(cells: pa.ChunkedArray, rows: Array) -> list[str]:
     return [cells[row].as_py() or "" for row in rows.tolist()]  # `take` would join all the chunks
+
+
+def tidy(name: str) -> str:
+    return " ".join(name.split())
 
 
 def numbered(width: int) -> list[str]:

@@ -8,6 +8,7 @@ from ...inputs.column_names import words
 from ..read.notation import YEARS
 from .columns import Column
 from .survey import Profile
+from .text_columns import DATES
 
 #: With whole numbers, a name like these settles it.
 IDENTIFIER = re.compile(
@@ -26,6 +27,8 @@ IDENTIFIER = re.compile(
 MAYBE_IDENTIFIER = re.compile(
     r"(.* )?(no|nr|number|key)|index|idx|row|phone|telephone|serial|ticket"
 )
+#: Words under such a name are no categories, even if they repeat. Those of a `code` may be.
+NAMED_ID = re.compile(r"(.* )?(id|uid|uuid|guid|identifier)|id .*")
 EARLIER_RESULT = re.compile(r"cluster( \d+)?")
 DATE = re.compile(r"(.* )?(date|datetime|datum|timestamp)( .*)?|day")
 #: Alone, this dates the row; "year built" describes it.
@@ -41,15 +44,20 @@ SHORTEST_COUNT, SHORTEST_SHUFFLE, MOST_OF_RANGE = 8, 20, 0.9
 LONG_CODE = 10_000
 
 
-def reason_to_leave_out(column: Column, header: str, profile: Profile) -> str | None:
-    """`header` is the column's name as the file has it, which may be blank."""
+def reason_to_leave_out(
+    column: Column, header: str, profile: Profile, by_shape: bool
+) -> str | None:
+    """`header` is the column's name as the file has it, which may be blank.
+
+    Where rows are compared `by_shape`, a constant is part of that shape.
+    """
     if not profile.count:
         return "empty"
-    if profile.low == profile.high:
+    if profile.low == profile.high and not by_shape:
         return "constant"
     name = words(header)
     if _is_serial_time(name, profile):
-        return "dates or times"
+        return DATES
     values = profile.sample
     if not values.size or (values != np.floor(values)).any():
         return None
@@ -63,7 +71,7 @@ def reason_to_leave_out(column: Column, header: str, profile: Profile) -> str | 
     if column.zero_padded and (all_differ or profile.high >= LONG_CODE):
         return "an identifier, by its leading zeros"
     if _is_compact_date(profile):
-        return "dates or times"
+        return DATES
     if all_differ and _is_counter(profile):
         return "an identifier: it counts the rows"
     return None

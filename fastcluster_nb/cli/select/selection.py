@@ -1,161 +1,224 @@
 """Choosing the columns and the rows to cluster."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 
 from ...inputs.column_names import named_places
-from ...inputs.validation import team_for
 from ...runtime.arrays import Array
-from ...runtime.memory import roomy_empty
-from ...runtime.threads import Team
-from ..blocks import blocks
-from ..request import POINT, Request
-from .columns import Column, in_use
+from ...tables.encodings import is_skewed
+from ..read.source import Source
+from ..request import AUTO, GREAT_CIRCLE, POINT, Request
+from ..workspace import Workspace
+from .categories import find_categories, have_levels, levels_of
+from .columns import Column, Kind, in_use, requested_columns
+from .kinds import find_kinds
+from .matrix import Matrix, to_matrix
 from .roles import reason_to_leave_out
-from .sentinels import refuse_sentinels
+from .rows import Fate, fates_of, gather
+from .sentinels import find_sentinel
 from .survey import Numbers, Survey, survey
+from .vectors import choose_vectors, vector_matrix
 
 #: Columns are left out, emptiest first, until this share of the rows is complete.
 LEAST_COMPLETE = 0.5
-#: Skipped rows are listed up to this many for each reason.
-LISTED_ROWS = 10
 #: An error that lists the columns stops after this many.
 LISTED_COLUMNS = 6
-COPY_NANOSECONDS = 5
-
-
-@dataclass
-class Skipped:
-    """The rows skipped for one reason. `first_rows` count from 1, below the header."""
-
-    reason: str
-    count: int
-    first_rows: list[int]
+#: From this width, vectors are taken for embeddings.
+EMBEDDING_WIDTH = 32
 
 
 @dataclass(frozen=True)
 class Selection:
-    """`X` holds the rows that are `kept`, or all if that is None. `gaps` counts missing cells."""
+    """The numbers `X` and the `categories` of the rows that are kept, and the `fates` of all rows.
+
+    `X` has NaN only where gaps are to be filled. `gaps` counts each column's missing cells.
+    """
 
     X: Array
     columns: list[Column]
-    kept: Array | None
-    skipped: list[Skipped]
-    gaps: dict[str, int]
+    fates: Array
+    categories: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    gaps: dict[str, int] = field(default_factory=dict)
+    of_vectors: bool = False
 
     @property
     def names(self) -> list[str]:
-        return [column.name for column in in_use(self.columns)]
+        """Those of the columns of `X`."""
+        if vectors := in_use(self.columns, Kind.VECTORS):
+            return [f"{vectors[0].name}[{at}]" for at in range(self.X.shape[1])]
+        return [column.name for column in in_use(self.columns, Kind.NUMBERS)]
+
+    @property
+    def is_embedding(self) -> bool:
+        return self.of_vectors and self.X.shape[1] >= EMBEDDING_WIDTH
+
+    @property
+    def kept(self) -> Array:
+        return np.asarray(self.fates == Fate.KEPT)
 
 
 def select(
-    matrix: Array,
-    columns: list[Column],
-    header: list[str],
-    totals: list[int],
+    source: Source,
     request: Request,
-    places_alone: bool,
+    work: Workspace,
+    by_density: bool = False,
+    for_vectors: bool = False,
 ) -> Selection:
-    """With `places_alone`, a latitude and a longitude put the other columns out."""
-    mark = request.decimal or POINT
+    """A method `by_density` takes a latitude and a longitude alone, and one `for_vectors` those."""
+    columns = requested_columns(source.names, request)
+    find_kinds(source, columns, request.decimal)
+    for_vectors &= not (request.columns or request.categories or request.log)
+    if vectors := choose_vectors(columns, for_vectors):
+        selection = take_vectors(vector_matrix(source, vectors, work), columns, work)
+    elif for_vectors and _is_wide_array(source, request):
+        selection = take_vectors(source.cells, columns, work)
+    else:
+        find_categories(source, columns, request)
+        places_alone = request.metric == GREAT_CIRCLE or (by_density and not request.categories)
+        selection = _select_columns(source, columns, request, work, places_alone)
+    if not len(selection.X):
+        emptiest = max(selection.gaps, key=selection.gaps.__getitem__, default=None)
+        fewest = f"; {emptiest!r} has the fewest. See --impute" if emptiest else ""
+        raise ValueError(f"No row has a number in every column{fewest}.")
+    return selection
+
+
+def _is_wide_array(source: Source, request: Request) -> bool:
+    is_whole_array = isinstance(source.cells, np.ndarray) and not (
+        request.exclude or request.missing
+    )
+    return is_whole_array and len(source.header) >= EMBEDDING_WIDTH
+
+
+def take_vectors(matrix: Array, columns: list[Column], work: Workspace) -> Selection:
+    """Narrow types stay as they are: an array of embeddings may fill most of the memory."""
+    numbers = Numbers(matrix)
+    fates = fates_of(numbers, slice(None), None, work.team)
+    X = gather(numbers, fates == Fate.KEPT, work.team) if fates.any() else matrix
+    return Selection(X, columns, fates, of_vectors=True)
+
+
+def _select_columns(
+    source: Source, columns: list[Column], request: Request, work: Workspace, places_alone: bool
+) -> Selection:
     _require_columns(columns, request)
-    facts = survey(Numbers(matrix, in_use(columns), mark))
+    matrix = to_matrix(source, columns, work)
+    numeric = in_use(columns, Kind.NUMBERS)
+    facts = survey(Numbers(matrix.values, numeric, request.decimal or POINT), work.team)
     if not request.columns:
-        _leave_out(in_use(columns), header, facts, places_alone)
+        _leave_out(columns, source.header, facts, request, places_alone)
     _require_columns(columns, request)
-    used = in_use(columns)
-    for column in used:
+    numeric = in_use(columns, Kind.NUMBERS)
+    profiles = {column.name: facts.profiles[column.name] for column in numeric}
+    refuse_faults(numeric)
+    if suspicion := find_sentinel(profiles, request.keep):
+        raise ValueError(suspicion)
+    located = _located(numeric)
+    for column in numeric:
+        sample = profiles[column.name].sample.astype(np.float64)
+        column.is_skewed = column.name not in located and bool(sample.size) and is_skewed(sample)
+        column.logged |= column.is_skewed and AUTO in request.log
+    return take_rows(source, matrix, columns, facts, request, work)
+
+
+def refuse_faults(columns: list[Column]) -> None:
+    for column in columns:
         if column.fault:
             raise ValueError(column.fault)
-    profiles = {column.name: facts.profiles[column.name] for column in used}
-    refuse_sentinels(profiles, request.keep)
 
-    numbers = Numbers(matrix, used, mark)
-    team = team_for(request.threads)
-    gaps = {name: facts.filled_rows - profile.count for name, profile in profiles.items()}
-    if all(profile.count == len(matrix) for profile in profiles.values()):
-        return Selection(_gather(numbers, None, len(matrix), team), columns, None, [], gaps)
-    kept, skipped = _complete_rows(numbers, totals)
-    count = len(matrix) - sum(group.count for group in skipped)
-    if not count:
-        emptiest = max(gaps, key=gaps.__getitem__)
-        raise ValueError(f"No row has a number in every column; {emptiest!r} has the fewest.")
-    return Selection(_gather(numbers, kept, count, team), columns, kept, skipped, gaps)
+
+def take_rows(
+    source: Source,
+    matrix: Matrix,
+    columns: list[Column],
+    facts: Survey,
+    request: Request,
+    work: Workspace,
+    known_levels: Mapping[str, Collection[object]] | None = None,
+) -> Selection:
+    """Keep the rows that have every number in use, or with --impute those that have anything."""
+    numeric, count = in_use(columns, Kind.NUMBERS), len(matrix.values)
+    numbers = Numbers(matrix.values, numeric, request.decimal or POINT)
+    categories = {
+        column.name: levels_of(source, column, (known_levels or {}).get(column.name))
+        for column in in_use(columns, Kind.WORDS)
+    }
+    present = {column.name: facts.profiles[column.name].count for column in numeric}
+    gaps = {name: facts.filled_rows - found for name, found in present.items()}
+    gaps |= {name: levels.null_count for name, levels in categories.items()}
+    if numeric and all(found == count for found in present.values()):
+        X = gather(numbers, None, work.team)
+        return Selection(X, columns, np.broadcast_to(np.int8(Fate.KEPT), count), categories, gaps)
+
+    worded = None
+    if categories and (request.impute or not numeric):
+        worded = have_levels(categories.values(), count)
+        worded[matrix.remarks] = False
+    located = _located(numeric)  # half-way between two towns is no guess at a place
+    needed = [at for at, each in enumerate(numeric) if each.name in located or not request.impute]
+    fates = fates_of(numbers, needed, worded, work.team)
+    fates[matrix.totals] = Fate.TOTAL
+    kept = fates == Fate.KEPT
+    numbers.is_plain &= not request.impute  # markers and infinities must become NaN
+    categories = {name: levels.filter(kept) for name, levels in categories.items()}
+    return Selection(gather(numbers, kept, work.team), columns, fates, categories, gaps)
 
 
 def _require_columns(columns: list[Column], request: Request) -> None:
     for column in columns:
-        if column.demanded and column.left_out and not column.left_out.endswith("--exclude"):
-            raise ValueError(f"--columns: {column.name!r} is not numeric: {column.left_out}.")
+        advice = " See --categories." * (column.kind is Kind.WORDS)
+        if column.demanded and column.left_out and not column.excluded:
+            raise ValueError(
+                f"--columns: {column.name!r} is not numeric: {column.left_out}.{advice}"
+            )
+        if column.logged and (column.left_out or column.kind is not Kind.NUMBERS):
+            raise ValueError(f"--log: {column.name!r} is not among the numbers that are clustered.")
     if not in_use(columns):
         reasons = [f"{column.name!r}: {column.left_out}" for column in columns[:LISTED_COLUMNS]]
         if len(columns) > LISTED_COLUMNS:
             reasons.append("...")
-        listed = "; ".join(reasons)
-        is_unsplit_text = len(columns) == 1 and columns[0].slot < 0
-        option = "--delimiter" if is_unsplit_text else "--columns"
-        raise ValueError(f"{request.file} has no column to cluster ({listed}). See {option}.")
+        is_unsplit = len(columns) == 1 and columns[0].kind is not Kind.NUMBERS
+        has_levels = any(column.has_few_levels for column in columns)
+        option = "--delimiter" if is_unsplit else "--categories" if has_levels else "--columns"
+        raise ValueError(
+            f"{request.file} has no column to cluster ({'; '.join(reasons)}). See {option}."
+        )
 
 
-def _leave_out(columns: list[Column], header: list[str], facts: Survey, places_alone: bool) -> None:
-    filled = [column for column in columns if facts.profiles[column.name].count]
-    places = named_places([column.name for column in filled])
-    located = {filled[at].name for place in places for at in place}
-    for column in columns:
+def _located(columns: list[Column]) -> set[str]:
+    """Return the names of the latitudes and longitudes."""
+    names = [column.name for column in columns]
+    return {names[at] for place in named_places(names) for at in place}
+
+
+def _leave_out(
+    columns: list[Column], header: list[str], facts: Survey, request: Request, places_alone: bool
+) -> None:
+    numeric = in_use(columns, Kind.NUMBERS)
+    located = _located([column for column in numeric if facts.profiles[column.name].count])
+    for column in numeric:
         if column.name not in located:
             profile = facts.profiles[column.name]
-            column.left_out = reason_to_leave_out(column, header[column.place], profile)
-    _leave_out_sparse(in_use(columns), facts)
+            column.left_out = reason_to_leave_out(
+                column, header[column.place], profile, request.by_shape
+            )
+    _leave_out_sparse(in_use(columns, Kind.NUMBERS), facts, request.impute)
     if places_alone and located and located <= {column.name for column in in_use(columns)}:
         for column in in_use(columns):
             if column.name not in located:
                 column.left_out = "distances are between places; --columns can add it"
 
 
-def _leave_out_sparse(columns: list[Column], facts: Survey) -> None:
-    """A row with a gap is skipped, so that a sparse column would cost most of the rows."""
+def _leave_out_sparse(columns: list[Column], facts: Survey, impute: bool) -> None:
+    """A row with a gap is skipped, so a sparse column would cost most rows, or be mostly invented."""
     columns = sorted(columns, key=lambda column: -facts.profiles[column.name].count)
-    complete = np.logical_and.accumulate([~facts.gaps[column.name] for column in columns])
+    present = [~facts.gaps[column.name] for column in columns]
+    complete = present if impute else np.logical_and.accumulate(present)
     for column, rows in zip(columns[1:], complete[1:], strict=True):
         if rows.sum() < LEAST_COMPLETE * complete[0].sum():
             share = 1 - facts.profiles[column.name].count / facts.filled_rows
-            column.left_out = f"missing in {share:.0%} of rows, so most rows would be skipped"
-
-
-def _complete_rows(numbers: Numbers, totals: list[int]) -> tuple[Array, list[Skipped]]:
-    kept = roomy_empty((len(numbers.matrix),), bool)
-    partial = Skipped("missing values", 0, [])
-    blank = Skipped("no numbers", 0, [])
-    for rows in blocks(*numbers.matrix.shape):
-        gaps = np.isnan(numbers.read(rows))
-        kept[rows] = ~gaps.any(axis=1)
-        lacking = np.flatnonzero(~kept[rows])
-        lacking = lacking[~np.isin(rows.start + lacking, totals)]
-        is_blank = gaps[lacking].all(axis=1)
-        for group, found in (partial, lacking[~is_blank]), (blank, lacking[is_blank]):
-            group.count += len(found)
-            room = LISTED_ROWS - len(group.first_rows)
-            group.first_rows += (rows.start + 1 + found[:room]).tolist()
-    summed = Skipped("totals", len(totals), [row + 1 for row in totals])
-    return kept, [group for group in (partial, blank, summed) if group.count]
-
-
-def _gather(numbers: Numbers, kept: Array | None, count: int, team: Team) -> Array:
-    """Return the rows and columns in use: the matrix itself, if it is just those."""
-    matrix = numbers.matrix
-    shape = count, len(numbers.columns)
-    if shape == matrix.shape and matrix.dtype == numbers.dtype and matrix.flags.c_contiguous:
-        return matrix
-    X = roomy_empty(shape, numbers.dtype)
-    parts = list(blocks(*matrix.shape))
-    sizes = [len(matrix[rows]) if kept is None else np.count_nonzero(kept[rows]) for rows in parts]
-    starts = np.cumsum([0, *sizes])
-
-    def copy(first: int, last: int) -> None:
-        for at in range(first, last):
-            block = matrix[parts[at]][:, numbers.slots]
-            X[starts[at] : starts[at + 1]] = block if kept is None else block[kept[parts[at]]]
-
-    team.run(copy, len(parts), COPY_NANOSECONDS * X.size)
-    return X
+            harm = "too many to fill" if impute else "so most rows would be skipped"
+            column.left_out = f"missing in {share:.0%} of rows, {harm}"

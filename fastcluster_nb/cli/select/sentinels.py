@@ -21,8 +21,8 @@ LONE_GAP = 5
 NEGATIVE_GAP = 3
 
 
-def refuse_sentinels(profiles: dict[str, Profile], kept: tuple[float, ...]) -> None:
-    """Left in, such a value makes a cluster of the rows that lack a reading."""
+def find_sentinel(profiles: dict[str, Profile], kept: tuple[float, ...]) -> str | None:
+    """Say which value is suspect. Left in, it makes a cluster of the rows that lack a reading."""
     found: dict[str, list[str]] = {}
     for name, profile in profiles.items():
         for value in (profile.low, profile.high):
@@ -31,14 +31,14 @@ def refuse_sentinels(profiles: dict[str, Profile], kept: tuple[float, ...]) -> N
             if suspect and float(text) not in kept and _stands_apart(value, profile):
                 found.setdefault(text, []).append(name)
     if not found:
-        return
+        return None
     text, names = max(found.items(), key=lambda item: len(item[1]))
     # Elsewhere the same number may be an ordinary reading, which must not be lost.
     is_ordinary = any(p.low < float(text) < p.high for p in profiles.values())
     scopes = [f"{name}=" for name in names] if is_ordinary else [""]
     options = " ".join(shlex.quote(f"--missing={scope}{text}") for scope in scopes)
     others = f" and {counted(len(names) - 1, 'other column')}" if len(names) > 1 else ""
-    raise ValueError(
+    return (
         f"{text} lies far from the other values of {names[0]!r}{others}, and seems to stand for "
         f'"missing". Pass {options} to skip those rows, or --keep={text} if it is real.'
     )

@@ -1,13 +1,14 @@
 """Telling from a sample whether a column of text holds numbers, and how they are written."""
 
 import re
-from typing import NamedTuple
 
-from ..read.notation import Number, has_unit, is_missing, numeric_unit, parse
+from ..read.notation import Notation, Number, has_unit, is_missing, numeric_unit, parse
+from ..read.source import Declared, Source
 from ..request import COMMA, POINT
 from ..wording import quoted
-from .columns import Column
+from .columns import Column, Kind
 
+DATES, TRUTHS, VECTORS = "dates or times", "true or false", "vectors; --columns can choose them"
 DATE_OR_TIME = re.compile(r"\d{1,4}[-/.:]\w{1,3}[-/.:]\d{1,4}\b.*|\d\d?:\d\d.*|\d{4}-\d\d")
 #: These would pass for numbers with a unit.
 DAY_OR_HOUR = re.compile(
@@ -15,20 +16,16 @@ DAY_OR_HOUR = re.compile(
 )
 #: These would pass for numbers with thousands points.
 IP_ADDRESS = re.compile(r"([012]?\d?\d\.){3}[012]?\d?\d")
-TRUTHS = {"true", "false", "yes", "no", "y", "n", "t", "f"}
+TRUTH_WORDS = {"true", "false", "yes", "no", "y", "n", "t", "f"}
 HUNDREDS = re.compile(r"-?[1-9]\d\d")
 ZERO_PADDED = re.compile(r"0\d+")
-
-
-class Notation(NamedTuple):
-    mark: str
-    unit: str
+VECTOR = re.compile(r"\[\s*-?[\d.][-+\d.eE,\s]*\]")
 
 
 def find_notations(
-    samples: list[tuple[Column, list[str]]], mark: str | None, delimiter: str
-) -> dict[int, Notation]:
-    """Return the notation of each numeric column, by place, and leave the others out.
+    samples: list[tuple[Column, list[str]]], mark: str | None, source: Source
+) -> None:
+    """Note the notation of each numeric column, and leave the others out.
 
     `mark` is for the columns that do not show their own.
     """
@@ -37,11 +34,14 @@ def find_notations(
         cells = [cell.strip() for cell in sample if not is_missing(cell)]
         cells = [cell for cell in cells if cell not in column.markers]
         if cells and all(map(DAY_OR_HOUR.fullmatch, cells)):
-            column.left_out = "dates or times"
+            column.leave_out(Kind.OTHER, DATES)
+            continue
+        if cells and all(map(VECTOR.fullmatch, cells)):
+            column.leave_out(Kind.VECTORS, VECTORS)
             continue
         unit = numeric_unit(cells)
         if unit is None or (cells and all(map(IP_ADDRESS.fullmatch, cells))):
-            column.left_out = _kind_of_text(cells)
+            column.leave_out(*_kind_of_text(cells))
             continue
         column.zero_padded = any(map(ZERO_PADDED.fullmatch, cells))
         numbers = {cell: n for cell in cells if (n := parse(cell)) and has_unit(n, unit)}
@@ -49,10 +49,11 @@ def find_notations(
     shown = [_shown_mark(numbers) for _, _, numbers in numeric]
     in_file = set(filter(None, shown))
     usual = in_file.pop() if len(in_file) == 1 else None
-    return {
-        column.place: Notation(own or mark or _assume(column, numbers, usual, delimiter), unit)
-        for (column, unit, numbers), own in zip(numeric, shown, strict=True)
-    }
+    delimiter = source.dialect.delimiter if source.dialect else None
+    for (column, unit, numbers), own in zip(numeric, shown, strict=True):
+        if source.declared.get(column.place) is Declared.NUMBERS:
+            own = POINT
+        column.notation = Notation(own or mark or _assume(column, numbers, usual, delimiter), unit)
 
 
 def _shown_mark(numbers: dict[str, Number]) -> str | None:
@@ -61,7 +62,9 @@ def _shown_mark(numbers: dict[str, Number]) -> str | None:
     return max((POINT, COMMA), key=marks.count) if marks else None
 
 
-def _assume(column: Column, numbers: dict[str, Number], usual: str | None, delimiter: str) -> str:
+def _assume(
+    column: Column, numbers: dict[str, Number], usual: str | None, delimiter: str | None
+) -> str:
     """With no cell to go by, take the file's `usual` mark, or else a point, unless in doubt."""
     mark = usual or POINT
     cell = next((cell for cell, n in numbers.items() if len(set(n.values.values())) > 1), None)
@@ -78,17 +81,17 @@ def _assume(column: Column, numbers: dict[str, Number], usual: str | None, delim
     return mark
 
 
-def _kind_of_text(cells: list[str]) -> str:
+def _kind_of_text(cells: list[str]) -> tuple[Kind, str]:
     def mostly(count: int) -> bool:
         return 2 * count > len(cells)
 
-    if mostly(sum(cell.lower() in TRUTHS for cell in cells)):
-        return "true or false"
+    if mostly(sum(cell.lower() in TRUTH_WORDS for cell in cells)):
+        return Kind.WORDS, TRUTHS
     if mostly(sum(bool(DATE_OR_TIME.fullmatch(cell)) for cell in cells)):
-        return "dates or times"
+        return Kind.OTHER, DATES
     words = [cell for cell in cells if not parse(cell) or IP_ADDRESS.fullmatch(cell)]
     if not mostly(len(words)):
-        return f"numbers with differing units or words, such as {quoted(cells[0])}"
+        return Kind.WORDS, f"numbers with differing units or words, such as {quoted(cells[0])}"
     if len(words) < len(cells):
-        return f"mostly text, such as {quoted(words[0])}, with some numbers"
-    return f"text, such as {quoted(words[0])}"
+        return Kind.WORDS, f"mostly text, such as {quoted(words[0])}, with some numbers"
+    return Kind.WORDS, f"text, such as {quoted(words[0])}"

@@ -1,4 +1,4 @@
-"""Finding the rows of totals that spreadsheets put above or below their data."""
+"""Finding the totals and footnotes that spreadsheets put above or below their data."""
 
 import re
 
@@ -35,6 +35,17 @@ def total_rows(table: pa.Table, matrix: Array) -> list[int]:
     if not totals and len(bottom) > LAST_ROWS and _adds_up(matrix, bottom[-1]):
         return [int(bottom[-1])]
     return sorted(totals)
+
+
+def footnotes(table: pa.Table, matrix: Array) -> list[int]:
+    """Find the last rows that have no number, and nothing beyond their first cell."""
+    rows = np.arange(max(len(matrix) - LAST_ROWS, 0), len(matrix))
+    return [
+        row
+        for row in rows[np.isnan(matrix[rows]).all(axis=1)].tolist()
+        if table.num_columns > 1
+        and all(cells[row].as_py() in (None, "") for cells in table.columns[1:])
+    ]
 
 
 def _with_numbers(matrix: Array, start: int) -> Array:

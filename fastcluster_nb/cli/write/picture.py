@@ -1,5 +1,6 @@
 """One figure: the clusters, and beside them the evidence for the choices made."""
 
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,15 +12,16 @@ from matplotlib.figure import Figure
 
 from ... import dbscan_sweep, plot
 from ...runtime.arrays import Array
-from ..blocks import map_rows
-from ..cluster.methods import Result, is_sampled, scored_rows
+from ..cluster.methods import Result, Scores, is_sampled, scored_rows
 from ..cluster.space import Space
 from ..request import Request
 from ..select.selection import Selection
 from ..wording import one_line
-from .report import describe
+from .portraits import cluster_means
 
 PANEL_INCHES, DOTS_PER_INCH = (6.4, 4.8), 110
+#: The title has so many characters a line for each panel across.
+TITLE_CHARACTERS = 65
 #: The sweep tries these multiples of eps.
 SWEEP = np.geomspace(1 / 3, 3, 11)
 
@@ -40,28 +42,27 @@ def draw(
     figure = Figure((across * PANEL_INCHES[0], down * PANEL_INCHES[1]), layout="constrained")
     for at, panel in enumerate(panels):
         panel(ax=figure.add_subplot(down, across, at + 1))
-    figure.suptitle(one_line(f"{request.file.name}: {title}"), parse_math=False, wrap=True)
+    # matplotlib's own wrapping would take what stands between two dollar signs for a formula.
+    title = textwrap.fill(one_line(f"{request.file.name}: {title}"), across * TITLE_CHARACTERS)
+    figure.suptitle(title, parse_math=False)
     figure.savefig(path, dpi=DOTS_PER_INCH)
 
 
 def _clusters(selection: Selection, space: Space, result: Result, request: Request) -> Panel:
-    """Up to two columns are shown in their own units; more, as they were clustered."""
-    names = [one_line(name) for name in selection.names]
-    shown = selection.X if len(names) <= 2 else space.points
-    if space.places and len(names) == 2:  # as on a map
-        order = space.places[0][::-1]
-        shown = map_rows(lambda rows: rows[:, order], shown)
-        names = [names[at] for at in order]
-    elif space.places:  # each has become three axes, after the other columns
-        names = [name for at, name in enumerate(names) if at not in np.ravel(space.places)]
-        names += ["location"] * 3 * len(space.places)
+    """Up to two columns of numbers are shown in their own units; all else, as it was clustered."""
+    is_own = len(selection.names) <= 2 and not (
+        selection.categories or request.log or request.impute
+    )
+    shown, names = (selection.X, selection.names) if is_own else (space.points, space.features)
+    is_map = is_own and bool(space.places)
     return partial(
         plot.clusters,
         shown,
         result.labels,
-        centres=describe(shown, result.labels, request)[1] if result.has_centres else None,
+        centres=cluster_means(shown, result.labels, request) if result.has_centres else None,
         core=result.core,
-        names=names,
+        names=list(map(one_line, names)),
+        projection="map" if is_map else "auto" if is_own or space.scale == "none" else "plain",
     )
 
 
@@ -81,12 +82,11 @@ def _evidence(selection: Selection, space: Space, result: Result, request: Reque
         ]
     if result.tree is not None:
         cut = {"n_clusters": settings.get("k"), "height": settings.get("height")}
-        rows = (
-            np.arange(len(selection.X))
-            if selection.kept is None
-            else np.flatnonzero(selection.kept)
-        )
-        return [partial(plot.dendrogram, result.tree, names=rows + 1, **cut)]
+        return [
+            partial(plot.dendrogram, result.tree, names=np.flatnonzero(selection.kept) + 1, **cut)
+        ]
+    if result.scores is not None:
+        return [partial(_criterion, result.scores, settings["k"])]
     if "eps" not in settings:
         return []
     eps = settings["eps"]
@@ -99,3 +99,10 @@ def _evidence(selection: Selection, space: Space, result: Result, request: Reque
         partial(plot.k_distances, space.points, eps=eps, **search),
         partial(plot.sweep, dbscan_sweep(space.points, eps * SWEEP, **search), eps=eps),
     ]
+
+
+def _criterion(scores: Scores, chosen: int, ax: Axes) -> None:
+    ax.plot(list(scores.by_k), list(scores.by_k.values()), marker="o")
+    ax.axvline(chosen, color="0.5", linestyle="--")
+    ax.set(xlabel="k", ylabel=scores.name, title=f"The best {scores.name} is at k = {chosen}")
+    ax.locator_params("x", integer=True)

@@ -1,0 +1,124 @@
+"""How the lines of a text file part into cells."""
+
+import csv
+import statistics
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from .notation import parse
+
+TAB, SPACE = "\t", " "
+DELIMITERS = [",", ";", TAB, "|"]
+#: The sniffer is slow, so it sees the beginnings of a few lines.
+SNIFFED_LINES, SNIFFED_CHARACTERS = 100, 500
+#: Spaces part the cells if this share of the lines make no sense as one number.
+SPACED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`width` is the most cells in a row.
+
+    In an `aligned` file, several spaces or tabs in a row count as one. In a `padded` one, spaces
+    stand between a delimiter and a quote.
+    """
+
+    delimiter: str
+    width: int = 0
+    aligned: bool = False
+    padded: bool = False
+
+    def rows(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
+        """Yield each record's cells. With `strict`, a misplaced quote is a `csv.Error`."""
+        if self.aligned and self.delimiter == SPACE:
+            lines = (line.replace(TAB, SPACE).strip() for line in lines)
+        if self.delimiter == TAB:
+            rows = _tabbed(iter(lines))
+            return ([cell for cell in row if cell] for row in rows) if self.aligned else rows
+        skip = self.aligned or self.padded
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=skip, strict=strict)
+
+
+def find_dialect(lines: list[str], given: str | None) -> Dialect:
+    """`lines` are the first of a file, and `given` is its delimiter, if that is known."""
+    delimiter = given or _find_delimiter(lines)
+    dialect = Dialect(delimiter, padded=any(f'{delimiter} "' in line for line in lines))
+    widths = _widths(dialect, lines)
+    if delimiter in (TAB, SPACE):
+        aligned = replace(dialect, aligned=True)
+        if _is_aligned(widths, squeezed := _widths(aligned, lines), delimiter):
+            dialect, widths = aligned, squeezed
+    return replace(dialect, width=max(widths, default=1))
+
+
+def _find_delimiter(lines: list[str]) -> str:
+    import clevercsv
+
+    filled = [line.rstrip("\r\n") for line in lines if line.strip()]
+    table = [line for line in filled if not line.startswith(("# ", "% "))] or filled
+    if ";" in table[0] and len({line.count(";") for line in table}) == 1:
+        return ";"  # between decimal commas, which part every line as evenly
+    sample = "".join(line[:SNIFFED_CHARACTERS] + "\n" for line in table[:SNIFFED_LINES])
+    sniffed = clevercsv.Detector().detect(sample, DELIMITERS, method="consistency")
+    found = (sniffed and sniffed.delimiter) or max(DELIMITERS, key=table[0].count)
+    parts_most = statistics.median_low(_widths(Dialect(found), [f"{line}\n" for line in table])) > 1
+    return SPACE if not parts_most and _is_spaced(table) else found
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Tell a table set apart by spaces from one column of names, or of numbers like `1 200 kg`."""
+    first, *body = [line.split() for line in lines[:SNIFFED_LINES]]
+    several = [words for words in body if len(words) > 1 and any(map(parse, words))]
+    if 2 * len(several) <= len(body):
+        return False
+    if all(len(words) == len(first) and all(map(parse, words)) for words in body):
+        return True
+    return sum(not parse(" ".join(words)) for words in several) >= SPACED_SHARE * len(body)
+
+
+def _widths(dialect: Dialect, lines: list[str]) -> list[int]:
+    return [len(row) for row in dialect.rows(lines, strict=False) if any(row)] or [1]
+
+
+def _is_aligned(plain: list[int], squeezed: list[int], delimiter: str) -> bool:
+    """Two tabs mostly enclose an empty cell. They only align if that alone makes the rows regular."""
+    regular, regular_squeezed = (max(Counter(widths).values()) for widths in (plain, squeezed))
+    if delimiter == SPACE:
+        return plain != squeezed and regular_squeezed >= regular
+    return regular_squeezed > regular and max(squeezed) == statistics.mode(squeezed)
+
+
+def _tabbed(lines: Iterator[str]) -> Iterator[list[str]]:
+    """Some programs quote the cells between tabs, and to others a quote is a letter like any other.
+
+    So quotes count where they are well formed, and do not swallow whole rows.
+    """
+    unread: deque[str] = deque()
+    width = 0
+
+    def following(taken: list[str]) -> Iterator[str]:
+        while line := unread.popleft() if unread else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    while line := unread.popleft() if unread else next(lines, ""):
+        plain = line.rstrip("\r\n")
+        cells = plain.split(TAB) if plain else []
+        if '"' in line:
+            taken: list[str] = []
+            with suppress(csv.Error):
+                quoted = next(
+                    csv.reader(chain([line], following(taken)), delimiter=TAB, strict=True)
+                )
+                if not (taken and _are_rows([line, *taken], width or len(cells))):
+                    cells, taken = quoted, []
+            unread.extendleft(reversed(taken))
+        width = len(cells) or width
+        yield cells
+
+
+def _are_rows(lines: list[str], width: int) -> bool:
+    return width > 1 and all(line.count(TAB) == width - 1 for line in lines if line.strip())
