@@ -202,18 +202,32 @@ def book_rows(name="out.xlsx"):
 def test_sheets(capsys):
     rows = [[*row[:2], *values] for row, values in zip(ROWS, VALUES.tolist(), strict=True)]
     name = save_book(
-        First=[["Customers"], [], HEADER, *rows, ["Total", None, 1, 2, 3]], Other=[["a"], [1], [5]]
+        Cover=[["Exported in", 2024]],
+        First=[["Customers"], [], HEADER, *rows, ["Total", None, 1, 2, 3]],
+        Other=[["a"], [1], [5]],
     )
     assert_array_equal(selected(name).X, VALUES)
     assert "'Other'" in report(capsys, "kmeans", name, "-k", 1)["notes"][0]
-    for sheet in "other", "3":
+    for sheet in "other", "4":
         assert selected(name, sheet=sheet).X.tolist() == [[1], [5]]
-    assert "only 'blank', 'First', 'Other'" in failure(capsys, "kmeans", name, "--sheet", "absent")
+    assert "only 'blank', 'Cover', 'First', 'Other'" in failure(
+        capsys, "kmeans", name, "--sheet", "absent"
+    )
     assert "no cells" in failure(capsys, "kmeans", name, "--sheet", "blank")
 
 
 def test_a_workbooks_numbers_are_never_ambiguous():
     assert selected(save_book(s=[["a"], [1.234], ["NA"], [955]])).X.tolist() == [[1.234], [955]]
+
+
+def test_numbers_typed_into_a_workbook_as_text():
+    assert selected(save_book(s=[["a"], [1.234], ["2,5"], [955]])).X.T.tolist() == [
+        [1.234, 2.5, 955]
+    ]
+    name = save_book(s=[["a"], [12], ["1.006"], [955]])
+    with pytest.raises(ValueError, match="--decimal"):
+        selected(name)
+    assert selected(name, decimal=",").X.T.tolist() == [[12, 1006, 955]]
 
 
 def test_a_workbook_keeps_its_types(capsys):

@@ -118,6 +118,17 @@ def test_a_table_of_categories_alone(capsys):
     assert found["clusters"][labels()[0]]["levels"] == {"region": "NA", "cover": "None"}
 
 
+def test_spellings_of_a_level_are_one(capsys):
+    name = save_columns(**{"Home City": ["Zürich", "ZÜRICH ", "Zu\u0308rich.", "a", "A", "a"] * 2})
+    found = report(
+        capsys, "kmeans", name, "--categories", "-k", 3, "--save", "m.model", "-o", "out.csv"
+    )
+    assert found["columns"][0]["reason"] == "category, 3 levels"
+    fitted = pd.read_csv("out.csv")["cluster"][0]
+    found = report(capsys, "predict", "m.model", save("home_city\nzürich\n"))
+    assert (found["notes"], found["clusters"][0]["cluster"]) == ([], fitted)
+
+
 def test_only_data_is_imputed():
     rows = "kind,a,b\n,m,kg\nu,1,2\nv,,\nu,-999,5\nv,4,inf\nu,2,3\nv,7,1\nTotal,14,11\nSource: a survey\n"
     selection = selected(save(rows), impute=True, categories=("kind",), missing=("-999",))
@@ -316,6 +327,7 @@ def test_an_array_of_embeddings(capsys):
     np.save("in.npy", (100 * EMBEDDINGS).astype(np.int8))
     assert run(["graph", "in.npy", "-o", "out.csv", "--plot", "out.png", "--save", "m.model"]) == 0
     assert "typical rows" in capsys.readouterr().out
-    assert adjusted_rand_score(fitted := labels(), GROUPS) == 1
+    fitted = labels()
+    assert adjusted_rand_score(fitted, GROUPS) == 1
     report(capsys, "predict", "m.model", "in.npy", "-o", "out.csv")
     assert_array_equal(labels(), fitted)

@@ -55,6 +55,7 @@ SAME = {
     "trailing delimiter in the rows": TOP + "\n" + BODY.replace("\n", ",\n"),
     "no name above row names": CLEAN.removeprefix("CustomerID,"),
     "line break in a cell": CLEAN.replace("São Paulo", '"São\r\nPaulo"'),
+    "a null byte": CLEAN.replace("NA", "N\0A"),
     "inch marks": CLEAN.replace("NA", '5" wide'),
     "semicolons in text": CLEAN.replace("NA", "a;b;c;d;e;f;g"),
     "thousands": with_income(lambda v: f'"{v:,}"'),
@@ -204,6 +205,10 @@ def test_quarters_as_names():
     selection = selected(save("store,1,2,3,4\na,1.5,2,9,4\nb,3.5,7,1,1\nc,4,1,2,8\n"))
     assert (selection.names, len(selection.X)) == (["1", "2", "3", "4"], 3)
     assert len(selected(save("1,2,3,4\n5,2,9,4\n3,7,1,1\n4,1,2,8\n")).X) == 4
+
+
+def test_a_tsv_file_may_have_no_tabs():
+    assert_array_equal(selected(save(GERMAN, "in.tsv")).X, VALUES)
 
 
 def test_a_tsv_file_may_have_more_commas_than_tabs():

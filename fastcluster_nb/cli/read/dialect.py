@@ -62,6 +62,7 @@ def _find_delimiter(lines: list[str]) -> str:
     if ";" in table[0] and len({line.count(";") for line in table}) == 1:
         return ";"  # between decimal commas, which part every line as evenly
     sample = "".join(line[:SNIFFED_CHARACTERS] + "\n" for line in table[:SNIFFED_LINES])
+    sample = sample.replace("\0", "")
     sniffed = clevercsv.Detector().detect(sample, DELIMITERS, method="consistency")
     found = (sniffed and sniffed.delimiter) or max(DELIMITERS, key=table[0].count)
     parts_most = statistics.median_low(_widths(Dialect(found), [f"{line}\n" for line in table])) > 1

@@ -19,7 +19,7 @@ from .. import signals
 from ..request import Request
 from ..wording import quoted
 from ..workspace import Workspace
-from .dialect import SPACE, TAB, Dialect, find_dialect
+from .dialect import DELIMITERS, SPACE, TAB, Dialect, find_dialect
 from .encoding import to_utf8
 from .header import under_header
 from .source import Source, in_parts, numbered
@@ -46,6 +46,7 @@ def read_text(request: Request, work: Workspace) -> Iterator[Source]:
         raise ValueError(f"{request.file} is not text, or needs --encoding utf-16-le or the like.")
     csv.field_size_limit(LONGEST_CELL)
     is_tsv = ".tsv" in (ending.lower() for ending in request.file.suffixes[-2:])
+    is_tsv &= any(TAB in line for line in top) or not any(each in top[0] for each in DELIMITERS)
     dialect = find_dialect(top, request.delimiter or (TAB if is_tsv else None))
     size = path.stat().st_size
     parts = in_parts(_batches(path, dialect, work))

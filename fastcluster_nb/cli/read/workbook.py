@@ -2,16 +2,21 @@
 
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from ..request import Request
+from ..request import POINT, Request
 from ..wording import listed
 from .header import TOP_ROWS, find_layout
+from .notation import Number, parse
 from .source import Declared, Source, numbered
 
+#: A sheet with numbers in fewer rows is a cover.
+FEWEST_ROWS = 4
+SAMPLED_TEXTS = 1000
 #: The kinds of cell that a column keeps its type for, if it has no other.
 TYPED = ({float}, {int}, {int, float}, {bool}, {date}, {datetime}, {time}, {timedelta})
 
@@ -28,15 +33,18 @@ def read_workbook(request: Request) -> Source:
         raise ValueError(f"{request.file} has no cells there. See --sheet.")
     layout = find_layout([list(map(_spelt, row)) for row in rows[:TOP_ROWS]], request.header)
     columns = list(zip(*rows[layout.start :], strict=True)) or [()] * len(rows[0])
-    table = pa.table(list(map(_column, columns)), numbered(len(columns)))
+    arrays = [_column(cells, request.decimal) for cells in columns]
     declared = {
-        at: Declared.NUMBERS for at, cells in enumerate(columns) if float in map(type, cells)
+        place: Declared.NUMBERS
+        for place, cells in enumerate(columns)
+        if arrays[place].type == pa.string() and not (request.decimal or _typed_in(cells))
     }
-    return replace(layout.source(table), notes=(*notes, *layout.notes), declared=declared)
+    source = layout.source(pa.table(arrays, numbered(len(arrays))))
+    return replace(source, notes=(*notes, *source.notes), declared=declared)
 
 
 def _sheet(book: CalamineWorkbook, asked: str | None) -> tuple[list[list[Any]], list[str]]:
-    """Return the rows of the sheet asked for, or of the first that shows any; and what to note."""
+    """Return the rows of the sheet asked for, or of the first that shows a table; and a note."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if asked is not None:
@@ -46,25 +54,44 @@ def _sheet(book: CalamineWorkbook, asked: str | None) -> tuple[list[list[Any]], 
             raise ValueError(f"--sheet: there is no sheet {asked!r}, only {listed(names)}.")
         return _rows(book, by_key[asked.casefold()]), []
     shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    chosen, rows = "", []
     for name in shown:
-        if rows := _rows(book, name):
-            others = listed([other for other in shown if other != name])
-            return rows, [f"Read the sheet {name!r}; --sheet takes {others}."] * bool(others)
-    return [], []
+        found = _rows(book, name)
+        is_table = (
+            sum(any(parse(_spelt(cell)) for cell in row) for row in found[:TOP_ROWS]) >= FEWEST_ROWS
+        )
+        if is_table or not rows:
+            chosen, rows = name, found
+        if is_table:
+            break
+    others = listed([name for name in shown if name != chosen])
+    return rows, [f"Read the sheet {chosen!r}; --sheet takes {others}."] * bool(others)
 
 
 def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
     return book.get_sheet_by_name(name, load_merged_cells=False).to_python()
 
 
-def _column(cells: tuple[Any, ...]) -> pa.Array:
+def _column(cells: tuple[Any, ...], mark: str | None) -> pa.Array:
     """A column of one kind keeps its type, and any other becomes text."""
     values = [None if cell == "" else cell for cell in cells]
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {date, datetime}:  # the reader drops a time of midnight
         return pa.array([datetime.combine(v, time()) if type(v) is date else v for v in values])
-    return pa.array(values) if kinds in TYPED else pa.array(map(_spelt, cells), pa.string())
+    if kinds in TYPED:
+        return pa.array(values)
+    if shown := [number for number in _typed_in(cells) if len(number.values) == 1]:
+        mark = next(iter(shown[0].values))
+    return pa.array([_spelt(cell, mark or POINT) for cell in cells], pa.string())
 
 
-def _spelt(cell: Any) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+def _typed_in(cells: tuple[Any, ...]) -> list[Number]:
+    """Return the numbers that are stored as text. The column's others must take their decimal mark."""
+    texts = dict.fromkeys(cell for cell in cells if isinstance(cell, str))
+    return list(filter(None, map(parse, islice(texts, SAMPLED_TEXTS))))
+
+
+def _spelt(cell: Any, mark: str = POINT) -> str:
+    return (
+        repr(cell).removesuffix(".0").replace(POINT, mark) if isinstance(cell, float) else str(cell)
+    )

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from ...inputs.column_names import words
 from ..blocks import sample_rows
 from ..read.notation import is_missing
-from ..read.source import Source
+from ..read.source import Source, tidy
 from ..request import AUTO, Request
-from .columns import Column, Kind
+from .columns import Column, Kind, folded
 from .roles import EARLIER_RESULT, NAMED_ID
 
 #: Words are categories if this many rows show at most this many levels, each twice on average.
@@ -44,12 +44,24 @@ def levels_of(source: Source, column: Column, known: Collection[object] | None) 
         raise ValueError(f"Column {column.name!r} is of the type {cells.type}, and no category.")
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
-    different = cells.unique()
+    counted = cells.value_counts()  # the commonest spelling names a level
+    different = counted.field("values").take(
+        pc.array_sort_indices(counted.field("counts"), "descending")
+    )
     values = different.to_pylist()
     if known is None:  # among codes, NA is North America or Namibia
         known = ["NA"] * any(each != "NA" and REGION_CODE.fullmatch(str(each)) for each in values)
-    levels = pa.array([_level(value, column, known) for value in values], pa.string())
-    return levels.dictionary_encode().take(pc.index_in(cells, different))
+    spellings = {_key(str(level)): str(level) for level in known}
+    levels = [
+        level if level is None or level in known else spellings.setdefault(_key(level), level)
+        for level in (_level(value, column, known) for value in values)
+    ]
+    return pa.array(levels, pa.string()).dictionary_encode().take(pc.index_in(cells, different))
+
+
+def _key(level: str) -> str:
+    """`Male`, `MALE` and `male.` are one level, but `a` and `A` may be two grades."""
+    return folded(tidy(level)).removesuffix(".") if len(level) > 2 else level
 
 
 def _level(value: object, column: Column, known: Collection[object]) -> str | None:

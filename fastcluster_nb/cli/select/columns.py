@@ -1,6 +1,8 @@
 """What is known of each column, starting from what the options say of it."""
 
 import difflib
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -83,12 +85,18 @@ def _but_auto(lists: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def matching(asked: str, names: list[str]) -> str | None:
-    """Case and spacing count only where they tell two names apart."""
-    asked = tidy(asked)
-    if asked in names:
+    """Case, spacing and underscores count only where they tell two names apart."""
+    if (asked := tidy(asked)) in names:
         return asked
-    alike = [name for name in names if name.casefold() == asked.casefold()]
-    return alike[0] if len(alike) == 1 else None
+    for key in folded, lambda name: re.sub("[ _-]", "", folded(name)):
+        if len(alike := [name for name in names if key(name) == key(asked)]) == 1:
+            return alike[0]
+    return None
+
+
+def folded(text: str) -> str:
+    """Drop the differences of case, width and composed accents."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def nearest_names(asked: str, names: list[str]) -> str:

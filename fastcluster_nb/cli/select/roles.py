@@ -30,7 +30,7 @@ MAYBE_IDENTIFIER = re.compile(
 #: Words under such a name are no categories, even if they repeat. Those of a `code` may be.
 NAMED_ID = re.compile(r"(.* )?(id|uid|uuid|guid|identifier)|id .*")
 EARLIER_RESULT = re.compile(r"cluster( \d+)?")
-DATE = re.compile(r"(.* )?(date|datetime|datum|timestamp)( .*)?|day")
+DATE = re.compile(r"(.* )?(date|datetime|datum|dt|timestamp)( .*)?|day")
 #: Alone, this dates the row; "year built" describes it.
 YEAR = ("year", "yr")
 TIME = re.compile(r"(.* )?(time|ts|epoch|at)( .*)?")
