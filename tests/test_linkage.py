@@ -10,8 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import fastcluster_nb as fc
-from fastcluster_nb.hierarchy.merge import plan
-from fastcluster_nb.hierarchy.merge import stages as agglomerate
+from fastcluster_nb.hierarchy.merge import plan, stages
 from fastcluster_nb.hierarchy.spanning import plan as single
 from fastcluster_nb.runtime import memory
 
@@ -26,18 +25,20 @@ def assert_same_tree(found, expected):
     assert_allclose(found[:, 2], expected[:, 2], rtol=1e-9, atol=1e-14)
 
 
-@pytest.fixture(params=["as planned", "no matrix", "chain alone"])
+@pytest.fixture(params=["as planned", "no matrix", "no rounds"])
 def engine(request, monkeypatch):
     if request.param != "as planned":
-        for name in "FEW_CENTROIDS", "FEW_SLOTS", "ROUND_SEARCHES":
-            monkeypatch.setattr(agglomerate, name, 9)
-        monkeypatch.setattr(agglomerate, "PART_SLOTS", 40)
-        monkeypatch.setattr(plan, "FEW_CENTROIDS", 9)
-        monkeypatch.setattr(single, "_rows_for_matrix", lambda *args: 9)
-        monkeypatch.setattr(plan, "FEW_CLUSTERS", 9)
+        for name in "FEW_SLOTS", "ROUND_SEARCHES", "FEWEST_SWEPT":
+            monkeypatch.setattr(stages, name, 9)
+        for name in "FEW_FOR_TREE", "FEW_FOR_TILES", "FEW_CLUSTERS":
+            monkeypatch.setattr(plan, name, 9)
+        monkeypatch.setattr(stages, "PART_SLOTS", 40)
+        monkeypatch.setattr(single, "MOST_ROWS", 9)
+        monkeypatch.setattr(single, "FEW_ROWS", 9)
         monkeypatch.setattr(plan, "_clusters_for_matrix", lambda *args: 1)
-    if request.param == "chain alone":
-        monkeypatch.setattr(agglomerate.Stage, "by_rounds", agglomerate.Stage.by_chain)
+    if request.param == "no rounds":
+        monkeypatch.setattr(stages.TreeStage, "by_rounds", stages.TreeStage.by_chain)
+        monkeypatch.setattr(stages, "SWEPT_PER_MERGE", -(10**6))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -52,8 +53,7 @@ def test_same_as_scipy(method, count, width, engine):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("kind", ["lattice", "duplicates", "far", "outliers", "lopsided"])
 @pytest.mark.parametrize("width", [3, 70])
-def test_every_merge_joins_a_closest_pair(method, kind, width, engine, monkeypatch):
-    monkeypatch.setattr(agglomerate, "tree_prunes", lambda *args: width < 70)
+def test_every_merge_joins_a_closest_pair(method, kind, width, engine):
     X = sample(kind, 75, width)
     assert_valid_tree(X - 1.7e9 * (kind == "far"), fc.linkage(X, method), method, atol=1e-12)
 

@@ -19,8 +19,9 @@ from ..inputs.validation import team_for
 from ..runtime.arrays import ALL_ONES, Array
 from ..runtime.threads import Team
 from .linkage import check_observations, method_number
-from .merge.connected import graph_edges, link_along
+from .merge.connected import link_along
 from .merge.methods import METHODS, SINGLE
+from .merge.pieces import graph_edges
 from .merge.plan import link_rows
 from .spanning.reachability import single_linkage
 from .tree.branches import branch_of_rows, highest_below
@@ -216,7 +217,7 @@ def _build_tree(X: Any, method: int, name: Any, connectivity: Any, team: Team) -
     if scipy.sparse.issparse(connectivity):
         check_structure(connectivity)
     edges, components = graph_edges(check_array(connectivity, accept_sparse=True), space, team)
-    return link_along(edges, method, X, space, ALL_ONES, team), components
+    return link_along(edges, method, space, team), components
 
 
 def _branches_as_numbered(children: Array, count: int) -> list[int]:

@@ -139,7 +139,9 @@ def empty_words(count: int, length: int, dtype: Any) -> Array:
 def fill_words(words: Array, X: DenseRows, frame: Frame, team: Team) -> None:
     codes = words.view(np.int8 if words.dtype == BYTE_WORDS else np.int16)
     count = len(X.values)
-    team.run(_quantise, count, 0.5 * X.size + 8 * count, X, frame, words.view(np.float32), codes)
+    team.run(
+        quantise_rows, count, 0.5 * X.size + 8 * count, X, frame, words.view(np.float32), codes
+    )
 
 
 @helper
@@ -149,7 +151,7 @@ def _framed(X: DenseRows, row: int, column: int, frame: Frame) -> Lanes:
 
 
 @kernel
-def _quantise(
+def quantise_rows(
     first: int, last: int, X: DenseRows, frame: Frame, headers: Array, codes: Array
 ) -> None:
     width, in_bytes = X.values.shape[1], element_bytes(codes) == 1

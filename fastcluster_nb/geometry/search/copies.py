@@ -3,33 +3,39 @@
 import numpy as np
 import scipy.sparse
 
-from ...runtime.arrays import Array, round_up
+from ...runtime.arrays import Array, u64
 from ...runtime.jit import kernel
-from ...runtime.simd.access import load
-from ...runtime.simd.operations import lane_sum, splat
+from ...runtime.simd.operations import reinterpret
+from ...runtime.sorting import sort_in_place
 from ...runtime.threads import SCATTERED_NS, Team
-from ..data.rows import STRIDE, DenseRows, Rows, coordinates
+from ..data.rows import DenseRows, Rows, coordinate
 from ..distance.exact import squared_distance
+
+#: An odd multiplier whose bits have no pattern: 2⁶⁴ over the golden ratio.
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def first_copies(X: Rows, team: Team) -> Array:
     """Return the first row that each row equals.
 
-    Rows are hashed by their place along one line. A collision only leaves copies apart.
+    Dense rows are hashed by their bits, so that a huge sentinel hides no other column, and sparse
+    ones by their place along a line. A collision only leaves copies apart.
     """
     if not isinstance(X, DenseRows) and X.width > X.size:
         used, columns = np.unique(X.columns, return_inverse=True)
         X = X._replace(columns=columns, width=len(used) + 1)
     count, width = X.shape
-    line = np.random.default_rng(0).standard_normal(round_up(width, STRIDE))
     if isinstance(X, DenseRows):
-        places = np.empty(count)
-        team.run(_project, count, 0.3 * X.size, X, line, places)
+        hashes = np.empty(count, np.int64)
+        team.run(_hash, count, 0.3 * X.size, X, hashes)
     else:
         matrix = scipy.sparse.csr_array((X.values, X.columns, X.starts), X.shape)
-        places = matrix @ line[:width]
-    order = places.argsort()
-    starts = np.flatnonzero(np.diff(places[order], prepend=-np.inf))
+        hashes = matrix @ np.random.default_rng(0).standard_normal(width)
+    sort_in_place(ascending := hashes.copy(), team)
+    is_new = np.append(True, ascending[1:] != ascending[:-1])
+    if is_new.all():
+        return np.arange(count, dtype=np.int32)
+    order, starts = hashes.argsort(), np.flatnonzero(is_new)
     firsts = np.empty(count, np.int32)
     firsts[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=count))
     later = np.flatnonzero(firsts != np.arange(count))
@@ -42,12 +48,15 @@ def first_copies(X: Rows, team: Team) -> Array:
 
 
 @kernel
-def _project(first: int, last: int, X: DenseRows, line: Array, places: Array) -> None:
+def _hash(first: int, last: int, X: DenseRows, hashes: Array) -> None:
     for row in range(first, last):
-        sums = splat(0, np.float64, STRIDE)
-        for column in range(0, len(line), STRIDE):
-            sums = sums + coordinates(X, row, column) * load(line, column, STRIDE)
-        places[row] = lane_sum(sums)
+        total = u64(0)
+        for column in range(X.values.shape[1]):
+            word = reinterpret(coordinate(X, row, column) + 0.0, np.uint64)  # minus zero is zero
+            word = (word ^ (word >> u64(32))) * GOLDEN + u64(column)
+            word = (word ^ (word >> u64(29))) * GOLDEN
+            total += word ^ (word >> u64(32))
+        hashes[row] = total
 
 
 @kernel

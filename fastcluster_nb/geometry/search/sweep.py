@@ -102,6 +102,7 @@ class TileSweep(Sweep):
     def __init__(self, space: DenseSpace, team: Team) -> None:
         self.space = space
         self._top = quantise_levels(space.rows, np.arange(space.count, dtype=np.int32), team)
+        self.levels = self._top.flattened()
 
     def judge(self, asking: DenseSpace) -> Judge:
         return Judge(asking.rows, self.space.rows)
@@ -111,12 +112,19 @@ class TileSweep(Sweep):
         self._run(visit, self.judge(self.space), sides, sides, team)
 
     def against(
-        self, visit: Visit, asking: DenseSpace, queries: Array, rows: Array, team: Team
+        self,
+        visit: Visit,
+        asking: DenseSpace,
+        queries: Array,
+        rows: Array,
+        team: Team,
+        in_order: bool = False,
     ) -> None:
+        """With `in_order`, each job meets its `rows` in the order given."""
         top = self._top
         if asking is not self.space:
             top = quantise_levels(asking.rows, np.arange(asking.count, dtype=np.int32), team, top)
-        sides = list(_sides(top, queries, False)), list(_sides(self._top, rows, False))
+        sides = list(_sides(top, queries, False)), list(_sides(self._top, rows, in_order))
         self._run(visit, self.judge(asking), *sides, team)
 
     def _run(
@@ -128,7 +136,7 @@ class TileSweep(Sweep):
         team: Team,
     ) -> None:
         mutual = queries is rows
-        levels = list(zip(self._top.flattened(), queries, rows, strict=True))
+        levels = list(zip(self.levels, queries, rows, strict=True))
         cost = sum(sweep_ns(side.words, m * n) for _, (side, m), (_, n) in levels) / (1 + mutual)
         with team.stage(visit.title, cost):
             for level, (asking, m), (asked, n) in levels[::-1]:  # crowds hold the nearest pairs

@@ -6,18 +6,17 @@ import numpy as np
 
 from ...geometry.search.kdtree import RUN
 from ...runtime.arrays import Array, u32, u64
-from ...runtime.jit import helper
-from ...runtime.sorting import take_rows
+from ...runtime.jit import helper, kernel
 from ...runtime.threads import Team
 
-NOBODY = -1
+NOBODY = NEVER = -1
 
 
 class Clusters(NamedTuple):
-    """A dead slot has weight zero. `rows` holds one row of each, and `heights` its last merge.
+    """A dead slot has weight zero. `rows` holds one row of each, and `heights` its highest merge.
 
-    `partners` and `values` cache each one's nearest. `versions` counts a slot's changes, and
-    `seen` is the partner's version when it was found.
+    `partners` and `values` cache each one's nearest. `versions` has the count of merges at a slot's
+    last change, and `seen` the version that its partner had when it was found.
     """
 
     rows: Array
@@ -32,15 +31,33 @@ class Clusters(NamedTuple):
         return np.flatnonzero(self.weights > 0)
 
     def take(self, slots: Array, team: Team) -> "Clusters":
-        return new_clusters(*(take_rows(field, slots, team) for field in self[:3]))
+        """Return some of the clusters, which have not yet looked for their nearest."""
+        taken = _empty_clusters(len(slots))
+        team.run(_take, len(slots), 10 * len(slots), self, slots, taken)
+        return taken
 
 
-def new_clusters(rows: Array, weights: Array, heights: Array) -> Clusters:
-    partners, versions, seen = np.zeros((3, len(rows)), np.int32)
-    padded = np.zeros(len(rows) + RUN)  # for vectors
-    padded[: len(rows)] = weights
-    rows, values = rows.astype(np.int32, copy=False), np.empty(len(rows))
-    return Clusters(rows, padded, heights, partners, values, versions, seen)
+def _empty_clusters(count: int) -> Clusters:
+    rows, partners, versions, seen = np.empty((4, count), np.int32)
+    weights = np.empty(count + RUN)
+    weights[count:] = 0  # vectors read past the end
+    return Clusters(rows, weights, np.empty(count), partners, np.empty(count), versions, seen)
+
+
+def new_clusters(rows: Array, weights: Array) -> Clusters:
+    clusters = _empty_clusters(len(rows))
+    clusters.rows[:], clusters.weights[: len(rows)], clusters.seen[:] = rows, weights, NEVER
+    clusters.heights[:] = clusters.partners[:] = clusters.versions[:] = 0
+    return clusters
+
+
+@kernel
+def _take(first: int, last: int, old: Clusters, slots: Array, new: Clusters) -> None:
+    for at in range(u64(first), u64(last)):
+        slot = u64(slots[at])
+        new.rows[at], new.weights[at] = old.rows[slot], old.weights[slot]
+        new.heights[at], new.seen[at] = old.heights[slot], NEVER
+        new.partners[at] = new.versions[at] = 0
 
 
 @helper

@@ -4,18 +4,16 @@ Ward, centroid and median measure between centroids. The others see only the edg
 come to join the same clusters combine by Lance-Williams, and a lone edge keeps its value.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from ...geometry.graph.heap import Heap, heap_of, set_key, truncated, without
-from ...geometry.graph.union_find import components
-from ...geometry.search.index import Index
+from ...geometry.spaces.dense import DenseSpace
 from ...geometry.spaces.space import Space
+from ...geometry.spaces.sparse import SparseSpace
 from ...runtime.arrays import Array, i64
 from ...runtime.jit import helper, kernel
-from ...runtime.sorting import sort_in_place
 from ...runtime.threads import ALONE, LONGEST_PIECE_NS, SCATTERED_NS, Team
 from ..tree.merges import Merges, in_order_of_height, linkage_matrix, new_merges, record, until_made
 from .centroids import Centroids, new_centroids, unite_centroids, value_between
@@ -39,46 +37,16 @@ class Graph(NamedTuple):
     marks: Array
 
 
-def _distinct_edges(graph: Any, team: Team) -> Array:
-    """Return each edge once, smaller end first, and without loops."""
-    count = graph.shape[0]
-    keys = np.minimum(graph.row, graph.col, dtype=np.int64) * count
-    keys += np.maximum(graph.row, graph.col)
-    keys = keys[(graph.data != 0) & (graph.row != graph.col)]
-    sort_in_place(keys, team)
-    keys = keys[np.diff(keys, prepend=-1) != 0]
-    return np.column_stack(np.divmod(keys, count))
-
-
-def graph_edges(connectivity: Any, space: Space, team: Team) -> tuple[Array, int]:
-    """Return the edges, each once, and the number of components; every two get their shortest link."""
-    count, graph = space.count, scipy.sparse.coo_array(connectivity)
-    if graph.shape != (count, count):
-        raise ValueError(
-            f"Wrong shape for connectivity matrix: {graph.shape} when X has {count} rows"
-        )
-    edges = [_distinct_edges(graph, team)]
-    parts = components(edges[0], np.arange(count, dtype=np.int32), team)
-    for part in range(1, parts.max() + 1):
-        inside, before = np.flatnonzero(parts == part), np.flatnonzero(parts < part)
-        found = Index(space.subset(inside, team)).nearest(space.subset(before, team), 1, team)
-        order = np.lexsort([found.distances[:, 0], parts[before]])
-        closest = order[np.searchsorted(parts[before][order], np.arange(part))]
-        edges.append(np.column_stack([before[closest], inside[found.rows[closest, 0]]]))
-    return np.concatenate(edges), len(edges)
-
-
-def link_along(
-    edges: Array, method: int, X: Any, space: Space, weights: Array, team: Team
-) -> Array:
+def link_along(edges: Array, method: int, space: Space, team: Team) -> Array:
     """Return the linkage matrix, in order of merging."""
-    count = X.shape[0]
+    count = space.count
     if method == SINGLE:  # Kruskal's algorithm
         lengths = space.paired(edges, team)
         return linkage_matrix(*in_order_of_height(edges.astype(np.int32), lengths, team), count)
-    weights = weights.copy() if weights.size else np.ones(count)
+    weights = np.ones(count)
     if method in ON_SQUARES:
-        points = np.array(X.toarray() if scipy.sparse.issparse(X) else X, np.float64, order="C")
+        assert isinstance(space, DenseSpace | SparseSpace)
+        points = space.rows.take(np.arange(count))
         centroids, values = new_centroids(method, points), np.empty(len(edges))
         cost = (SCATTERED_NS + points.shape[1]) * len(edges)
         team.run(_measure_edges, len(edges), cost, centroids, weights, edges, values)

@@ -15,16 +15,18 @@ from ...geometry.search.packets import STACK
 from ...runtime.arrays import Array, i64, u32, u64
 from ...runtime.jit import by_type, helper, kernel
 from ..tree.merges import Merges, clusters_left, record
+from .centroids import Centroids, unite_centroids
 from .clusters import NOBODY, Clusters, is_current, remember
 from .farthest import FEW_POINTS
+from .in_tiles import CentroidTiles, nearest_in_tiles, unite_in_tiles
 from .in_tree import CentroidTree, nearest_in_tree, unite_in_tree
 from .members import Members, nearest_by_members, unite_members
+from .methods import INVERTING
 
-Engine: TypeAlias = CentroidTree | Members
+Engine: TypeAlias = CentroidTree | Members | CentroidTiles | Centroids
 
 #: What a kernel returns instead of a count when the engine must be rebuilt before it can merge.
 FULL = -1
-INSIDE, ACROSS = 1, 2
 
 
 class Scratch(NamedTuple):
@@ -46,13 +48,28 @@ def _nearest(
     engine: Any, clusters: Any, slot: Any, partner: Any, value: Any, scratch: Any
 ) -> Callable[..., Any]:
     """Return the nearest cluster and its value; or `partner` and `value`, if none is nearer."""
-    return nearest_in_tree if engine.instance_class is CentroidTree else nearest_by_members
+    searches: dict[type, Callable[..., Any]] = {
+        CentroidTree: nearest_in_tree,
+        Members: nearest_by_members,
+        CentroidTiles: nearest_in_tiles,
+    }
+    return searches[engine.instance_class]
 
 
 @by_type
 def _unite(engine: Any, clusters: Any, kept: Any, gone: Any) -> Callable[..., bool]:
     """Make the union, with its weight, in the slot `kept`; or say that there is no room."""
-    return unite_in_tree if engine.instance_class is CentroidTree else unite_members
+
+    def plainly(engine: Centroids, clusters: Clusters, kept: int, gone: int) -> bool:
+        unite_centroids(engine, clusters.weights, kept, gone)
+        return True
+
+    ways: dict[type, Callable[..., bool]] = {
+        CentroidTree: unite_in_tree,
+        Members: unite_members,
+        CentroidTiles: unite_in_tiles,
+    }
+    return ways.get(engine.instance_class, plainly)
 
 
 @helper
@@ -63,9 +80,8 @@ def _merge(
     if not _unite(engine, clusters, one, other):
         return False
     record(merges, clusters.rows[one], clusters.rows[other], height)
-    clusters.heights[one] = height
-    clusters.versions[one] += 1
-    clusters.versions[other] += 1
+    clusters.heights[one] = _no_lower(clusters, one, other, height)
+    clusters.versions[one] = clusters.versions[other] = merges.made[0]
     return True
 
 
@@ -77,22 +93,39 @@ def _no_lower(clusters: Clusters, one: int, other: int, value: float) -> float:
 
 @kernel
 def find_partners(
-    first: int, last: int, engine: Engine, clusters: Clusters, slots: Array, scratch: Scratch
+    first: int, last: int, engine: Engine, clusters: Clusters, searched: Array, scratch: Scratch
 ) -> None:
-    for at in range(first, last):
-        partner, value = _nearest(engine, clusters, i64(slots[at]), i64(NOBODY), np.inf, scratch)
-        remember(clusters, slots[at], partner, value)
+    """Search for each live cluster whose partner has changed, and mark it."""
+    for slot in range(first, last):
+        searched[u64(slot)] = (clusters.weights[u64(slot)] > 0) & (not is_current(clusters, slot))
+        if searched[u64(slot)]:
+            partner, value = _nearest(engine, clusters, slot, i64(NOBODY), np.inf, scratch)
+            remember(clusters, slot, partner, value)
 
 
 @kernel
-def mark_pairs(first: int, last: int, clusters: Clusters, edges: Array, marks: Array) -> None:
-    """Mark the first slot of each mutual nearest pair, by whether the pair leaves its part."""
+def list_pairs(
+    first: int,
+    last: int,
+    clusters: Clusters,
+    edges: Array,
+    slots: Array,
+    sizes: Array,
+    across: Array,
+) -> None:
+    """From each part's start, list the first slots of its mutual nearest pairs.
+
+    Mark instead those whose partners are `across` its end.
+    """
     for part in range(first, last):
-        for slot in range(u64(edges[part]), u64(edges[part + 1])):
+        start, stop, size = u64(edges[part]), u64(edges[part + 1]), u64(0)
+        for slot in range(start, stop):
             other = u32(clusters.partners[slot])
             mutual = (slot < other) & (u32(clusters.partners[other]) == slot)
             paired = mutual & (clusters.weights[slot] > 0)
-            marks[slot] = paired * (INSIDE if other < edges[part + 1] else ACROSS)
+            slots[start + size], across[slot] = slot, paired & (other >= stop)
+            size += u64(paired & (other < stop))
+        sizes[part] = size
 
 
 @kernel
@@ -102,28 +135,23 @@ def merge_pairs(
     engine: Engine,
     clusters: Clusters,
     slots: Array,
-    ends: Array,
+    starts: Array,
+    sizes: Array,
     cursors: Array,
     merges: Merges,
 ) -> None:
     """Merge each part's run of `slots` with their partners, recording at that part's cursor.
 
-    A part is a branch of the tree, so merges in different parts move no box in common. Their
-    updates of `lightest` may cross, but any old value there is still a bound.
+    In a tree a part is a branch, so merges in different parts move no box in common. Their updates
+    of `lightest` may cross, but any old value there is still a bound.
     """
     for part in range(first, last):
         own = Merges(merges.ends, merges.heights, cursors[part : part + 1])
-        for slot in slots[ends[part] : ends[part + 1]]:
+        for slot in slots[starts[part] : starts[part] + sizes[part]]:
             other = i64(clusters.partners[slot])
             height = _no_lower(clusters, slot, other, clusters.values[slot])
             if not _merge(engine, clusters, i64(slot), other, height, own):
                 return
-
-
-@kernel
-def mark_stale(first: int, last: int, clusters: Clusters, marks: Array) -> None:
-    for slot in range(first, last):
-        marks[u64(slot)] = (clusters.weights[u64(slot)] > 0) & (not is_current(clusters, slot))
 
 
 @helper
@@ -175,7 +203,7 @@ def follow_chain(
 
 @kernel
 def drain_heap(
-    engine: Engine,
+    engine: CentroidTree | CentroidTiles,
     clusters: Clusters,
     heap: Heap,
     until: int,
@@ -189,8 +217,10 @@ def drain_heap(
         steps -= 1
         slot = i64(heap.items[0])
         if is_current(clusters, slot):
-            other = i64(clusters.partners[slot])
-            _merge(engine, clusters, slot, other, clusters.values[slot], merges)
+            other, height = i64(clusters.partners[slot]), clusters.values[slot]
+            if engine.centroids.method not in INVERTING:
+                height = _no_lower(clusters, slot, other, height)
+            _merge(engine, clusters, slot, other, height, merges)
             heap = without(heap, other)
             if merges.made[0] == len(merges.heights):
                 return

@@ -1,195 +1,236 @@
 """Running the drivers: which one, for how long, and when to rebuild the engine beneath."""
 
 import math
-from functools import partial
 
 import numpy as np
 
-from ...geometry.data.rows import dense_rows
-from ...geometry.distance.condensed import condensed_from_points
 from ...geometry.distance.norms import Euclidean, Norm
-from ...geometry.graph.heap import heap_of
-from ...geometry.search.kdtree import KDTree
-from ...geometry.search.plan import kth_reduced, tree_prunes
+from ...geometry.graph.heap import Heap, heap_of
 from ...runtime.arrays import Array
 from ...runtime.threads import LONGEST_PIECE_NS, PerThread, Team
 from ..tree.merges import Merges, until_made
-from .centroid_tiles import CentroidTiles
-from .centroids import new_centroids
+from .centroids import Centroids
 from .clusters import Clusters
 from .condense import condensed_from_members
 from .drivers import (
-    ACROSS,
     FULL,
-    INSIDE,
-    Engine,
     drain_heap,
     find_partners,
     follow_chain,
-    mark_pairs,
-    mark_stale,
+    list_pairs,
     merge_pairs,
     new_scratch,
 )
 from .in_matrix import merge_by_matrix
+from .in_sweep import CentroidSweep
+from .in_tiles import CentroidTiles, tiles_over
 from .in_tree import CentroidTree, tree_over
 from .members import Members, regrouped, singletons
 from .methods import COMPLETE, INVERTING
 
-#: A matrix over this many centroids is done sooner than trees over them are built.
-FEW_CENTROIDS = 500
-#: The tree is rebuilt once this share of its clusters has gone, unless it has only a few.
-REBUILD_SHARE, FEW_SLOTS = 0.5, 1024
-#: A round gives way to the chain when it needs more searches than this for each merge: in the
-#: tree, and in tiles, where a search is far cheaper than one of the chain's.
-SEARCHES_PER_MERGE, TILE_SEARCHES_PER_MERGE = 24, 400
+#: An engine is rebuilt once this share of its clusters has gone, unless it has only a few.
+TREE_SHARE, TILES_SHARE, FEW_SLOTS = 0.5, 0.15, 1024
+#: Rounds give way to serial merging if they need more searches than this for each merge: in the
+#: tree, and in a sweep, whose searches are far cheaper than lone ones.
+SEARCHES_PER_MERGE, SWEPT_PER_MERGE = 24, 50
 #: A round costs as much as this many searches, and one more for so many slots that it looks over.
 ROUND_SEARCHES, SLOTS_PER_SEARCH = 100, 256
-#: Slots whose pairs one thread merges, and what a merge costs.
+#: A sweep takes no longer for this many searches than for one.
+FEWEST_SWEPT = 64
+#: Slots whose pairs one thread merges in the tree, and what a merge costs there.
 PART_SLOTS, MERGE_NS = 4096, 60
+#: What a lone search in tiles costs for each value of the data.
+TILE_VALUE_NS = 0.04
 
 
-class Stage:
-    """One engine with its clusters, for as long as the engine serves."""
+def _stop_of_stage(count: int, share: float, merges: Merges, fewest: int = 1) -> int:
+    """Return the count of merges at which an engine over `count` clusters is due to be rebuilt."""
+    wanted = math.ceil(count * share) if count > FEW_SLOTS else count
+    return int(merges.made[0]) + min(wanted, count - fewest)
+
+
+def _unfinished(merges: Merges) -> bool:
+    return bool(merges.made[0] < len(merges.heights))
+
+
+def _by_heap(
+    engine: CentroidTree | CentroidTiles,
+    clusters: Clusters,
+    heap: Heap,
+    until: int,
+    search_ns: float,
+    merges: Merges,
+    team: Team,
+) -> None:
+    steps, scratch = 1 + int(LONGEST_PIECE_NS / search_ns), new_scratch(0)
+    for _ in until_made(until, merges, team):
+        drain_heap(engine, clusters, heap, until, steps, merges, scratch)
+
+
+class TreeStage:
+    """One k-d tree with its clusters, for as long as it serves."""
 
     def __init__(
-        self,
-        engine: Engine,
-        clusters: Clusters,
-        search_ns: float,
-        merges: Merges,
-        team: Team,
-        tiles: CentroidTiles | None = None,
+        self, engine: CentroidTree | Members, clusters: Clusters, merges: Merges, team: Team
     ) -> None:
-        self._engine, self._clusters, self._tiles = engine, clusters, tiles
-        self._search_ns, self._merges, self._team = search_ns, merges, team
-        # Serial work stops this often, for Ctrl-C.
-        self._steps = 1 + int(LONGEST_PIECE_NS / search_ns)
-        self._tree = engine.search.tree if isinstance(engine, Members) else engine.tree
-        self._scratch = PerThread(new_scratch, len(self._tree.columns))
+        self._engine, self._clusters, self._merges, self._team = engine, clusters, merges, team
+        count = len(clusters.rows)
+        tree = engine.search.tree if isinstance(engine, Members) else engine.tree
+        self._search_ns = 100.0 + 2 * len(tree.columns) * tree.most_visits()
+        if isinstance(engine, Members):  # they share one stock of room, and so merge in one part
+            crowd, complete = engine.used[0] / count, engine.search.centroids.method == COMPLETE
+            self._search_ns += 10 * crowd if complete else 30 * crowd**2
+            self._edges = np.array([0, count])
+        else:
+            self._edges = np.append(tree.starts[tree.branches(PART_SLOTS)], count)
+        self._scratch = PerThread(new_scratch, len(tree.columns))
+        self._marks, self._pairs = np.empty(count, np.bool_), np.empty(count, np.int64)
 
-    def _find_partners(self, slots: Array) -> None:
-        if self._tiles:
-            self._tiles.find_partners(slots)
-            return
-        args, cost = (self._engine, self._clusters, slots), self._search_ns * len(slots)
-        self._team.run(find_partners, len(slots), cost, *args, scratch=self._scratch)
+    def _find_partners(self, expected: int) -> int:
+        """Search for each cluster whose partner has changed, and count those."""
+        marks, cost = self._marks, self._search_ns * expected + 2 * len(self._marks)
+        args = self._engine, self._clusters, marks
+        self._team.run(find_partners, len(marks), cost, *args, scratch=self._scratch)
+        return int(np.count_nonzero(marks))
 
-    def _merge_round(self, edges: Array, marks: Array) -> bool:
+    def _merge_round(self) -> bool:
         """Merge all mutual nearest pairs, and say whether the engine had room for them."""
-        team, made, args = self._team, self._merges.made, (self._engine, self._clusters)
-        parts = len(edges) - 1
-        team.run(mark_pairs, parts, 2 * len(marks), self._clusters, edges, marks)
-        if parts > 1:
-            slots = np.flatnonzero(marks == INSIDE)
-            ends, cost = slots.searchsorted(edges), MERGE_NS * len(slots)
-            team.run(merge_pairs, parts, cost, *args, slots, ends, made + ends, self._merges)
-            made += len(slots)
-        slots = np.flatnonzero(marks == (ACROSS if parts > 1 else INSIDE))
-        expected = made[0] + len(slots)
-        merge_pairs(0, 1, *args, slots, np.array([0, len(slots)]), made, self._merges)
-        return bool(made[0] == expected)
+        team, merges, args = self._team, self._merges, (self._engine, self._clusters)
+        edges, pairs, across = self._edges, self._pairs, self._marks
+        sizes = np.empty(len(edges) - 1, np.int64)
+        team.run(
+            list_pairs, len(sizes), 2 * len(pairs), self._clusters, edges, pairs, sizes, across
+        )
+        goals = merges.made[0] + sizes.cumsum()
+        cursors, cost = goals - sizes, MERGE_NS * sizes.sum()
+        team.run(merge_pairs, len(sizes), cost, *args, pairs, edges, sizes, cursors, merges)
+        merges.made[0] = cursors[-1]
+        if (rest := np.flatnonzero(across)).size:
+            merge_pairs(0, 1, *args, rest, edges, np.array([len(rest)]), merges.made, merges)
+        return bool(cursors[-1] == goals[-1])
 
     def by_rounds(self, until: int) -> None:
-        count, merges = len(self._clusters.rows), self._merges
-        stale, marks, edges = np.arange(count), np.empty(count, np.uint8), np.array([0, count])
-        if isinstance(self._engine, CentroidTree):  # members share one heap of room
-            tree = self._engine.tree
-            edges = np.append(tree.starts[tree.branches(PART_SLOTS)], count)
-        searches_per_merge = TILE_SEARCHES_PER_MERGE if self._tiles else SEARCHES_PER_MERGE
-        for made in until_made(until, merges, self._team):
-            self._find_partners(stale)
-            if not self._merge_round(edges, marks):
+        count = expected = len(self._clusters.rows)
+        for made in until_made(until, self._merges, self._team):
+            searches = self._find_partners(expected)
+            if not self._merge_round():
                 return
-            self._team.run(mark_stale, count, 2 * count, self._clusters, marks)
-            stale = np.flatnonzero(marks.view(np.bool_))
-            worth = (merges.made[0] - made) * searches_per_merge
-            if len(stale) + ROUND_SEARCHES + count // SLOTS_PER_SEARCH > worth:
-                self._team.advance(int(merges.made[0]) - made)
-                self.by_chain(until)
-                return
+            merged = int(self._merges.made[0]) - made
+            if searches + ROUND_SEARCHES + count // SLOTS_PER_SEARCH > SEARCHES_PER_MERGE * merged:
+                break
+            expected = min(searches, 3 * merged)
+        self.by_chain(until)
 
     def by_chain(self, until: int) -> None:
         chain, length = np.empty(len(self._clusters.rows) + 1, np.int32), 0
-        merges, scratch = self._merges, self._scratch.value
-        for _ in until_made(until, merges, self._team):
+        steps, scratch = 1 + int(LONGEST_PIECE_NS / self._search_ns), self._scratch.value
+        for _ in until_made(until, self._merges, self._team):
+            length = follow_chain(
+                self._engine, self._clusters, chain, length, until, steps, self._merges, scratch
+            )
             if length == FULL:
                 return
-            length = follow_chain(
-                self._engine, self._clusters, chain, length, until, self._steps, merges, scratch
-            )
 
     def by_heap(self, until: int) -> None:
-        self._find_partners(np.arange(len(self._clusters.rows)))
-        heap = heap_of(self._clusters.values, self._team)
-        merges, scratch = self._merges, self._scratch.value
-        for _ in until_made(until, merges, self._team):
-            drain_heap(self._engine, self._clusters, heap, until, self._steps, merges, scratch)
+        assert isinstance(self._engine, CentroidTree)
+        self._find_partners(len(self._clusters.rows))
+        heap, team = heap_of(self._clusters.values, self._team), self._team
+        _by_heap(self._engine, self._clusters, heap, until, self._search_ns, self._merges, team)
 
 
-def _search_ns(tree: KDTree) -> float:
-    return 100.0 + 2 * len(tree.columns) * tree.most_visits()
-
-
-def _halfway(clusters: Clusters, merges: Merges, fewest: int = 1) -> int:
-    count = len(clusters.rows)
-    share = REBUILD_SHARE if count > FEW_SLOTS else 1
-    return int(merges.made[0]) + min(math.ceil(count * share), count - fewest)
-
-
-def merge_by_centroids(
-    method: int, points: Array, clusters: Clusters, merges: Merges, team: Team
-) -> None:
-    """Make all the merges of a linkage that is a function of centroids."""
-    if len(points) <= FEW_CENTROIDS:
-        values = condensed_from_points(points, Euclidean(), team)
-        merge_by_matrix(method, values, clusters, merges, team)
-        return
-    centroids = new_centroids(method, points)
-    with team.stage("Merging", steps=len(points) - 1):
-        while merges.made[0] < len(merges.heights):
-            engine, clusters, _ = tree_over(centroids, Euclidean(), clusters, team)
-            centroids = engine.centroids
-            rows = dense_rows(centroids.points)
-            pruning = tree_prunes(engine.tree, rows, partial(kth_reduced, rows, 2, team=team))
-            tiles = None if pruning else CentroidTiles(centroids, clusters, team)
-            stage = Stage(engine, clusters, _search_ns(engine.tree), merges, team, tiles)
-            if method in INVERTING:
-                stage.by_heap(_halfway(clusters, merges))
-            else:
-                stage.by_rounds(_halfway(clusters, merges))
-            del engine, rows, tiles, stage  # before the next are built
+def merge_in_tree(centroids: Centroids, clusters: Clusters, merges: Merges, team: Team) -> None:
+    """Make all the merges of a linkage that is a function of centroids, in a few columns."""
+    drive = TreeStage.by_heap if centroids.method in INVERTING else TreeStage.by_rounds
+    with team.stage("Merging", steps=len(clusters.rows) - 1):
+        while _unfinished(merges):
+            engine, clusters, slots = tree_over(centroids, Euclidean(), clusters, team)
+            centroids, until = engine.centroids, _stop_of_stage(len(slots), TREE_SHARE, merges)
+            drive(TreeStage(engine, clusters, merges, team), until)
+            del engine  # before the next is built
 
 
 def merge_by_members(
-    method: int,
+    centroids: Centroids,
     norm: Norm,
     on_sphere: bool,
-    points: Array,
     clusters: Clusters,
     fewest: int,
     merges: Merges,
     team: Team,
 ) -> None:
     """Merge without a matrix until about `fewest` clusters are left, and then with one."""
-    if len(points) <= fewest:
-        values = condensed_from_points(points, norm, team, method != COMPLETE, on_sphere)
-        merge_by_matrix(method, values, clusters, merges, team)
-        return
-    members, centroids = None, new_centroids(method, points)
-    with team.stage("Merging", steps=len(points) - fewest):
-        while merges.made[0] < len(merges.heights):
+    members = None
+    with team.stage("Merging", steps=len(clusters.rows) - fewest):
+        while _unfinished(merges):
             search, clusters, slots = tree_over(centroids, norm, clusters, team)
-            centroids, count = search.centroids, len(slots)
-            if members:
-                members = regrouped(members, slots, search)
-            else:
-                members = regrouped(singletons(search, on_sphere), np.arange(count), search)
-            if count <= fewest:
+            if members is None:
+                members, slots = singletons(search, on_sphere), np.arange(len(slots))
+            members, centroids = regrouped(members, slots, search), search.centroids
+            if len(slots) <= fewest:
                 break
-            crowd = members.used[0] / count
-            search_ns = _search_ns(search.tree) + 30 * crowd ** (1 if method == COMPLETE else 2)
-            until = _halfway(clusters, merges, fewest)
-            Stage(members, clusters, search_ns, merges, team).by_rounds(until)
-    if members and merges.made[0] < len(merges.heights):
-        merge_by_matrix(method, condensed_from_members(members, team), clusters, merges, team)
+            until = _stop_of_stage(len(slots), TREE_SHARE, merges, fewest)
+            TreeStage(members, clusters, merges, team).by_rounds(until)
+    if members is not None and _unfinished(merges):
+        values = condensed_from_members(members, team)
+        merge_by_matrix(centroids.method, values, clusters, merges, team)
+
+
+def merge_wide(centroids: Centroids, clusters: Clusters, merges: Merges, team: Team) -> None:
+    """Make all the merges of a linkage that is a function of centroids, where no tree prunes."""
+    if centroids.method not in INVERTING:
+        _by_swept_rounds(centroids, clusters, merges, team)
+        if not _unfinished(merges):
+            return
+        live = clusters.live()
+        centroids, clusters = centroids.take(live, team), clusters.take(live, team)
+    sweep, count = CentroidSweep(centroids, clusters, team), len(clusters.rows)
+    sweep.find_partners(np.arange(count))
+    crowds, heap = sweep.crowds(), heap_of(clusters.values, team)
+    del sweep
+    with team.stage("Merging", steps=count - 1):
+        while _unfinished(merges):
+            count = len(merges.heights) + 1 - int(merges.made[0])
+            tiles = tiles_over(centroids, clusters, crowds, team)
+            until, cost = (
+                _stop_of_stage(count, TILES_SHARE, merges),
+                TILE_VALUE_NS * centroids.points[:count].size,
+            )
+            _by_heap(tiles, clusters, heap, until, 1000 + cost, merges, team)
+
+
+def _by_swept_rounds(centroids: Centroids, clusters: Clusters, merges: Merges, team: Team) -> None:
+    """Merge for as long as rounds pay."""
+    sweep, live = CentroidSweep(centroids, clusters, team), clusters.live()
+    sweep.find_partners(live)
+    partners, credit = clusters.partners, len(live)
+    with team.stage("Merging", steps=len(live) - 1):
+        for _ in until_made(len(merges.heights), merges, team):
+            if credit < 0:
+                return
+            is_stale = clusters.seen != clusters.versions[partners]
+            known = live[~is_stale[live]]
+            others = partners[known]
+            pairs = known[(known < others) & (partners[others] == known) & ~is_stale[others]]
+            places, cost = (
+                np.arange(len(pairs)),
+                (MERGE_NS + 2 * centroids.points.shape[1]) * len(pairs),
+            )
+            args = pairs, places, np.ones_like(places), merges.made[0] + places, merges
+            team.run(merge_pairs, len(pairs), cost, centroids, clusters, *args)
+            merges.made[0] += len(pairs)
+            live = live[clusters.weights[live] > 0]
+            if len(live) > 1:
+                sweep.find_partners(wanted := _wanted(clusters, live))
+                credit += SWEPT_PER_MERGE * len(pairs) - max(len(wanted), FEWEST_SWEPT)
+                credit = min(credit, len(partners))
+
+
+def _wanted(clusters: Clusters, live: Array) -> Array:
+    """Return the clusters that should search again now.
+
+    One that is nobody's nearest can wait: it would probably lose its next partner too.
+    """
+    is_stale = clusters.seen != clusters.versions[clusters.partners]
+    admired = np.unique(clusters.partners[live[~is_stale[live]]])
+    wanted = admired[is_stale[admired]]
+    return wanted if len(wanted) >= FEWEST_SWEPT else live[is_stale[live]]

@@ -42,8 +42,10 @@ def clusters_left(merges: Merges) -> int:
 def until_made(goal: int, merges: Merges, team: Team) -> Iterator[int]:
     """Yield the count of merges while it is below `goal`, and move the progress bar as it grows."""
     while (made := int(merges.made[0])) < goal:
-        yield made
-        team.advance(int(merges.made[0]) - made)
+        try:
+            yield made
+        finally:  # the caller's loop may break
+            team.advance(int(merges.made[0]) - made)
 
 
 def in_order_of_height(ends: Array, heights: Array, team: Team) -> tuple[Array, Array]:
