@@ -317,6 +317,28 @@ def hdbscan(draw):
     return calls
 
 
+def gaussians(draw):
+    kind = draw.used["covariance_type"] = ("full", "tied", "diag", "spherical")[draw.seed % 4]
+    options = {"covariance_type": kind, "max_iter": 10, "reg_covar": 0.01, "random_state": 0}
+    return {
+        p: partial(library(p, "mixture").GaussianMixture(draw("k"), **options).fit, draw.X)
+        for p in (OURS, SKLEARN)
+    }
+
+
+def optics(draw):
+    options = {"min_samples": max(2, neighbours_wanted(draw)), **draw.distance}
+    return {p: partial(library(p).OPTICS(**options).fit, draw.X) for p in (OURS, SKLEARN)}
+
+
+def mean_shift(draw):
+    bandwidth = library(OURS).estimate_bandwidth(draw.X, quantile=1 / draw("k")) or None
+    return {
+        p: partial(jobs.mean_shift, library(p), draw.X, bandwidth=bandwidth)
+        for p in (OURS, SKLEARN)
+    }
+
+
 def silhouette(draw):
     labels, distance = np.arange(draw.rows) % draw("k"), draw.distance
     return {
@@ -429,6 +451,9 @@ FAMILIES = {
     "FeatureAgglomeration.fit": Family(partial(agglomerative, name="FeatureAgglomeration"), pairs),
     "cut_tree": Family(cut_tree, lambda d: d.rows * 1000 * min(d.columns, 99) ** 2),
     "HDBSCAN.fit": Family(hdbscan, lambda d: 2 * pairs(d), **SEARCH),
+    "OPTICS.fit": Family(optics, lambda d: pairs(d) + 5e5 * d.rows, **SEARCH),
+    "MeanShift.fit": Family(mean_shift, lambda d: 10 * pairs(d) + 1e6 * d.rows),
+    "GaussianMixture.fit": Family(gaussians, lambda d: d.rows * d.k * (25 + d.columns) ** 2),
     "silhouette_samples": Family(silhouette, pairs, sparse=True, metrics=True),
     "Scaler.fit": Family(partial(scaler, "fit"), lambda d: 0),
     "Scaler.transform": Family(partial(scaler, "transform"), lambda d: 0),

@@ -141,6 +141,24 @@ def fuzzy_skfuzzy(X, k, iterations=30):
     )[0]
 
 
+def gaussians(package, X, k, covariance_type):
+    """Ten iterations from the same start."""
+    model = import_module(package).GaussianMixture(
+        k, covariance_type=covariance_type, init_params="random_from_data", max_iter=10, tol=0,
+        random_state=0,
+    )  # fmt: skip
+    return model.fit(X).lower_bound_
+
+
+def optics(library, X, **params):
+    """scikit-learn's is slower with more jobs."""
+    return library.OPTICS(**params).fit(X).labels_
+
+
+def mean_shift(library, X, **params):
+    return library.MeanShift(n_jobs=-1, **params).fit(X).labels_
+
+
 def silhouette(package, X, k):
     return import_module(package).silhouette_samples(X, np.arange(len(X)) % k)
 
@@ -213,6 +231,11 @@ JOBS = {
     ),
     "relative": Job(alike(relative), no_worse),
     "fuzzy": Job({OURS: fuzzy, "skfuzzy": fuzzy_skfuzzy}, no_worse),
+    "gaussians": Job(
+        {OURS: partial(gaussians, OURS), SKLEARN: partial(gaussians, "sklearn.mixture")}, close
+    ),
+    "optics": Job(alike(optics), similar_labels),
+    "mean-shift": Job(alike(mean_shift), similar_labels),
     "silhouette": Job(
         {OURS: partial(silhouette, OURS), SKLEARN: partial(silhouette, "sklearn.metrics")}, close
     ),

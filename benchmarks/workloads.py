@@ -44,6 +44,18 @@ WORKLOADS = {
         "relative", mixture, 1_000_000, 16, {"k": 100, "name": "MiniBatchKMeans"}
     ),
     "fuzzy": Workload("fuzzy", mixture, 200_000, 8, {"k": 10}),
+    "gaussians-2d": Workload(
+        "gaussians", mixture, 1_000_000, 2, {"k": 10, "covariance_type": "full"}
+    ),
+    "gaussians-50d": Workload(
+        "gaussians", mixture, 100_000, 50, {"k": 16, "covariance_type": "full"}
+    ),
+    "gaussians-diag": Workload(
+        "gaussians", mixture, 100_000, 50, {"k": 128, "covariance_type": "diag"}
+    ),
+    "optics-2d": Workload("optics", trails, 12_000, 2, {"min_samples": 10}),
+    "optics-20d": Workload("optics", mixture, 6_000, 20, {"min_samples": 10}),
+    "mean-shift": Workload("mean-shift", trails, 5_000, 2, {"bandwidth": 40.0}),
     "silhouette": Workload("silhouette", mixture, 50_000, 16, {"k": 10}),
     "choose-k": Workload("sweep", mixture, 1_000_000, 16, {"most": 30}),
     "dbscan-2d": Workload("dbscan", trails, 1_000_000, 2, {"eps": 1.0, "min_samples": 10}),

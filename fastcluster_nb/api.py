@@ -1,6 +1,8 @@
 """The names that the package exports. `__init__` reads these imports as a table, so keep them plain."""
 
 from .density.estimator import DBSCAN
+from .density.mean_shift import MeanShift, estimate_bandwidth
+from .density.optics import OPTICS, cluster_optics_xi
 from .density.tuning import dbscan_sweep, find_outliers, suggest_eps
 from .evaluation.choose import choose_k
 from .evaluation.describe import describe_clusters
@@ -27,6 +29,7 @@ from .tables.encoder import TableEncoder
 __all__ = [
     "DBSCAN",
     "HDBSCAN",
+    "OPTICS",
     "AgglomerativeClustering",
     "BisectingKMeans",
     "DivisiveClustering",
@@ -35,14 +38,17 @@ __all__ = [
     "GaussianMixture",
     "GraphClustering",
     "KMeans",
+    "MeanShift",
     "MiniBatchKMeans",
     "Scaler",
     "TableEncoder",
     "choose_k",
+    "cluster_optics_xi",
     "cluster_stability",
     "cut_tree",
     "dbscan_sweep",
     "describe_clusters",
+    "estimate_bandwidth",
     "find_outliers",
     "k_distances",
     "kmeans_plusplus",

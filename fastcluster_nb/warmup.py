@@ -85,6 +85,8 @@ def _calls() -> Iterator[Callable[[], Any]]:
         for model in api.Scaler(), api.DBSCAN(0.7 * width**0.5), api.HDBSCAN():
             yield partial(_use, model, X)
         yield partial(api.DBSCAN(0.1, metric="cosine").fit, X)
+        for model in api.GaussianMixture(3), api.OPTICS(), api.MeanShift(bin_seeding=True):
+            yield partial(_use, model, X[:1000])
         yield partial(api.DivisiveClustering(None).fit, X[:300])
         yield partial(_use, api.FeatureAgglomeration(), X[:300])
         yield partial(api.nearest_neighbors, X, 5)

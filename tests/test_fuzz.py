@@ -73,6 +73,15 @@ SOUND = {
     "empty_cluster": ["random", "highest_sse"],
     "bisecting_strategy": ["largest_cluster"],
     "compute_full_tree": [False],
+    "n_components": [2, 1, 9],
+    "covariance_type": ["tied", "diag", "spherical"],
+    "init_params": ["k-means++", "random", "random_from_data"],
+    "max_eps": [0.0, 1.0],
+    "xi": [0.0, 0.3, 1.0],
+    "cluster_method": ["dbscan"],
+    "bandwidth": [0.1, 2.0],
+    "bin_seeding": [True],
+    "quantile": [0.0, 0.5, 1.0],
     **{flag: [True] for flag in ("refine", "optimal_ordering", "allow_single_cluster")},
 }
 
@@ -155,8 +164,12 @@ class Case:
                 return squareform(pdist(rows))
             case "X" | "queries":
                 return rows
-            case "init":
+            case "init" | "seeds" | "means_init":
                 return rows[:2]
+            case "reachability":
+                return np.abs(rows[:, 0])
+            case "ordering" | "predecessor":
+                return steps[::-1] - (name == "predecessor")
             case "labels":
                 return steps % 3
             case "sample_weight":

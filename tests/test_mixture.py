@@ -185,6 +185,14 @@ def test_parameters_can_be_set_by_hand():
         model.set_params(covariance_type="full").predict([[1]])
 
 
+def test_a_lower_factor_set_by_hand_means_the_same():
+    X = stretched(300, 6)
+    model = from_means(X[:3], "full", 2).fit(X)
+    expected = model.score_samples(X)
+    model.precisions_cholesky_ = np.linalg.cholesky(model.precisions_)
+    assert_allclose(model.score_samples(X), expected, 1e-12)
+
+
 @methods
 def test_no_responsibilities_are_kept(method):
     X = stretched(100_000, 2)

@@ -7,6 +7,7 @@ from sklearn.utils._param_validation import (
     HasMethods,
     Hidden,
     Interval,
+    RealNotInt,
     StrOptions,
     validate_params,
 )
@@ -20,6 +21,7 @@ __all__ = [
     "HasMethods",
     "Hidden",
     "Interval",
+    "RealNotInt",
     "StrOptions",
     "check_feature_names_in",
     "check_n_features",

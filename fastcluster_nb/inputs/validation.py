@@ -155,7 +155,8 @@ def refuse_dask(X: Any, name: str, estimator: Any = None) -> None:
         user = "this function" if estimator is None else type(estimator).__name__
         raise TypeError(
             f"{name} is a Dask collection, which {user} cannot take here without gathering it. If it "
-            "fits in memory, call .compute() on it. KMeans, DBSCAN and Scaler can fit a Dask array."
+            "fits in memory, call .compute() on it. KMeans, GaussianMixture, DBSCAN and Scaler can "
+            "fit a Dask array."
         )
 
 

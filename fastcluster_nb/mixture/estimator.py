@@ -16,7 +16,7 @@ from ..geometry.data.rows import SparseRows, dense_rows
 from ..inputs.chunking import chunks_of, is_chunked, row_by_row
 from ..inputs.estimator import COUNT, N_JOBS, Estimator
 from ..inputs.sklearn_private import Interval, StrOptions, fit_context
-from ..inputs.validation import check_matrix, require_dense, team_for
+from ..inputs.validation import MOST_ROWS, check_matrix, require_dense, team_for
 from ..kmeans.dataset import Dataset, dataset_to_fit
 from ..kmeans.estimator import KMeans
 from ..runtime.arrays import Array
@@ -222,17 +222,17 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean of `score_samples`. `y` is ignored."""
-        log_likelihood, count = self._log_likelihood(X)
-        return log_likelihood / count
+        return self._mean_score(X, dtype=None)[0]
 
     def aic(self, X: Any) -> float:
         """Return Akaike's information criterion on `X`. Lower is better."""
-        return -2 * self._log_likelihood(X)[0] + 2 * self._n_parameters()
+        score, count = self._mean_score(X)
+        return -2 * score * count + 2 * self._n_parameters()
 
     def bic(self, X: Any) -> float:
         """Return the Bayesian information criterion on `X`, which favours fewer components than `aic`."""
-        log_likelihood, count = self._log_likelihood(X)
-        return -2 * log_likelihood + math.log(count) * self._n_parameters()
+        score, count = self._mean_score(X)
+        return -2 * score * count + math.log(count) * self._n_parameters()
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
         """Draw rows from the mixture.
@@ -250,9 +250,10 @@ class GaussianMixture(DensityMixin, Estimator):
             The component that each came from.
         """
         check_is_fitted(self, "means_")
-        if n_samples < 1:
+        if not 1 <= n_samples <= MOST_ROWS:
             raise ValueError(
-                f"Invalid value for 'n_samples': {n_samples}. The sampling requires at least one sample."
+                f"Invalid value for 'n_samples': {n_samples}. The sampling requires at least one "
+                f"sample, and at most {MOST_ROWS:,}."
             )
         random, weights = check_random_state(self.random_state), np.asarray(self.weights_, float)
         sizes = random.multinomial(n_samples, weights / weights.sum())
@@ -312,8 +313,8 @@ class GaussianMixture(DensityMixin, Estimator):
         self.converged_, self.n_iter_ = run.converged, len(run.bounds)
         self.lower_bounds_, self.lower_bound_ = run.bounds, [-math.inf, *run.bounds][-1]
 
-    def _parameters(self, width: int) -> list[Array]:
-        """Return the weights, means and factors in float64. Users set them too, so check them."""
+    def _parameters(self, width: int) -> tuple[Array, Array, Array]:
+        """Return the weights, means and upper factors in float64. Users set them too, in any form."""
         count = len(self.weights_)
         shapes = {
             "weights_": (count,),
@@ -327,7 +328,10 @@ class GaussianMixture(DensityMixin, Estimator):
                     f"{name} must be finite and of shape {shape} for {width} features and "
                     f"covariance_type={self.covariance_type!r}, but has shape {part.shape}."
                 )
-        return parts
+        weights, means, factors = parts
+        if self._form.matrices and factors.any(where=np.tri(width, k=-1, dtype=bool)):
+            factors = self._form.factors_of_precisions(self._form.precisions(factors))
+        return weights, means, factors
 
     def _answer(self, X: Any, wanted: str) -> Array:
         X, model = self._check_new(X)
@@ -340,14 +344,15 @@ class GaussianMixture(DensityMixin, Estimator):
         X = check_matrix(X, team_for(self.n_jobs), estimator=self, reset=False)
         return X, components(self._form, *self._parameters(X.shape[1]))
 
-    def _log_likelihood(self, X: Any) -> tuple[float, int]:
-        """Return the total, and the number of rows."""
+    def _mean_score(self, X: Any, dtype: Any = np.float64) -> tuple[float, int]:
+        """Return the mean of `score_samples`, and the number of rows."""
         if not is_chunked(X):
             scores = self.score_samples(X)
-            return float(scores.sum(dtype=np.float64)), len(scores)
+            return float(scores.mean(dtype=dtype)), len(scores)
         chunks = chunks_of(X, self.n_jobs)
-        model = self._check_new(np.zeros((1, chunks.shape[1])))[1]
-        return chunks.fold(_chunk_log_likelihood, math.fsum, model), chunks.shape[0]
+        count, width = chunks.shape
+        model = self._check_new(np.zeros((1, width)))[1]
+        return chunks.fold(_chunk_log_likelihood, math.fsum, model) / count, count
 
 
 def _chunk_log_likelihood(chunk: Chunk, model: Components) -> float:

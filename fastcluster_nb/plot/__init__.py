@@ -13,5 +13,15 @@ from .eps_sweep import sweep
 from .k_distance_curve import k_distances
 from .scatter import clusters
 from .silhouettes import silhouette
+from .valleys import reachability
 
-__all__ = ["choice", "clusters", "dendrogram", "elbow", "k_distances", "silhouette", "sweep"]
+__all__ = [
+    "choice",
+    "clusters",
+    "dendrogram",
+    "elbow",
+    "k_distances",
+    "reachability",
+    "silhouette",
+    "sweep",
+]

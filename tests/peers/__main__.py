@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import sklearn.cluster
 import sklearn.metrics.cluster
+import sklearn.mixture
 
 import fastcluster_nb
 
@@ -19,6 +20,9 @@ SUITES = {
     "sklearn.cluster.tests.test_bisect_k_means": "bisecting k-means",
     "sklearn.cluster.tests.test_dbscan": "DBSCAN",
     "sklearn.cluster.tests.test_hdbscan": "HDBSCAN",
+    "sklearn.cluster.tests.test_optics": "OPTICS",
+    "sklearn.cluster.tests.test_mean_shift": "mean shift",
+    "sklearn.mixture.tests.test_gaussian_mixture": "Gaussian mixture",
     "sklearn.cluster.tests.test_hierarchical": "agglomerative",
     "sklearn.cluster.tests.test_feature_agglomeration": "feature agglomeration",
     "sklearn.metrics.cluster.tests.test_unsupervised": "silhouette",
@@ -100,7 +104,7 @@ class Referee:
 
 def main(options):
     os.environ["SKLEARN_RUN_FLOAT32_TESTS"] = "1"
-    for home in sklearn.cluster, sklearn.metrics.cluster:
+    for home in sklearn.cluster, sklearn.mixture, sklearn.metrics.cluster:
         swap(home)  # before the tests are imported, because their decorators capture the classes
     referee = Referee()
     # Our own settings, under which every warning is an error, are not those of these suites.

@@ -5,4 +5,5 @@ DIFFERENCES = {
     "test_minibatch_declared_convergence": "`verbose`",
     "test_warning_elkan_1_cluster": '`algorithm="elkan"` with one cluster',
     "test_hdbscan_default_copy_warning": "`HDBSCAN` without `copy`",
+    "test_gaussian_mixture_setting_best_params": "A component of one row, with `reg_covar=0`",
 }

@@ -43,7 +43,7 @@ class Sums(NamedTuple):
 
 
 def merge_sums(parts: list[Sums]) -> Sums:
-    return Sums(*map(sum, zip(*parts, strict=True)))
+    return Sums._make(map(sum, zip(*parts, strict=True)))
 
 
 class Responsibilities(NamedTuple):

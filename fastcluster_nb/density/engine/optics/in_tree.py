@@ -1,0 +1,156 @@
+"""OPTICS's walk on the k-d tree. The finished points of a leaf make their offers together.
+
+An offer goes little farther than the least reach, and never into a node where it can improve nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ....geometry.distance.norms import Norm
+from ....geometry.graph.heap import Heap, heap_of, set_key
+from ....geometry.search.kdtree import RUN, KDTree
+from ....geometry.search.packets import is_leaf, new_stack, push_children, to_leaf, to_node
+from ....runtime.arrays import Array, u64
+from ....runtime.jit import helper, kernel
+from ....runtime.simd.access import load, store
+from ....runtime.simd.operations import bits, lane_max, lane_min, lowest_bit, splat, where
+from ....runtime.threads import Team
+from .frontier import UNREACHED, Frontier, beats, enter_run, finish_next, new_frontier
+
+#: Offers go this many times as far as they must. Without that margin each leaf would search again
+#: whenever the least reach crept up, and the walk would take five to thirty times as long.
+MARGIN = 1.6
+
+
+class Offers(NamedTuple):
+    """By position: core distances, horizons, and the step that finished each.
+
+    By leaf: its node, and its least horizon in the heap `due`. By node, over its unfinished points:
+    the greatest reach, and the latest step that a reach came from.
+    """
+
+    cores: Array
+    horizons: Array
+    steps: Array
+    leaves: Array
+    due: Heap
+    greatest: Array
+    latest: Array
+
+
+def walk_tree(tree: KDTree, norm: Norm, cores: Array, limit: float, team: Team) -> Frontier:
+    """Return the finished frontier, whose positions are the tree's."""
+    frontier, count, leaves = new_frontier(tree.order, limit), len(cores), tree.leaves()
+    ordered, horizons = np.full((2, len(frontier.reach)), np.inf)
+    ordered[:count] = cores[tree.order]
+    due = heap_of(np.full(len(leaves), np.inf), team)
+    greatest = np.full(len(tree.starts), frontier.reach[0])
+    latest = np.full(len(tree.starts), UNREACHED, np.int32)
+    offers = Offers(
+        ordered, horizons, np.zeros(len(horizons), np.int32), leaves, due, greatest, latest
+    )
+    cost = count * (500 + 10.0 * len(tree.columns) * tree.most_visits())
+    args = tree, norm, frontier, offers, MARGIN ** min(norm.p, 2), new_stack()
+    with team.stage("Ordering", cost):
+        team.alone.run(_walk, count, cost, *args)
+    return frontier
+
+
+@kernel
+def _walk(
+    first: int,
+    last: int,
+    tree: KDTree,
+    norm: Norm,
+    frontier: Frontier,
+    offers: Offers,
+    margin: float,
+    stack: Array,
+) -> None:
+    due = offers.due
+    for step in range(first, last):
+        while due.keys[0] <= frontier.least[1] and due.keys[0] < np.inf:
+            leaf = due.items[0]
+            set_key(due, leaf, _make_offers(tree, norm, frontier, offers, leaf, margin, stack))
+        position = finish_next(frontier, step)
+        leaf, core = position // RUN, offers.cores[position]
+        offers.steps[position], offers.horizons[position] = step, core
+        if core < due.keys[due.places[leaf]]:
+            set_key(due, leaf, core)
+        _summarise(frontier, offers, offers.leaves[leaf], leaf * RUN)
+
+
+@helper
+def _make_offers(
+    tree: KDTree,
+    norm: Norm,
+    frontier: Frontier,
+    offers: Offers,
+    leaf: int,
+    margin: float,
+    stack: Array,
+) -> float:
+    """Move the horizons of a leaf's points beyond the least reach, and return the least of them."""
+    base = leaf * RUN
+    cores, steps = load(offers.cores, base, RUN), load(offers.steps, base, RUN)
+    before = load(offers.horizons, base, RUN)
+    active = (before <= frontier.least[1] * margin) & (before < np.inf)
+    after, stack[0], height = where(active, np.inf, before), 0, 1
+    while height:
+        height -= 1
+        node = stack[u64(height)]
+        greatest = offers.greatest[u64(node)]
+        if greatest < 0:
+            continue
+        bounds = max(cores, to_node(norm, tree, leaf, tree, node))
+        useful = active & beats(bounds, steps, greatest, offers.latest[u64(node)])
+        later = useful & (bounds > frontier.least[1] * margin)
+        after, now = where(later, min(after, bounds), after), useful ^ later
+        if not is_leaf(tree, node):
+            if bits(now):
+                height = push_children(
+                    tree, node, tree, base + lowest_bit(bits(now)), stack, height
+                )
+            continue
+        lanes, start = bits(now & (bounds >= before)), tree.starts[u64(node)]
+        if lanes and _offer_to_leaf(tree, norm, frontier, offers, base, lanes, start):
+            enter_run(frontier, start)
+            _summarise(frontier, offers, node, start)
+    store(offers.horizons, base, after)
+    return float(lane_min(after))
+
+
+@helper
+def _offer_to_leaf(
+    tree: KDTree, norm: Norm, frontier: Frontier, offers: Offers, base: int, lanes: int, start: int
+) -> bool:
+    """Offer from some positions after `base` to the leaf at `start`. Return whether any was taken."""
+    reach, sources, taken = load(frontier.reach, start, RUN), load(frontier.sources, start, RUN), 0
+    while lanes:
+        position, lanes = base + lowest_bit(lanes), lanes & (lanes - 1)
+        values = max(to_leaf(norm, tree, position, tree, start), offers.cores[u64(position)])
+        step = offers.steps[u64(position)]
+        better = beats(values, step, reach, sources)
+        reach, sources = where(better, values, reach), where(better, step, sources)
+        taken |= bits(better)
+    store(frontier.reach, start, reach)
+    store(frontier.sources, start, sources)
+    return taken != 0
+
+
+@helper
+def _summarise(frontier: Frontier, offers: Offers, node: int, start: int) -> None:
+    """Update `greatest` and `latest` from a leaf upwards. A finished node's greatest is negative."""
+    reach = load(frontier.reach, start, RUN)
+    greatest = lane_max(max(splat(-1, np.float64, RUN), reach))
+    latest = lane_max(where(reach >= 0, load(frontier.sources, start, RUN), UNREACHED))
+    while offers.greatest[u64(node)] != greatest or offers.latest[u64(node)] != latest:
+        offers.greatest[u64(node)], offers.latest[u64(node)] = greatest, latest
+        if node == 0:
+            break
+        sibling, node = u64(((node + 1) ^ 1) - 1), (node - 1) >> 1
+        greatest, latest = (
+            max(greatest, offers.greatest[sibling]),
+            max(latest, offers.latest[sibling]),
+        )

@@ -1,0 +1,75 @@
+"""Choosing how OPTICS walks. Every route gives the same order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ....geometry.data.rows import SparseRows
+from ....geometry.search.found import Balls
+from ....geometry.search.index import Index
+from ....geometry.search.kdtree import KDTree
+from ....geometry.spaces.dense import DenseSpace
+from ....geometry.spaces.given import MatrixSpace
+from ....geometry.spaces.space import Space
+from ....runtime.arrays import Array
+from ....runtime.threads import Team
+from .frontier import UNREACHED, Frontier
+from .in_blocks import walk_blocks
+from .in_tree import walk_tree
+
+#: Neighbours that are listed beyond `min_samples`, which put blocks off, and the most in all.
+SPARE_NEIGHBOURS, MOST_NEIGHBOURS = 12, 96
+
+
+class Ordering(NamedTuple):
+    """`rows` is in the order of the walk. The others are by row, in true distances."""
+
+    rows: Array
+    cores: Array
+    reachability: Array
+    predecessors: Array
+
+
+def order_rows(space: Space, min_samples: int, max_eps: float, team: Team) -> Ordering:
+    index, limit = Index(space), max_eps if max_eps == np.inf else float(space.scale.reach(max_eps))
+    if (tree := _tree(index, min_samples, limit, team)) is not None:
+        assert isinstance(space, DenseSpace)
+        cores = index.nearest_reduced(None, min_samples, 0, team, limit).last
+        cores[cores > limit] = np.inf
+        frontier = walk_tree(tree, space.norm, cores, limit, team)
+        return _by_row(space, frontier, tree.order[frontier.path], cores)
+    is_graph = isinstance(space, MatrixSpace) and isinstance(space.distances, SparseRows)
+    lists, cores, horizons = (_stored if is_graph else _nearest)(index, min_samples, limit, team)
+    cores[cores > limit] = np.inf
+    horizons[(horizons > limit) | (index.copies(team)[1] > 0)] = np.inf  # a copy has nothing new
+    frontier = walk_blocks(space, lists, cores, horizons, limit, team)
+    return _by_row(space, frontier, frontier.path, cores)
+
+
+def _tree(index: Index, k: int, limit: float, team: Team) -> KDTree | None:
+    return index.tree_for_nearest(k, team, limit)
+
+
+def _nearest(index: Index, k: int, limit: float, team: Team) -> tuple[Balls, Array, Array]:
+    """Return lists of neighbours, core distances, and a lower bound on the offers to the unlisted."""
+    count = index.space.count
+    listed = min(k + SPARE_NEIGHBOURS, count) if k + SPARE_NEIGHBOURS <= MOST_NEIGHBOURS else 0
+    distances, rows, last = index.nearest_reduced(None, listed or k, listed, team, limit)
+    lists = Balls(distances.ravel(), rows.ravel(), listed * np.arange(count + 1))
+    return lists, (distances[:, k - 1] if listed else last).copy(), last
+
+
+def _stored(index: Index, k: int, limit: float, team: Team) -> tuple[Balls, Array, Array]:
+    """Like `_nearest` for a sparse matrix of distances, whose rows are whole lists."""
+    cores = index.nearest_reduced(None, k, 0, team, limit).last
+    return index.within(None, limit, team), cores, np.full(len(cores), np.inf)
+
+
+def _by_row(space: Space, frontier: Frontier, rows: Array, cores: Array) -> Ordering:
+    sources = frontier.sources[frontier.path]
+    reached = sources != UNREACHED
+    reachability, predecessors = np.empty(len(rows)), np.empty(len(rows), np.int64)
+    reachability[rows] = np.where(reached, space.scale.expand(frontier.heights), np.inf)
+    predecessors[rows] = np.where(reached, rows[sources], -1)
+    cores = np.where(cores < np.inf, space.scale.expand(cores), np.inf)
+    return Ordering(rows, cores, reachability, predecessors)
