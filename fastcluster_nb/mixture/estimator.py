@@ -335,7 +335,7 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def _answer(self, X: Any, wanted: str) -> Array:
         X, model = self._check_new(X)
-        dtype = np.result_type(X.dtype, np.asarray(self.means_).dtype, np.float32)
+        dtype = X.dtype if np.asarray(self.means_).dtype == np.float32 else np.dtype(np.float64)
         return answer(dense_rows(X), model, wanted, dtype, team_for(self.n_jobs, self.verbose))
 
     def _check_new(self, X: Any) -> tuple[Array, Components]:
