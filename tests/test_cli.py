@@ -220,7 +220,7 @@ def test_a_clean_array_is_never_copied():
         ("kmeans customers.csv -o out.csv --plot absent/out.png", "absent/out.png: No such"),
         ("kmeans objects.npy", "not a .npy array"),
         ("kmeans broken.parquet", "Parquet"),
-        ("kmeans broken.xlsx", "no workbook"),
+        ("kmeans broken.xlsx", "broken.xlsx is damaged"),
         ("dbscan customers.csv --eps nan", "positive number"),
         ("dbscan customers.csv --metric haversine_km", "latitude and longitude"),
         ("tree customers.csv -k 2 --height 1", "not both"),

@@ -1,6 +1,7 @@
 """How the lines of a text file part into cells."""
 
 import csv
+import re
 import statistics
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -45,7 +46,8 @@ class Dialect:
 def find_dialect(lines: list[str], given: str | None) -> Dialect:
     """`lines` are the first of a file, and `given` is its delimiter, if that is known."""
     delimiter = given or _find_delimiter(lines)
-    dialect = Dialect(delimiter, padded=any(f'{delimiter} "' in line for line in lines))
+    spaced_quote = re.compile('{0} "[^"{0}\r\n]'.format(re.escape(delimiter)))
+    dialect = Dialect(delimiter, padded=any(map(spaced_quote.search, lines)))
     widths = _widths(dialect, lines)
     if delimiter in (TAB, SPACE):
         aligned = replace(dialect, aligned=True)
@@ -57,16 +59,24 @@ def find_dialect(lines: list[str], given: str | None) -> Dialect:
 def _find_delimiter(lines: list[str]) -> str:
     import clevercsv
 
-    filled = [line.rstrip("\r\n") for line in lines if line.strip()]
+    filled = [line.rstrip("\r\n") + "\n" for line in lines if line.strip()]
     table = [line for line in filled if not line.startswith(("# ", "% "))] or filled
-    if ";" in table[0] and len({line.count(";") for line in table}) == 1:
-        return ";"  # between decimal commas, which part every line as evenly
-    sample = "".join(line[:SNIFFED_CHARACTERS] + "\n" for line in table[:SNIFFED_LINES])
+    sample = "".join(line[:-1][:SNIFFED_CHARACTERS] + "\n" for line in table[:SNIFFED_LINES])
     sample = sample.replace("\0", "")
-    sniffed = clevercsv.Detector().detect(sample, DELIMITERS, method="consistency")
-    found = (sniffed and sniffed.delimiter) or max(DELIMITERS, key=table[0].count)
-    parts_most = statistics.median_low(_widths(Dialect(found), [f"{line}\n" for line in table])) > 1
+    candidates = DELIMITERS[1:] if _has_decimal_commas(sample) else DELIMITERS
+    sniffed = clevercsv.Detector().detect(sample, candidates, method="consistency")
+    found = (sniffed and sniffed.delimiter) or max(candidates, key=table[0].count)
+    parts_most = statistics.median_low(_widths(Dialect(found), table)) > 1
     return SPACE if not parts_most and _is_spaced(table) else found
+
+
+def _has_decimal_commas(sample: str) -> bool:
+    """They part the lines as evenly as the semicolons or tabs between them, and would fool a sniffer."""
+    lines = [re.split("[;\t]", line) for line in sample.splitlines() if re.search(r"\d,\d", line)]
+    numeric = sum(
+        len(cells) > 1 and all(parse(cell) for cell in cells if "," in cell) for cells in lines
+    )
+    return 2 * numeric > len(lines)
 
 
 def _is_spaced(lines: list[str]) -> bool:

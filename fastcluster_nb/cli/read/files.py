@@ -29,13 +29,26 @@ def read_parts(request: Request, work: Workspace, title: str) -> Iterator[Source
     """Yield the file's rows in order, some at a time, behind a bar with this `title`."""
     rows = 0
     with work.team.stage(title, 1.0):
-        for part in _parts(request, work):
+        for part in _explained(_parts(request, work), request.file):
             if len(part.cells):
                 yield replace(part, first_row=rows)
                 rows += len(part.cells)
                 work.team.advance(part.share)
     if not rows:
         raise ValueError(f"{request.file} has no rows of data.")
+
+
+def _explained(parts: Iterator[Source], path: Path) -> Iterator[Source]:
+    """Each library fails in its own ways, down to a panic in Rust, which is no Exception."""
+    try:
+        yield from parts
+    except (KeyboardInterrupt, GeneratorExit, MemoryError):
+        raise
+    except BaseException as error:
+        is_ours = type(error) is ValueError
+        if is_ours or (isinstance(error, OSError) and error.errno):
+            raise
+        raise ValueError(f"{path} is damaged, or not what its ending says: {error}") from error
 
 
 def _parts(request: Request, work: Workspace) -> Iterator[Source]:

@@ -7,7 +7,7 @@ from typing import IO
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
-from .source import Source, in_parts
+from .source import Declared, Source, in_parts
 
 #: Values in a batch, those inside lists included.
 BATCH_VALUES, FEWEST_ROWS = 2**21, 2**12
@@ -15,14 +15,14 @@ BATCH_VALUES, FEWEST_ROWS = 2**21, 2**12
 
 def read_parquet(path: Path) -> Iterator[Source]:
     with path.open("rb") as file:
-        try:
-            parquet = _open(file, _int96_unit(file))
-            count = parquet.metadata.num_rows
-            for table in in_parts(parquet.iter_batches(_batch_rows(parquet))):
-                table.validate(full=True)
-                yield Source(table, table.column_names, share=len(table) / max(count, 1))
-        except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise ValueError(f"Cannot read {path} as Parquet: {error}") from None
+        parquet = _open(file, _int96_unit(file))
+        for table in in_parts(parquet.iter_batches(_batch_rows(parquet))):
+            table.validate(full=True)
+            names = table.column_names
+            index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+            declared = {place: Declared.INDEX for place, name in enumerate(names) if name in index}
+            share = len(table) / max(parquet.metadata.num_rows, 1)
+            yield Source(table, names, declared=declared, share=share)
 
 
 def _open(file: IO[bytes], unit: str) -> ParquetFile:

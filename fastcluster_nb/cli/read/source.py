@@ -17,8 +17,11 @@ PART_BYTES = 2**25
 
 
 class Declared(Enum):
-    """What a format says of a column that comes as text."""
+    """What a format says of a column, beyond its type."""
 
+    #: The index of a pandas frame.
+    INDEX = auto()
+    #: Text in which the reader spelt the numbers, with a decimal point.
     NUMBERS = auto()
     CATEGORIES = auto()
 

@@ -22,13 +22,8 @@ TYPED = ({float}, {int}, {int, float}, {bool}, {date}, {datetime}, {time}, {time
 
 
 def read_workbook(request: Request) -> Source:
-    try:
-        with request.file.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            rows, notes = _sheet(book, request.sheet)
-    except (OSError, ValueError, MemoryError, KeyboardInterrupt):
-        raise
-    except BaseException as error:  # a panic in the reader is no Exception
-        raise ValueError(f"{request.file} is damaged, or no workbook: {error}") from None
+    with request.file.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        rows, notes = _sheet(book, request.sheet)
     if not rows:
         raise ValueError(f"{request.file} has no cells there. See --sheet.")
     layout = find_layout([list(map(_spelt, row)) for row in rows[:TOP_ROWS]], request.header)

@@ -19,13 +19,13 @@ def find_kinds(source: Source, columns: list[Column], mark: str | None) -> None:
     table = source.cells
     if isinstance(table, np.ndarray):
         return
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     texts = []
     for column in in_use(columns, Kind.NUMBERS):
         field = table.schema.field(column.place)
-        if field.name in index and not column.demanded:
+        declared = source.declared.get(column.place)
+        if declared is Declared.INDEX and not column.demanded:
             column.leave_out(Kind.OTHER, "an identifier: the frame's index")
-        elif source.declared.get(column.place) is Declared.CATEGORIES:
+        elif declared is Declared.CATEGORIES:
             column.leave_out(Kind.WORDS, "categories")
         elif is_text(field.type):
             texts.append(column)
