@@ -188,6 +188,12 @@ def fuzzy(draw):
     }
 
 
+def medoids(draw):
+    draw.metric = "euclidean" if draw.metric == "minkowski" else draw.metric
+    calls = {OURS: jobs.medoids, "kmedoids": jobs.medoids_kmedoids}
+    return {name: partial(call, draw.X, draw("k"), draw("metric")) for name, call in calls.items()}
+
+
 def neighbours_wanted(draw):
     return draw.used.setdefault("neighbours", draw.neighbours(200))
 
@@ -438,6 +444,7 @@ FAMILIES = {
         sparse=True,
     ),
     "FuzzyCMeans.fit": Family(fuzzy, passes(600)),
+    "KMedoids.fit": Family(medoids, lambda d: 2 * pairs(d), sparse=True, metrics=True),
     "DBSCAN.fit": Family(dbscan, searches, **SEARCH),
     "nearest_neighbors": Family(neighbours, searches, **SEARCH),
     "k_distances": Family(partial(k_distances, "k_distances"), searches, **SEARCH),

@@ -173,6 +173,16 @@ def sweep_sklearn(X, most):
     return np.array([KMeans(k, random_state=0).fit(X).inertia_ for k in range(2, most + 1)])
 
 
+def medoids(X, k, metric="manhattan"):
+    return import_module(OURS).KMedoids(k, metric=metric, random_state=0).fit(X).inertia_
+
+
+def medoids_kmedoids(X, k, metric="manhattan"):
+    """The package needs every distance first."""
+    distances = import_module("sklearn.metrics").pairwise_distances(X, metric=metric, n_jobs=-1)
+    return import_module("kmedoids").fasterpam(distances, k, random_state=0).loss
+
+
 def no_worse(X, ours, theirs):
     """Within 5%, where the two runs take different paths."""
     return error(X, ours) <= 1.05 * error(X, theirs)
@@ -236,6 +246,10 @@ JOBS = {
     ),
     "optics": Job(alike(optics), similar_labels),
     "mean-shift": Job(alike(mean_shift), similar_labels),
+    "medoids": Job(
+        {OURS: medoids, "kmedoids": medoids_kmedoids},
+        lambda X, ours, theirs: ours <= 1.005 * theirs,
+    ),
     "silhouette": Job(
         {OURS: partial(silhouette, OURS), SKLEARN: partial(silhouette, "sklearn.metrics")}, close
     ),

@@ -56,6 +56,7 @@ WORKLOADS = {
     "optics-2d": Workload("optics", trails, 12_000, 2, {"min_samples": 10}),
     "optics-20d": Workload("optics", mixture, 6_000, 20, {"min_samples": 10}),
     "mean-shift": Workload("mean-shift", trails, 5_000, 2, {"bandwidth": 40.0}),
+    "medoids": Workload("medoids", mixture, 12_000, 10, {"k": 20}),
     "silhouette": Workload("silhouette", mixture, 50_000, 16, {"k": 10}),
     "choose-k": Workload("sweep", mixture, 1_000_000, 16, {"most": 30}),
     "dbscan-2d": Workload("dbscan", trails, 1_000_000, 2, {"eps": 1.0, "min_samples": 10}),

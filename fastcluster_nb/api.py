@@ -19,6 +19,7 @@ from .kmeans.bisecting import BisectingKMeans
 from .kmeans.estimator import KMeans, kmeans_plusplus
 from .kmeans.fuzzy import FuzzyCMeans
 from .kmeans.minibatch import MiniBatchKMeans
+from .medoids.estimator import KMedoids
 from .mixture.estimator import GaussianMixture
 from .neighbours.functions import k_distances, nearest_neighbors
 from .patching import patch, unpatch
@@ -38,6 +39,7 @@ __all__ = [
     "GaussianMixture",
     "GraphClustering",
     "KMeans",
+    "KMedoids",
     "MeanShift",
     "MiniBatchKMeans",
     "Scaler",

@@ -89,6 +89,8 @@ def _calls() -> Iterator[Callable[[], Any]]:
             yield partial(_use, model, X[:1000])
         yield partial(api.DivisiveClustering(None).fit, X[:300])
         yield partial(_use, api.FeatureAgglomeration(), X[:300])
+        for metric in "euclidean", "manhattan":
+            yield partial(_use, api.KMedoids(metric=metric), X[:300])
         yield partial(api.nearest_neighbors, X, 5)
         yield partial(api.silhouette_score, X, labels)
         yield partial(api.choose_k, X[:300], [2, 3])

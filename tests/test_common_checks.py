@@ -9,7 +9,7 @@ from fastcluster_nb.kmeans.model import CentreModel
 
 def expected_failures(estimator):
     """scikit-learn's own k-means fails these too: they shuffle the rows, which changes the seeds."""
-    if not isinstance(estimator, CentreModel):
+    if not isinstance(estimator, CentreModel | fc.KMedoids):
         return {}
     forms = ("dense", "sparse")
     return {
@@ -38,6 +38,7 @@ def expected_failures(estimator):
         fc.DivisiveClustering(),
         fc.DivisiveClustering(method="diana"),
         fc.GraphClustering(),
+        fc.KMedoids(3),
         fc.Scaler(),
         fc.TableEncoder(),
     ],

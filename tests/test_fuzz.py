@@ -41,7 +41,7 @@ FLOATS = [math.nan, math.inf, -math.inf, 1e308, -1e119, 3e38, 1e-119, 5e-324, -0
 INTEGERS = [-(2**70), -(2**31), -1, 0, 1, 2, 1000, 2**40, 2**63 - 1, 2**63, 2**70]
 SCALARS = [*FLOATS, *INTEGERS, np.int8(127), np.uint64(3), np.float32(2), True, None, "", [], {}]
 #: The time that a call takes is rightly in proportion to these.
-REPETITIONS = {"max_iter", "n_init"}
+REPETITIONS = {"max_iter", "n_init", "n_resamples"}
 
 METRICS = ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine"]
 METRICS += ["correlation", "haversine_km", "mahalanobis", "seuclidean", "jaccard", "precomputed"]
@@ -49,6 +49,9 @@ METRICS += ["correlation", "haversine_km", "mahalanobis", "seuclidean", "jaccard
 SOUND = {
     "Scaler.method": ["zscore", "minmax", "mean"],
     "DivisiveClustering.method": ["kmeans", "diana"],
+    "KMedoids.method": ["fasterpam", "clara"],
+    "estimator": [fc.KMeans(2), fc.DBSCAN()],
+    "n_resamples": [2],
     "KMeans.metric": ["euclidean", "cosine"],
     "method": METHODS,
     "linkage": METHODS,
@@ -254,6 +257,8 @@ class Case:
             for name, value in vars(model).items()
             if name.endswith("_") and getattr(value, "ndim", 0)
         ]
+        if not arrays:
+            return
         name = self.pick(arrays)
         note(f"tampering with {name}")
         setattr(model, name, self.spoil(getattr(model, name)))
@@ -269,7 +274,11 @@ def methods_of(model):
     ]
 
 
-@pytest.mark.parametrize("name", [name for name in fc.__all__ if not name.endswith("patch")])
+#: Files of models have a fuzzer of their own, in test_saving.py.
+NOT_FUZZED = ("patch", "save", "load")
+
+
+@pytest.mark.parametrize("name", [name for name in fc.__all__ if not name.endswith(NOT_FUZZED)])
 @PROFILE
 @given(random=st.randoms(use_true_random=True))  # even picks reach far more pairs of faults
 def test_a_call_returns_or_refuses(name, random):

@@ -45,6 +45,7 @@ FITS = {
     "mini-batch": fitting(fc.MiniBatchKMeans(8, max_iter=3, random_state=0)),
     "bisecting": fitting(fc.BisectingKMeans(3, random_state=0)),
     "fuzzy": fitting(fc.FuzzyCMeans(8, max_iter=5, random_state=0)),
+    "medoids": fitting(fc.KMedoids(4, n_init=1, random_state=0)),
     "DBSCAN": fitting(fc.DBSCAN(0.5)),
     "HDBSCAN": fitting(fc.HDBSCAN()),
     "HDBSCAN by blocks": fitting(fc.HDBSCAN(metric="canberra")),

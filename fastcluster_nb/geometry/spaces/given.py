@@ -10,6 +10,9 @@ from ...runtime.threads import Team
 from ..data.rows import DenseRows, Rows, SparseRows, dense_rows, subset
 from .space import BLOCK_DISTANCES, Space
 
+#: Fewer columns than one in so many are picked singly, and not cut from whole rows.
+SCATTERED = 4
+
 
 class MatrixSpace(Space):
     """Row i is row `names[i]` of a matrix of `distances`, and the same column of its queries' matrix.
@@ -41,9 +44,12 @@ class MatrixSpace(Space):
             return block
         names = others.names[columns]
         low, high = names.min(), names.max()
-        block = self.distances.values[self.names[rows], low : high + 1]
-        in_order = high - low + 1 == len(names) and (np.diff(names) == 1).all()
-        block = block if in_order else block.take(names - low, axis=1)
+        if high - low + 1 > SCATTERED * len(names):
+            block = self.distances.values[np.ix_(self.names[rows], names)]
+        else:
+            block = self.distances.values[self.names[rows], low : high + 1]
+            in_order = high - low + 1 == len(names) and (np.diff(names) == 1).all()
+            block = block if in_order else block.take(names - low, axis=1)
         return np.maximum(block, 0, dtype=np.float64)
 
     def stored(

@@ -1,0 +1,1 @@
+"""Clusters around real rows, under any metric."""

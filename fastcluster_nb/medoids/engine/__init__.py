@@ -1,0 +1,1 @@
+"""FasterPAM in linear memory, and its use on samples."""

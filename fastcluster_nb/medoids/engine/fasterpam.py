@@ -1,0 +1,74 @@
+"""FasterPAM: make every swap of a medoid for a row that lowers the loss, as soon as it is seen."""
+
+import numpy as np
+
+from ...runtime.arrays import Array
+from .assignment import Assignment
+from .swaps import appraiser_for
+
+#: A swap must lower the loss by this share, which rounding alone never does.
+LEAST_GAIN = 1e-11
+#: Candidates are appraised together. A batch doubles while none improves, and starts again when one does.
+SMALLEST_BATCH, LARGEST_BATCH = 64, 4096
+#: One row in so many is on the shortlist.
+SHORTLISTED = 32
+
+
+class Search:
+    """Swaps that improve an assignment in place."""
+
+    def __init__(self, state: Assignment) -> None:
+        self.state, self.appraise = state, appraiser_for(state)
+        #: Each row's latest appraisal. Before the first, rows near a medoid are the likeliest to improve.
+        self.changes = state.distances[0].copy()
+        #: The rows that have not been appraised since the last swap.
+        self.stale = np.ones(state.space.count, bool)
+
+    def settle(self) -> None:
+        """Swap among the likeliest rows until none of them helps."""
+        shortlist = self.changes.argsort(stable=True)[
+            : SMALLEST_BATCH + len(self.stale) // SHORTLISTED
+        ]
+        while self.state.loss and (stale := shortlist[self.stale[shortlist]]).size:
+            self._sweep(stale)
+
+    def finish(self, most_passes: int) -> tuple[int, bool]:
+        """Swap until no row helps. Return the number of passes, and whether that point was reached.
+
+        Only a pass without a swap proves it, so the likeliest rows settle before each.
+        """
+        for passes in self.state.team.steps("Passes", range(1, most_passes + 1)):
+            self.settle()
+            rest = np.flatnonzero(self.stale)
+            # Candidates of one cluster lie close together, so most rows are far from all of a batch.
+            self._sweep(rest[self.state.slots[0, rest].argsort(stable=True)])
+            if not (self.stale.any() and self.state.loss):
+                return passes, True
+        return most_passes, False
+
+    def _sweep(self, rows: Array) -> None:
+        size = SMALLEST_BATCH
+        while rows.size and self.state.loss:
+            swapped = self._exhaust(rows[:size])
+            rows, size = rows[size:], SMALLEST_BATCH if swapped else min(2 * size, LARGEST_BATCH)
+
+    def _exhaust(self, batch: Array) -> bool:
+        """Make a batch's best swap, and look again at its other good ones. Return whether any was made."""
+        swapped = False
+        while batch.size:
+            changes, slots = self.appraise(batch)
+            self.changes[batch], self.stale[batch] = changes, False
+            good, best = changes < -LEAST_GAIN * self.state.loss, changes.argmin()
+            if good[best] and self._try(int(slots[best]), batch[best]):
+                self.stale[:] = swapped = True
+            good[best] = False
+            batch = batch[good]
+        return swapped
+
+    def _try(self, slot: int, row: int) -> bool:
+        """Undo a swap that only seemed to help, as it may where a matrix is not quite symmetric."""
+        old, loss = self.state.medoids[slot], self.state.loss
+        self.state.swap(slot, row)
+        if not (helped := self.state.loss < loss):
+            self.state.swap(slot, old)
+        return helped
