@@ -1,6 +1,7 @@
 """The names that the package exports. `__init__` reads these imports as a table, so keep them plain."""
 
 from .density.estimator import DBSCAN
+from .density.function import dbscan
 from .density.mean_shift import MeanShift, estimate_bandwidth
 from .density.optics import OPTICS, cluster_optics_xi
 from .density.tuning import dbscan_sweep, find_outliers, suggest_eps
@@ -21,7 +22,9 @@ from .kmeans.fuzzy import FuzzyCMeans
 from .kmeans.minibatch import MiniBatchKMeans
 from .medoids.estimator import KMedoids
 from .mixture.estimator import GaussianMixture
+from .neighbours.estimators import KNeighborsTransformer, NearestNeighbors
 from .neighbours.functions import k_distances, nearest_neighbors
+from .neighbours.graphs import kneighbors_graph, radius_neighbors_graph
 from .patching import patch, unpatch
 from .saving.files import load, save
 from .scaler import Scaler
@@ -40,24 +43,29 @@ __all__ = [
     "GraphClustering",
     "KMeans",
     "KMedoids",
+    "KNeighborsTransformer",
     "MeanShift",
     "MiniBatchKMeans",
+    "NearestNeighbors",
     "Scaler",
     "TableEncoder",
     "choose_k",
     "cluster_optics_xi",
     "cluster_stability",
     "cut_tree",
+    "dbscan",
     "dbscan_sweep",
     "describe_clusters",
     "estimate_bandwidth",
     "find_outliers",
     "k_distances",
     "kmeans_plusplus",
+    "kneighbors_graph",
     "linkage",
     "load",
     "nearest_neighbors",
     "patch",
+    "radius_neighbors_graph",
     "save",
     "silhouette_estimate",
     "silhouette_samples",

@@ -92,6 +92,9 @@ def _calls() -> Iterator[Callable[[], Any]]:
         for metric in "euclidean", "manhattan":
             yield partial(_use, api.KMedoids(metric=metric), X[:300])
         yield partial(api.nearest_neighbors, X, 5)
+        yield partial(api.kneighbors_graph, X, 5)
+        yield partial(api.kneighbors_graph, X, 100)
+        yield partial(api.radius_neighbors_graph, X, 0.5)
         yield partial(api.silhouette_score, X, labels)
         yield partial(api.choose_k, X[:300], [2, 3])
         for method in METHODS:

@@ -39,6 +39,8 @@ def expected_failures(estimator):
         fc.DivisiveClustering(method="diana"),
         fc.GraphClustering(),
         fc.KMedoids(3),
+        fc.NearestNeighbors(),
+        fc.KNeighborsTransformer(),
         fc.Scaler(),
         fc.TableEncoder(),
     ],

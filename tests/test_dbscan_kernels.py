@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import fastcluster_nb as fc
 from fastcluster_nb.density.engine.dbscan import dbscan, quorum_of
-from fastcluster_nb.density.engine.in_grid import GridNeighbourhoods
+from fastcluster_nb.density.engine.in_grid import CrowdedCells, GridNeighbourhoods
 from fastcluster_nb.density.engine.in_sweep import SweptNeighbourhoods
 from fastcluster_nb.density.engine.in_tree import TreeNeighbourhoods
 from fastcluster_nb.geometry.data.rows import dense_rows
@@ -86,6 +87,16 @@ def test_the_ways_agree_when_threads_share_the_work(width):
     )
     assert grid[0].max() > 10
     assert_array_equal(others, [grid, grid])
+
+
+@pytest.mark.parametrize("gap, clusters", [(1.45, 2), (1.41, 1)])
+def test_two_lanes_that_the_grid_gives_up_on(gap, clusters):
+    along = np.random.default_rng(0).uniform(0, 3, 20_000)
+    X = np.c_[along, along + np.arange(20_000) % 2 * gap]
+    if clusters == 2:
+        with pytest.raises(CrowdedCells):
+            dbscan(neighbourhoods("grid", X, 2, 1.0), quorum_of(ALL_ONES, 5), TEAM)
+    assert fc.DBSCAN(1).fit_predict(X).max() + 1 == clusters
 
 
 @pytest.mark.parametrize("gap, clusters", [(1.001, 2), (0.999, 1)])

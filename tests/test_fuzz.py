@@ -61,6 +61,8 @@ SOUND = {
     "k": [1, 2, 9],
     "k_values": [[2], [1, 2, 5]],
     "min_samples": [2, 1, 9],
+    "n_neighbors": [2, 1, 9],
+    "radius": [1.0, 0, 30],
     "min_cluster_size": [2, 7],
     "eps": [0.1, 1.0, 50.0],
     "eps_values": [[0.1, 2.0]],
@@ -255,7 +257,7 @@ class Case:
         arrays = [
             name
             for name, value in vars(model).items()
-            if name.endswith("_") and getattr(value, "ndim", 0)
+            if (name.endswith("_") or name == "_fit_X") and getattr(value, "ndim", 0)
         ]
         if not arrays:
             return

@@ -74,7 +74,9 @@ def test_sketch_bounds_hold(kind, width, in_bytes, monkeypatch):
     true = naive.squared_distances(X, X) * frame.scale**2
     assert (low <= true).all() and (true <= low + 2 * (slack + slack[:, None])).all()
     if kind == "blobs":
-        assert np.median(slack) < np.median(true) * (2.56 * sketches.BYTE_MISS if in_bytes else 0.001)
+        assert np.median(slack) < np.median(true) * (
+            2.56 * sketches.BYTE_MISS if in_bytes else 0.001
+        )
 
 
 def test_int8_is_passed_over_when_it_cannot_tell_rows_apart():

@@ -47,6 +47,7 @@ FITS = {
     "fuzzy": fitting(fc.FuzzyCMeans(8, max_iter=5, random_state=0)),
     "medoids": fitting(fc.KMedoids(4, n_init=1, random_state=0)),
     "DBSCAN": fitting(fc.DBSCAN(0.5)),
+    "neighbours": lambda X: fc.kneighbors_graph(X, 60, n_jobs=2).indices,
     "HDBSCAN": fitting(fc.HDBSCAN()),
     "HDBSCAN by blocks": fitting(fc.HDBSCAN(metric="canberra")),
     "OPTICS": fitting(fc.OPTICS()),

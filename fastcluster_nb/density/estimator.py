@@ -1,22 +1,25 @@
 """`DBSCAN`."""
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
+from ..geometry.search.found import MISSING
 from ..geometry.search.index import Index
 from ..geometry.spaces.given import MatrixSpace
 from ..inputs.chunking import chunks_of, chunks_to_fit, row_by_row
-from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer
+from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer, Kept
 from ..inputs.metrics import METRIC, POWER, Metric, check_precomputed
 from ..inputs.sklearn_private import StrOptions, fit_context
 from ..inputs.validation import as_float_matrix, check_matrix, check_weights, is_dask, team_for
 from ..runtime.arrays import Array
 from ..runtime.sorting import take_rows
+from ..runtime.threads import Team
 from .engine.dbscan import NOISE
-from .engine.plan import cluster_by_density, nearest_cores
+from .engine.plan import cluster_by_density
 
 
 class DBSCAN(Clusterer):
@@ -34,13 +37,17 @@ class DBSCAN(Clusterer):
         degrees, with `eps` in km). Also "precomputed", dense or sparse, and by brute force any other
         metric of scikit-learn's or a function of two rows.
     metric_params : dict, optional
+        The metric's other parameters, such as `VI` for "mahalanobis".
     algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
+        It has no effect: the method is chosen from the data.
     leaf_size : int, default=30
-        These two have no effect: the method is chosen from the data.
+        It has no effect either.
     p : float, optional
         The power of "minkowski"; 2 by default.
     n_jobs : int, optional
         Threads. None and -1 mean every core that the process may use. It never changes the result.
+    verbose : bool or int, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -48,13 +55,31 @@ class DBSCAN(Clusterer):
         -1 is noise. Clusters are numbered in order of their first core row, and a border point
         takes the smallest number in reach.
     core_sample_indices_ : ndarray of shape (n_core_samples,)
+        The rows that are core, ascending.
     components_ : ndarray or sparse matrix of shape (n_core_samples, n_features)
         A copy of the core rows.
     point_types_ : ndarray of shape (n_samples,)
         "core", "border" or "noise".
     n_features_in_ : int
+        The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only if `X` has column names that are all strings.
+
+    See Also
+    --------
+    HDBSCAN : Needs no `eps`, and finds clusters of different densities.
+    suggest_eps : Chooses `eps`.
+
+    Notes
+    -----
+    A fit takes about O(n log n) where a grid or a k-d tree prunes, as in few columns, and O(n²)
+    otherwise. No neighbourhood is stored, so memory does not grow with `eps`. The first `predict`
+    builds an index of the core rows, which the model keeps.
+
+    References
+    ----------
+    M. Ester, H.-P. Kriegel, J. Sander and X. Xu, "A density-based algorithm for discovering clusters
+    in large spatial databases with noise", KDD, 1996.
 
     Examples
     --------
@@ -73,7 +98,9 @@ class DBSCAN(Clusterer):
         "leaf_size": [COUNT],
         "p": POWER,
         "n_jobs": N_JOBS,
+        "verbose": ["verbose"],
     }
+    _derived = ("_cores",)
 
     def __init__(
         self,
@@ -86,6 +113,7 @@ class DBSCAN(Clusterer):
         leaf_size: int = 30,
         p: float | None = None,
         n_jobs: int | None = None,
+        verbose: int = False,
     ) -> None:
         self.eps = eps
         self.min_samples = min_samples
@@ -95,11 +123,28 @@ class DBSCAN(Clusterer):
         self.leaf_size = leaf_size
         self.p = p
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of `X`. Weights may be negative, except with a Dask array. `y` is ignored."""
-        team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self.metric_params)
+        """Cluster the rows of `X`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
+            The rows, or for "precomputed" their square matrix of distances.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), optional
+            What each row counts for. Weights may be negative, except with a Dask array.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
+        team = team_for(self.n_jobs, self.verbose)
+        metric, self._cores = Metric(self.metric, self.p, self.metric_params), Kept()
         if is_dask(X):
             return self._fit_on_dask(X, sample_weight, metric)
         X = check_matrix(X, team, estimator=self)
@@ -126,15 +171,39 @@ class DBSCAN(Clusterer):
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Cluster the rows of `X` and return their labels."""
+        """Cluster the rows of `X` and return their labels.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
+            The rows, or for "precomputed" their square matrix of distances.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), optional
+            What each row counts for. Weights may be negative, except with a Dask array.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Each row's cluster, or -1 for noise.
+        """
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def predict(self, X: Any) -> Any:
         """Return the cluster of each row's nearest core point within `eps`, or -1.
 
-        For "precomputed", `X` holds the distances to all the rows that were fitted.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_queries, n_features)
+            The rows, or for "precomputed" their distances to all the rows that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            Each row's cluster, or -1 for noise.
         """
-        check_is_fitted(self, "labels_")
+        if not hasattr(self, "labels_"):
+            check_is_fitted(self, "labels_")
         if not is_dask(self.labels_):
             return self._predict(X)
         from .on_dask import Settings, predict_from_chunks
@@ -147,23 +216,35 @@ class DBSCAN(Clusterer):
 
     @row_by_row
     def _predict(self, X: Any) -> Array:
-        team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self._metric_params)
+        team = team_for(self.n_jobs, self.verbose)
         X = check_matrix(X, team, estimator=self, reset=False)
-        rows, labels = np.asarray(self.core_sample_indices_), np.asarray(self.labels_)
-        if not rows.size:
+        if not len(self.core_sample_indices_):
             return np.full(X.shape[0], NOISE, np.intp)
+        sources = self.components_, self.core_sample_indices_, self.labels_, self.metric, self.p
+        metric, cores, rows = Kept.of(self, "_cores").get(
+            partial(self._index_cores, team), *sources
+        )
+        if self.metric == "precomputed":
+            check_precomputed(X, square=False)
+        nearest = cores.nearest(metric.embed(X, team, like=cores.space), 1, team, self.eps).rows[
+            :, 0
+        ]
+        return np.where(nearest == MISSING, NOISE, np.asarray(self.labels_)[rows[nearest]])
+
+    def _index_cores(self, team: Team) -> tuple[Metric, Index, Array]:
+        """Check the fitted attributes too, since users may replace them."""
+        rows, labels = np.array(self.core_sample_indices_), np.asarray(self.labels_)
         cores = check_matrix(self.components_, team, reset=False, name="components_")
-        fitted = X.shape[1] if self.metric == "precomputed" else labels.size
-        shapes_agree = cores.shape == (rows.size, X.shape[1]) and labels.shape == (fitted,)
+        fitted = self.n_features_in_ if self.metric == "precomputed" else labels.size
+        shapes_agree = cores.shape == (rows.size, self.n_features_in_) and labels.shape == (fitted,)
         are_indices = rows.ndim == 1 and rows.dtype.kind in "iu"
         if not (shapes_agree and are_indices and 0 <= rows.min() <= rows.max() < fitted):
             raise ValueError("components_, core_sample_indices_ and labels_ do not fit together.")
-        if self.metric == "precomputed":
-            check_precomputed(X, square=False)
+        metric = Metric(self.metric, self.p, self._metric_params)
         space = metric.embed(cores, team)
-        space = MatrixSpace(space.distances, rows) if isinstance(space, MatrixSpace) else space
-        queries = metric.embed(X, team, like=space)
-        return nearest_cores(Index(space), labels[rows], queries, self.eps, team)[0]
+        if isinstance(space, MatrixSpace):
+            space = MatrixSpace(space.distances, rows)
+        return metric, Index(space), rows
 
     @property
     def point_types_(self) -> Any:

@@ -12,6 +12,7 @@ from numpy.random import RandomState
 from ..geometry.data.chunks import Chunk
 from ..geometry.distance.exact import NARROW
 from ..geometry.distance.norms import expanded
+from ..geometry.search.found import MISSING
 from ..geometry.search.index import Index
 from ..inputs.dask_chunks import DaskChunks
 from ..inputs.metrics import Metric
@@ -27,7 +28,7 @@ from .engine.parts import (
     findings,
     shared_clusters,
 )
-from .engine.plan import cluster_by_density, nearest_cores, zeros_are_noise
+from .engine.plan import cluster_by_density, zeros_are_noise
 
 #: Rows that are sampled for each part, to place the cuts.
 SAMPLED = 1000
@@ -188,7 +189,8 @@ def _offer(X: Any, cores: Array, labels: Array, settings: Settings) -> tuple[Arr
     if not (len(labels) and X.shape[0]):
         return np.full(X.shape[0], NOISE, np.intp), np.full(X.shape[0], np.inf)
     space = metric.embed(np.ascontiguousarray(cores, np.float64), team)
-    return nearest_cores(Index(space), labels, metric.embed(X, team, like=space), eps, team)
+    found = Index(space).nearest(metric.embed(X, team, like=space), 1, team, eps)
+    return np.where(found.rows[:, 0] == MISSING, NOISE, labels[found.rows[:, 0]]), found.last
 
 
 def _nearest(offers: list[tuple[Array, Array]]) -> Array:

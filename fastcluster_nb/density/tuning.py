@@ -76,13 +76,43 @@ def dbscan_sweep(
     p: float | None = None,
     metric_params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
+    verbose: int = False,
 ) -> Sweep:
-    """Run `DBSCAN`, which describes the arguments, at each of `eps_values`.
+    """Run `DBSCAN` at each of several radii, and summarise what it finds.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows, or for "precomputed" their square matrix of distances.
+    eps_values : array-like of shape (n_radii,)
+        The radii to try.
+    min_samples : int, default=5
+        The neighbours that make a point core. A point counts itself.
+    metric : str or callable, default="euclidean"
+        Any metric of scikit-learn's, "haversine_km", "precomputed", or a symmetric function of two
+        rows. The Minkowski family, "cosine", "correlation" and the haversines are the fastest.
+    p : float, optional
+        The power of "minkowski"; 2 by default.
+    metric_params : dict, optional
+        The metric's other parameters, such as `VI` for "mahalanobis".
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+    verbose : bool or int, default=False
+        Whether to show a progress bar.
 
     Returns
     -------
     Sweep
         The arrays `eps`, `n_clusters`, `noise_share` and `largest_share`. It prints as a table.
+
+    See Also
+    --------
+    suggest_eps : Chooses one radius.
+    HDBSCAN : Finds clusters at every radius at once.
+
+    Notes
+    -----
+    It costs one fit for each radius, and builds its index once.
 
     Examples
     --------
@@ -93,12 +123,13 @@ def dbscan_sweep(
              2         2    0.0%    50.0%
              4         1    0.0%   100.0%
     """
-    team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
+    team, measure = team_for(n_jobs, verbose), Metric(metric, p, metric_params)
     X, radii = check_points(X, measure, 1, "min_samples", team), np.array(eps_values, np.float64)
     if radii.ndim != 1 or not radii.size or not (np.isfinite(radii) & (radii > 0)).all():
         raise ValueError("eps_values must be a list of positive, finite numbers.")
     index = Index(measure.embed(X, team))
-    sizes = (_cluster_sizes(index, eps, min_samples, team) for eps in radii)
+    fits = team.steps("DBSCAN", range(len(radii)))
+    sizes = (_cluster_sizes(index, radii[at], min_samples, team) for at in fits)
     clusters, clustered, largest = np.array([(len(s), s.sum(), s.max(initial=0)) for s in sizes]).T
     return Sweep(radii, clusters, (X.shape[0] - clustered) / X.shape[0], largest / X.shape[0])
 
@@ -112,16 +143,47 @@ def suggest_eps(
     p: float | None = None,
     metric_params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
+    verbose: int = False,
 ) -> float:
     """Return an `eps` in the first range over which the clusters hardly depend on it.
 
     Too small a radius shatters clusters at random, and any change of it regroups the pieces. So the
     radius grows until the clusterings one step below and one step above it agree, and on until they
-    stop agreeing; the step of best agreement is taken. This runs `DBSCAN`, which describes the
-    arguments, a few dozen times.
+    stop agreeing; the step of best agreement is taken.
 
-    `min_samples` defaults to `DBSCAN`'s. Twice the number of features is a good start; raise it for
-    noisy data and for many duplicates, and lower it for thin or small clusters.
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows, or for "precomputed" their square matrix of distances.
+    min_samples : int, default=5
+        The neighbours that make a point core. A point counts itself.
+        Twice the number of features is a good start; raise it for noisy data and for many
+        duplicates, and lower it for thin or small clusters.
+    metric : str or callable, default="euclidean"
+        Any metric of scikit-learn's, "haversine_km", "precomputed", or a symmetric function of two
+        rows. The Minkowski family, "cosine", "correlation" and the haversines are the fastest.
+    p : float, optional
+        The power of "minkowski"; 2 by default.
+    metric_params : dict, optional
+        The metric's other parameters, such as `VI` for "mahalanobis".
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+    verbose : bool or int, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    float
+        The radius to give `DBSCAN`, with the same `min_samples` and metric.
+
+    See Also
+    --------
+    dbscan_sweep : Shows what each radius gives, for data with structure at many scales.
+    k_distances : The curve from which `eps` is classically read.
+
+    Notes
+    -----
+    It runs `DBSCAN` a few dozen times.
 
     Examples
     --------
@@ -130,13 +192,13 @@ def suggest_eps(
     >>> int(DBSCAN(suggest_eps(X)).fit_predict(X).max()) + 1
     2
     """
-    team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
+    team, measure = team_for(n_jobs, verbose), Metric(metric, p, metric_params)
     X = check_points(X, measure, max(min_samples, 2), "min_samples", team)
     index = Index(measure.embed(X, team))
     eps, growth = _first_radius_and_growth(index, max(int(min_samples), 2), team)
     radii: list[float] = []
     joined, agreements = [], []
-    while len(radii) < MOST_STEPS:
+    for _ in team.steps("DBSCAN", range(MOST_STEPS)):
         radii.append(eps * growth ** len(radii))
         shares = _cluster_sizes(index, radii[-1], min_samples, team) / X.shape[0]
         joined.append(float(shares @ shares))
@@ -193,13 +255,14 @@ def find_outliers(
     p: float | None = None,
     metric_params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
+    verbose: int = False,
 ) -> Array:
     """Mark the rows that are unusually far from their `min_samples` nearest, themselves included.
 
     Parameters
     ----------
-    X, metric, p, metric_params, n_jobs
-        As for `DBSCAN`.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows, or for "precomputed" their square matrix of distances.
     min_samples : int, default=5
         Groups of fewer rows than this can be outliers together.
     factor : float, default=3.0
@@ -207,10 +270,36 @@ def find_outliers(
         than `factor` interquartile ranges above the third quartile. 1.5 marks mild outliers too.
     share : float, optional
         Instead, mark this share of the rows, or fewer where k-distances tie.
+    metric : str or callable, default="euclidean"
+        Any metric of scikit-learn's, "haversine_km", "precomputed", or a symmetric function of two
+        rows. The Minkowski family, "cosine", "correlation" and the haversines are the fastest.
+    p : float, optional
+        The power of "minkowski"; 2 by default.
+    metric_params : dict, optional
+        The metric's other parameters, such as `VI` for "mahalanobis".
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+    verbose : bool or int, default=False
+        Whether to show a progress bar.
 
     Returns
     -------
     ndarray of bool, of shape (n_samples,)
+        True for the outliers.
+
+    See Also
+    --------
+    k_distances : The distances that are judged.
+    HDBSCAN : Its `outlier_scores_` allow for clusters of different densities.
+
+    Notes
+    -----
+    It takes about O(n log n) where a k-d tree prunes, as in few columns, and O(n²) otherwise.
+
+    References
+    ----------
+    S. Ramaswamy, R. Rastogi and K. Shim, "Efficient algorithms for mining outliers from large data
+    sets", SIGMOD, 2000.
 
     Examples
     --------
@@ -218,7 +307,7 @@ def find_outliers(
     >>> find_outliers([[0], [1], [2], [3], [4], [5], [90]], min_samples=2).nonzero()
     (array([6]),)
     """
-    team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
+    team, measure = team_for(n_jobs, verbose), Metric(metric, p, metric_params)
     X = check_points(X, measure, min_samples, "min_samples", team)
     space = measure.embed(X, team)
     distances = core_distances(Index(space), min_samples, team)

@@ -2,13 +2,17 @@
 
 import functools
 import inspect
+import operator
+from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 from sklearn.base import BaseEstimator, ClusterMixin
 
 from .. import __version__
 from .sklearn_private import Interval
+
+Built = TypeVar("Built")
 
 COUNT = Interval(Integral, 1, None, closed="left")
 RADIUS = Interval(Real, 0, None, closed="neither")
@@ -26,6 +30,24 @@ def stamped(state: dict[str, Any]) -> dict[str, Any]:
 def unstamped(state: dict[str, Any]) -> dict[str, Any]:
     """Invert `stamped`."""
     return {name: value for name, value in state.items() if name != RELEASE}
+
+
+class Kept:
+    """Holds what a model builds on first use, so that using a model changes none of its attributes."""
+
+    _entry: tuple[tuple[Any, ...], Any] | None = None
+
+    @staticmethod
+    def of(model: Any, name: str) -> "Kept":
+        """Return a model's holder. One that comes from a pickle has none yet."""
+        return vars(model).get(name) or vars(model).setdefault(name, Kept())
+
+    def get(self, build: Callable[[], Built], *sources: Any) -> Built:
+        """Build again whenever one of the `sources` has been replaced. Threads may race harmlessly."""
+        entry = self._entry
+        if entry is None or not all(map(operator.is_, entry[0], sources)):
+            entry = self._entry = sources, build()
+        return entry[1]
 
 
 class Estimator(BaseEstimator):

@@ -22,6 +22,7 @@ SHARED_ARGUMENTS: dict[str, list[Any]] = {
     "p": POWER,
     "metric_params": [dict, None],
     "n_jobs": N_JOBS,
+    "verbose": ["verbose"],
 }
 
 
@@ -57,22 +58,46 @@ def nearest_neighbors(
     p: float | None = None,
     metric_params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
+    verbose: int = False,
 ) -> tuple[Array, Array]:
     """Find the `k` rows of `X` that are nearest to each query, exactly.
 
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows, or for "precomputed" their square matrix of distances.
     k : int
+        How many neighbours to find.
     queries : array-like or sparse matrix of shape (n_queries, n_features), optional
         By default `X` itself, so that each row's first neighbour is itself or a copy of it.
-    metric, p, metric_params, n_jobs
-        As for `DBSCAN`.
+    metric : str or callable, default="euclidean"
+        Any metric of scikit-learn's, "haversine_km", "precomputed", or a symmetric function of two
+        rows. The Minkowski family, "cosine", "correlation" and the haversines are the fastest.
+    p : float, optional
+        The power of "minkowski"; 2 by default.
+    metric_params : dict, optional
+        The metric's other parameters, such as `VI` for "mahalanobis".
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+    verbose : bool or int, default=False
+        Whether to show a progress bar.
 
     Returns
     -------
-    distances, indices : ndarray of shape (n_queries, k)
+    distances : ndarray of shape (n_queries, k)
         Nearest first.
+    indices : ndarray of shape (n_queries, k)
+        The neighbours' rows in `X`. Where a sparse precomputed matrix stores too few distances, the
+        rest are -1, and infinitely far.
+
+    See Also
+    --------
+    NearestNeighbors : An index that is kept between searches.
+    k_distances : The distance to the k-th neighbour alone.
+
+    Notes
+    -----
+    It takes about O(n log n) where a k-d tree prunes, as in few columns, and O(n²) otherwise.
 
     Examples
     --------
@@ -80,7 +105,7 @@ def nearest_neighbors(
     >>> nearest_neighbors([[0], [3], [10]], 2, queries=[[4]])
     (array([[1., 4.]]), array([[1, 0]]))
     """
-    team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
+    team, measure = team_for(n_jobs, verbose), Metric(metric, p, metric_params)
     X = check_points(X, measure, k, "k", team)
     queries = X if queries is None else check_matrix(queries, team, reset=False, name="queries")
     if queries.shape[1] != X.shape[1]:
@@ -103,10 +128,46 @@ def k_distances(
     p: float | None = None,
     metric_params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
+    verbose: int = False,
 ) -> Array:
     """Return the k-distance curve: for each point, the smallest `eps` at which it is core, ascending.
 
-    A point counts itself, as in `DBSCAN`, which also describes the arguments.
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows, or for "precomputed" their square matrix of distances.
+    min_samples : int, default=5
+        The neighbours that make a point core. A point counts itself.
+    metric : str or callable, default="euclidean"
+        Any metric of scikit-learn's, "haversine_km", "precomputed", or a symmetric function of two
+        rows. The Minkowski family, "cosine", "correlation" and the haversines are the fastest.
+    p : float, optional
+        The power of "minkowski"; 2 by default.
+    metric_params : dict, optional
+        The metric's other parameters, such as `VI` for "mahalanobis".
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+    verbose : bool or int, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        The distances, ascending. A knee in this curve is the classic choice of `eps`.
+
+    See Also
+    --------
+    suggest_eps : Chooses `eps` from trial clusterings.
+    plot.k_distances : Draws this curve.
+
+    Notes
+    -----
+    It takes about O(n log n) where a k-d tree prunes, as in few columns, and O(n²) otherwise.
+
+    References
+    ----------
+    M. Ester, H.-P. Kriegel, J. Sander and X. Xu, "A density-based algorithm for discovering clusters
+    in large spatial databases with noise", KDD, 1996.
 
     Examples
     --------
@@ -114,7 +175,7 @@ def k_distances(
     >>> k_distances([[0], [3], [10]], min_samples=2)
     array([3., 3., 7.])
     """
-    team, measure = team_for(n_jobs), Metric(metric, p, metric_params)
+    team, measure = team_for(n_jobs, verbose), Metric(metric, p, metric_params)
     X = check_points(X, measure, min_samples, "min_samples", team)
     curve = core_distances(Index(measure.embed(X, team)), min_samples, team)
     sort_in_place(curve, team)

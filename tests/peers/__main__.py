@@ -9,6 +9,7 @@ import pytest
 import sklearn.cluster
 import sklearn.metrics.cluster
 import sklearn.mixture
+import sklearn.neighbors
 
 import fastcluster_nb
 
@@ -25,6 +26,8 @@ SUITES = {
     "sklearn.mixture.tests.test_gaussian_mixture": "Gaussian mixture",
     "sklearn.cluster.tests.test_hierarchical": "agglomerative",
     "sklearn.cluster.tests.test_feature_agglomeration": "feature agglomeration",
+    "sklearn.neighbors.tests.test_neighbors": "neighbours",
+    "sklearn.neighbors.tests.test_graph": "neighbours",
     "sklearn.metrics.cluster.tests.test_unsupervised": "silhouette",
     "scipy.cluster.tests.test_hierarchy": "linkage",
 }
@@ -104,7 +107,7 @@ class Referee:
 
 def main(options):
     os.environ["SKLEARN_RUN_FLOAT32_TESTS"] = "1"
-    for home in sklearn.cluster, sklearn.mixture, sklearn.metrics.cluster:
+    for home in sklearn.cluster, sklearn.mixture, sklearn.neighbors, sklearn.metrics.cluster:
         swap(home)  # before the tests are imported, because their decorators capture the classes
     referee = Referee()
     # Our own settings, under which every warning is an error, are not those of these suites.

@@ -4,7 +4,6 @@ import contextlib
 
 import numpy as np
 
-from ...geometry.search.found import MISSING
 from ...geometry.search.grid import GRID_WIDTH, build_grid
 from ...geometry.search.index import Index
 from ...geometry.spaces.dense import DenseSpace
@@ -69,11 +68,3 @@ def _neighbourhoods(index: Index, eps: float, try_grid: bool, team: Team) -> Nei
         if (tree := index.tree_for_radius(radius, team)) is not None:
             return TreeNeighbourhoods(tree, space.norm, radius, team)
     return SweptNeighbourhoods(index.sweep(team), radius, team)
-
-
-def nearest_cores(
-    cores: Index, clusters: Array, queries: Space, eps: float, team: Team
-) -> tuple[Array, Array]:
-    """Return the cluster of each query's nearest core within `eps`, or noise, and its distance."""
-    found = cores.nearest(queries, 1, team, within=eps)
-    return np.where(found.rows[:, 0] == MISSING, NOISE, clusters[found.rows[:, 0]]), found.last

@@ -28,7 +28,7 @@ def new_neighbours(queries: int, kept: int) -> Neighbours:
 
 
 class Balls(NamedTuple):
-    """Query q's neighbours are `rows[starts[q]:starts[q + 1]]`, nearest first."""
+    """Query q's neighbours are `rows[starts[q]:starts[q + 1]]`."""
 
     distances: Array
     rows: Array

@@ -50,11 +50,15 @@ class Index:
             found.distances[found.rows == MISSING] = math.inf
         return found._replace(last=found.distances[:, -1])
 
-    def within(self, queries: Space | None, radius: float, team: Team) -> Balls:
-        """Return all the rows at `radius` or less from each query, with true distances."""
+    def within(
+        self, queries: Space | None, radius: float, team: Team, ordered: bool = True
+    ) -> Balls:
+        """Return the rows within `radius` of each query, with true distances, if `ordered` ascending."""
         balls = self._within_reduced(
             queries or self.space, float(self.space.scale.reach(radius)), team
         )
+        if ordered:
+            sort_balls(balls, team)
         _expand_in_place(balls.distances, self.space.scale.expand, team)
         return balls
 
@@ -158,7 +162,6 @@ class Index:
             )
         else:
             balls = within_in_tree(tree, as_given(asking.rows), space.norm, radius, team)
-        sort_balls(balls, team)
         return balls
 
     def _directed(self, asking: Space, team: Team) -> tuple["Index", Array, Space, Array]:
