@@ -5,7 +5,7 @@ PYTEST := $(BIN)/python -m pytest -q -n 2 --dist loadfile
 KERNEL_TESTS := tests/test_geometry.py tests/test_kmeans_kernels.py tests/test_dbscan_kernels.py tests/test_linkage.py
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt,+sse4.2,+f16c
 
-.PHONY: demo test test-avx2 test-bounds test-peers lint docs compare
+.PHONY: demo test test-avx2 test-bounds test-peers test-clients lint docs compare
 
 demo: .venv/has-demo
 	$(BIN)/python -m benchmarks.demo
@@ -22,6 +22,11 @@ test-bounds: .venv/has-dev
 
 test-peers: .venv/has-dev
 	$(BIN)/python -m tests.peers
+
+# BERTopic comes without its own requirements, which would bring PyTorch.
+test-clients: .venv/has-dev .venv/has-clients
+	$(BIN)/python -m pip install --quiet --no-deps bertopic
+	$(BIN)/python -m pytest -q -W ignore tests/clients/check_*.py
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -135,5 +135,69 @@ def hdbscan(D, min_size, min_samples, leaves=False, single=False, epsilon=0, max
     labels, strengths = np.full(len(D), -1), np.zeros(len(D))
     for number, (rows, _, death) in enumerate(follow(np.arange(len(D)), np.inf, True)[1]):
         labels[rows] = number
-        strengths[rows] = [1 if exit <= death else death / exit for exit in exits[rows]]
+        peak = death or min(exits[rows][exits[rows] > 0], default=0)
+        strengths[rows] = [1 if exit <= peak else peak / exit for exit in exits[rows]]
     return labels, strengths
+
+
+def attach(D, queries, min_samples):
+    """Return the fitted row that each query reaches first, and the height, as the hdbscan package does."""
+    others = max(1, min_samples - 1)
+    cores, near = np.sort(D)[:, others - 1], queries.argsort(stable=True)[:, : 2 * others]
+    distances = np.take_along_axis(queries, near, 1)
+    reach = np.maximum(np.maximum(distances, cores[near]), distances[:, [others]])
+    return near[np.arange(len(near)), reach.argmin(axis=1)], reach.min(axis=1)
+
+
+class CondensedTable:
+    """The hdbscan package's formulas, on densities, by walking a `condensed_tree_` with no infinite one."""
+
+    def __init__(self, table, labels):
+        self.up = {child: (parent, level) for parent, child, level, _ in table.tolist()}
+        self.ends = {
+            parent: table["lambda_val"][table["parent"] == parent].max()
+            for parent in table["parent"]
+        }
+        paths = [set(self.path(row)[1:]) for row in range(len(labels))]
+        self.rows = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+        self.chosen = [max(set.intersection(*(paths[row] for row in rows))) for rows in self.rows]
+        leaves = set(self.ends) - {
+            self.up[cluster][0] for cluster in self.ends if cluster in self.up
+        }
+        densest = {
+            row
+            for row, (home, level) in self.up.items()
+            if home in leaves and level == self.ends[home]
+        }
+        self.exemplars = [sorted(densest & set(rows)) for rows in self.rows]
+
+    def path(self, node):
+        return [node, *self.path(self.up[node][0])] if node in self.up else [node]
+
+    def outlier_score(self, row):
+        home, level = self.up[row]
+        return 1 - level / max(end for at, end in self.ends.items() if home in self.path(at))
+
+    def label(self, neighbour, level):
+        for label, cluster in enumerate(self.chosen):
+            if cluster in self.path(neighbour) and level > self.up[cluster][1]:
+                return label, min(1, level / self.ends[cluster])
+        return -1, 0
+
+    def memberships(self, neighbour, distances, new_level=None):
+        home, level = self.up[neighbour]
+        level, end, meetings = min(level, new_level or np.inf), self.ends[home], []
+        for cluster in self.chosen:
+            fork = max(set(self.path(home)) & set(self.path(cluster)))
+            meetings.append(level if fork in (home, cluster) else self.ends[fork])
+        meetings, gaps = (
+            np.array(meetings),
+            np.array([distances[rows].min() for rows in self.exemplars]),
+        )
+        if new_level:
+            scores = end / np.maximum(end - meetings, 1e-100)
+            shares = np.exp(scores - scores.max()) ** 2 / np.sqrt(gaps + 1e-200)
+        else:
+            shares = np.exp(np.exp(-end / meetings)) / (gaps + 1e-200)
+        chance = meetings.max() / max(level, self.ends[self.chosen[meetings.argmax()]])
+        return chance * shares / shares.sum()

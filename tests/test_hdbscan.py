@@ -1,15 +1,21 @@
 """HDBSCAN's clusters, against the published definition."""
 
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster import hierarchy
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import NotFittedError
 
 import fastcluster_nb as fc
 
 from . import naive
 from .samples import sample
+from .stored import FOLDER
 
 
 def assert_same_clusters(found, expected):
@@ -157,3 +163,177 @@ def test_centroids_of_places_are_on_the_sphere(metric, unit, places, centre):
     X = unit * np.array([*places, [-60, 90], [-61, 90]])
     model = fc.HDBSCAN(2, metric=metric, store_centers="centroid").fit(X)
     assert_allclose(model.centroids_[model.labels_[0]] / unit, centre, atol=1e-3)
+
+
+def spread(width, count=300, seed=3):
+    """Fitted rows and new ones, some of them far out."""
+    X = sample("blobs", count + 60, width, seed) + 5
+    return X[:count], np.vstack([X[count:], 3 * X[:15]])
+
+
+@pytest.mark.parametrize("rule", [{}, {"leaves": True}, {"epsilon": 1.5}, {"max_size": 30}])
+@pytest.mark.parametrize("size, samples", [(6, 1), (8, 5)])
+@pytest.mark.parametrize(
+    "width, metric, many",
+    [(2, "euclidean", 512), (3, "cityblock", 9), (70, "cosine", 0), (3, "canberra", 9)],
+)
+def test_new_rows_memberships_and_scores(rule, size, samples, width, metric, many, monkeypatch):
+    monkeypatch.setattr("fastcluster_nb.hierarchy.tree.membership.MANY_EXEMPLARS", many)
+    monkeypatch.setattr("fastcluster_nb.hierarchy.tree.membership.LISTED_AT_ONCE", 300)
+    X, new = spread(width, 200)
+    model = model_of(size, samples, metric=metric, **rule).fit(X)
+    twin = naive.CondensedTable(model.condensed_tree_, model.labels_)
+    D, queries = cdist(X, X, metric), cdist(new, X, metric)
+    np.fill_diagonal(D, 0)
+    neighbours, heights = naive.attach(D, queries, samples)
+    expected = np.transpose(list(map(twin.label, neighbours, 1 / heights)))
+    assert_allclose(model.predict(new, return_strength=True), expected)
+    expected = list(map(twin.memberships, neighbours, queries, 1 / heights))
+    assert_allclose(model.predict_proba(new), expected, atol=1e-6)
+    assert_allclose(model.predict_proba(), list(map(twin.memberships, range(len(X)), D)), atol=1e-6)
+    assert_allclose(model.outlier_scores_, list(map(twin.outlier_score, range(len(X)))), atol=1e-12)
+    for found, rows in zip(model.exemplars_, twin.exemplars, strict=True):
+        assert_array_equal(found, X[rows])
+
+
+def test_the_trees_and_scores_of_a_small_table():
+    X = np.array([[0], [1], [3], [np.nan], [13], [15], [19], [59]])
+    model = fc.HDBSCAN(3, 1).fit(X)
+    assert model.condensed_tree_.tolist() == [
+        (8, 9, 0.1, 3), (8, 10, 0.1, 3), (9, 0, 0.5, 1), (9, 1, 0.5, 1), (9, 2, 0.5, 1), (8, 3, 0, 1),
+        (10, 4, 0.25, 1), (10, 5, 0.25, 1), (10, 6, 0.25, 1), (8, 7, 0.025, 1),
+    ]  # fmt: skip
+    assert_allclose(model.cluster_persistence_, [0.4 / 0.5, 0.15 / 0.5])
+    assert_allclose(model.outlier_scores_, [0, 0, 0, np.nan, 0, 0, 0, 0.95])
+    assert model.relative_validity_ == pytest.approx(3 / 7 * (0.8 + 0.6))
+    assert hierarchy.is_valid_linkage(model.linkage_matrix_)
+    gaps = hierarchy.cophenet(model.linkage_matrix_)[:7]
+    assert_array_equal(gaps, [1, 2, np.inf, 10, 10, 10, 40])
+    assert_array_equal(model.minimum_spanning_tree_[-2:], [[2, 4, 10], [6, 7, 40]])
+
+
+def test_clusters_touch_through_the_row_that_links_them():
+    model = fc.HDBSCAN(3, 2).fit([[0], [1], [2], [6], [10], [11], [12], [112]])
+    assert model.labels_[3] == -1 and model.relative_validity_ == pytest.approx(6 / 8 * 3 / 4)
+
+
+@pytest.mark.parametrize("kind", ["continuous", "counts"])
+def test_the_spanning_tree_is_minimal(kind):
+    X = tied(kind)
+    D = cdist(X, X)
+    reach = np.maximum(D, np.maximum.outer(*[np.sort(D)[:, 4]] * 2))
+    *ends, lengths = fc.HDBSCAN().fit(X).minimum_spanning_tree_.T
+    assert_allclose(lengths, reach[*np.array(ends, int)])
+    assert lengths.sum() + len(X) - 1 == pytest.approx(minimum_spanning_tree(reach + 1).sum())
+    assert (
+        scipy.sparse.csgraph.connected_components(
+            scipy.sparse.coo_array((lengths + 1, np.array(ends, int)), D.shape)
+        )[0]
+        == 1
+    )
+
+
+@pytest.mark.parametrize("kind", ["counts", "ratings", "repeats"])
+@pytest.mark.parametrize("rule", RULES[:4])
+def test_equal_rows_leave_every_score_in_range(kind, rule):
+    X = np.vstack([tied(kind)] * 2 + [np.full((9, 1), 40) + tied(kind)[0]] + [tied(kind)[:1] - 90])
+    model = model_of(5, 4, **rule).fit(X)
+    labels, strengths = model.predict(X, return_strength=True)
+    assert (model.probabilities_[model.labels_ >= 0] > 0).all()
+    assert_array_equal(labels[-10:], model.labels_[-10:])
+    assert model.outlier_scores_.argmax() == len(X) - 1 and -1 <= model.relative_validity_ <= 1
+    shares = np.vstack([model.predict_proba(), model.predict_proba(X + 0.1)])
+    for values in strengths, model.outlier_scores_, model.cluster_persistence_, shares.sum(axis=1):
+        assert 0 <= values.min() <= values.max() <= 1 + 1e-12
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("size, samples", [(3, 2), (12, 7)])
+def test_a_weight_is_a_number_of_copies(rule, size, samples):
+    X, new = spread(2, 100)
+    weights = np.random.default_rng(0).choice([0, 1, 1, 1, 2, 3, 15], len(X))
+    options = {"store_centers": "both", **rule}
+    weighted = model_of(size, samples, **options).fit(X, sample_weight=weights)
+    copied = model_of(size, samples, **options).fit(X.repeat(weights, axis=0))
+    labels = weighted.labels_.repeat(weights)
+    assert_same_clusters(labels, copied.labels_)
+    order = [copied.labels_[labels == label][0] for label in range(labels.max() + 1)]
+    for name in "probabilities_", "outlier_scores_":
+        assert_allclose(getattr(weighted, name).repeat(weights), getattr(copied, name), atol=1e-12)
+    for name in "cluster_persistence_", "centroids_", "medoids_":
+        assert_allclose(getattr(weighted, name), getattr(copied, name)[order])
+    assert_same_clusters(weighted.predict(new), copied.predict(new))
+    assert_allclose(*(model.predict(new, True)[1] for model in (weighted, copied)))
+    assert_array_equal(weighted.labels_[weights == 0], weighted.predict(X[weights == 0]))
+    for cut in 0, 0.3, 1:
+        found = weighted.dbscan_clustering(cut, 3).repeat(weights)
+        assert_same_clusters(found, copied.dbscan_clustering(cut, 3))
+
+
+def test_fractions_of_rows_add_up():
+    X, new = spread(2, 80)
+    tenths = fc.HDBSCAN(6).fit(X.repeat(10, axis=0), sample_weight=np.full(800, 0.1))
+    whole = fc.HDBSCAN(6).fit(X)
+    assert_same_clusters(tenths.labels_[::10], whole.labels_)
+    assert_allclose(tenths.predict(new, True)[1], whole.predict(new, True)[1])
+    with pytest.raises(ValueError, match="sum of sample_weight"):
+        fc.HDBSCAN().fit(X, sample_weight=np.full(80, 1 / 80))
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_weights_with_precomputed_distances(form):
+    X, weights = spread(2, 80)[0], np.arange(80) % 3
+    model = fc.HDBSCAN(metric="precomputed").fit(form(cdist(X, X)), sample_weight=weights)
+    expected = fc.HDBSCAN().fit_predict(X, sample_weight=weights)
+    assert_same_clusters(model.labels_, np.where(weights, expected, -1))
+    assert not hasattr(model, "predict") and not hasattr(model, "exemplars_")
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_new_rows_that_are_not_finite(form):
+    X, new = spread(2)
+    model, odd = fc.HDBSCAN(10).fit(form(X)), [[np.inf, 0], [1, np.nan]]
+    assert list(model.predict(form(np.vstack([odd, new])))) == [-2, -3, *model.predict(new)]
+    assert_array_equal(model.predict(odd, True), [[-2, -3], [0, np.nan]])
+    assert not model.predict_proba(odd).any()
+
+
+def test_without_clusters_all_is_noise():
+    X, new = spread(2, 30)
+    model = fc.HDBSCAN(30).fit(X)
+    assert_array_equal(model.predict(new), -1)
+    assert model.predict_proba(new).shape == (75, 0) and model.predict_proba().shape == (30, 0)
+    assert model.exemplars_ == [] and not model.cluster_persistence_.size + model.relative_validity_
+
+
+def test_answers_stay_those_of_the_fit(tmp_path):
+    X, new = spread(3, 2000)
+    model = fc.HDBSCAN(15, n_jobs=1).fit(X)
+    size = len(pickle.dumps(model))
+    expected = fc.HDBSCAN(15, n_jobs=1).fit(X.copy()).predict_proba(new)
+    X[:] = 0
+    model.set_params(min_cluster_size=99, n_jobs=3)
+    fc.save(model, tmp_path / "model")
+    for each in model, pickle.loads(pickle.dumps(model)), fc.load(tmp_path / "model"):
+        assert_array_equal(each.predict_proba(new), expected)
+    assert len(pickle.dumps(model)) == size
+    with pytest.raises(NotFittedError, match="fit it again"):
+        each.minimum_spanning_tree_  # noqa: B018
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_an_old_pickle_says_what_needs_a_refit():
+    model = pickle.loads(pickle.loads((FOLDER / "0.2.0.pickle").read_bytes())["hdbscan"][0])
+    assert hierarchy.is_valid_linkage(model.linkage_matrix_) and not hasattr(model, "exemplars_")
+    for ask in (
+        lambda: model.predict([[0, 0, 0]]),
+        model.predict_proba,
+        lambda: model.outlier_scores_,
+    ):
+        with pytest.raises(NotFittedError, match="fit it again"):
+            ask()
+
+
+def test_verbose_shows_progress(capsys):
+    fc.HDBSCAN(verbose=True).fit(tied("continuous"))
+    assert "100%" in capsys.readouterr().err

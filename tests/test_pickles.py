@@ -23,6 +23,9 @@ def assert_same(found, expected):
     if isinstance(expected, dict):
         for name, value in expected.items():
             assert_same(found[name], value)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
     elif np.asarray(expected).dtype.kind == "f":
         np.testing.assert_allclose(found, expected, rtol=1e-10)
     else:

@@ -17,6 +17,7 @@ from matplotlib import pyplot
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -96,6 +97,7 @@ def test_each_makes_one_figure_and_changes_no_setting(choice):
     for function, *args in [
         (plot.elbow, choice), (plot.choice, choice), (plot.silhouette, X, Y), (plot.k_distances, X),
         (plot.sweep, fc.dbscan_sweep(X, [0.5, 1])), (plot.dendrogram, TREE), (plot.clusters, X, Y),
+        (plot.condensed_tree, fc.HDBSCAN().fit(X)),
     ]:  # fmt: skip
         pyplot.close("all")
         ax = function(*args)
@@ -120,6 +122,8 @@ def test_each_makes_one_figure_and_changes_no_setting(choice):
         (lambda: plot.dendrogram(TREE, n_clusters=301), ValueError, "1 to 300"),
         (lambda: plot.dendrogram(TREE, names=["a"]), ValueError, "300 names"),
         (lambda: plot.dendrogram(fc.KMeans(2).fit(X)), TypeError, "linkage_matrix_"),
+        (lambda: plot.condensed_tree(fc.HDBSCAN()), NotFittedError, "not fitted"),
+        (lambda: plot.condensed_tree(TREE), ValueError, "HDBSCAN"),
         (lambda: plot.clusters(X, fc.KMeans()), NotFittedError, "not fitted"),
         (lambda: plot.clusters(X, Y[1:]), ValueError, "299 labels for 300 rows"),
         (lambda: plot.clusters(X, Y + 0.5), ValueError, "whole numbers"),
@@ -482,3 +486,38 @@ def test_point_clouds_are_seen_from_above():
     for table, projection in ([X, 99 * height], "auto"), ([X, height], "plain"):
         ax = drawn(plot.clusters, np.column_stack(table), Y, projection=projection)
         assert ax.get_xlabel().startswith("PC 1")
+
+
+def test_icicles_start_as_wide_as_their_clusters_and_have_their_colours():
+    model = fc.HDBSCAN(6, 3).fit(X)
+    ax = drawn(plot.condensed_tree, model)
+    icicles, table = ax.collections[0], model.condensed_tree_[: -len(X)]
+    tops = np.array([path.vertices[0] for path in icicles.get_paths()])
+    widths = np.array([np.ptp(path.vertices[:, 0]) for path in icicles.get_paths()])
+    np.testing.assert_allclose(widths, [len(X), *table["child_size"]])
+    np.testing.assert_allclose(tops[1:, 1], 1 / table["lambda_val"])
+    for label, size in enumerate(np.bincount(model.labels_ + 1)[1:]):
+        (at,) = np.flatnonzero((icicles.get_facecolors()[:, :3] == PALETTE[label]).all(axis=1))
+        assert widths[at] == pytest.approx(size)
+
+
+def test_dendrogram_of_hdbscan_leaves_out_the_noise():
+    rows = np.vstack([[[np.nan, 0], [500, 500]], X])
+    model = fc.HDBSCAN(15).fit(rows)
+    kept = np.flatnonzero(model.labels_ >= 0)
+    ax = drawn(plot.dendrogram, model, leaves=len(kept))
+    assert f"({len(rows) - len(kept)} rows of noise left out)" in ax.get_title()
+    heights = hierarchy.cophenet(model.linkage_matrix_)
+    among = squareform(squareform(heights)[np.ix_(kept, kept)])
+    bars = [segment[0, 1] for segment in ax.collections[1].get_segments()]
+    np.testing.assert_allclose(bars, hierarchy.linkage(among)[:, 2])
+    assert "noise" not in drawn(plot.dendrogram, model, leaves=len(rows)).get_title()
+
+
+@pytest.mark.parametrize("function", [plot.dendrogram, plot.condensed_tree])
+@pytest.mark.parametrize("single", [False, True])
+@pytest.mark.parametrize("rows", [np.ones((20, 1)), np.eye(20), np.eye(2).repeat(10, axis=0)])
+def test_hdbscans_trees_of_degenerate_rows(function, single, rows):
+    drawn(
+        function, fc.HDBSCAN(allow_single_cluster=single, cluster_selection_epsilon=0.8).fit(rows)
+    )

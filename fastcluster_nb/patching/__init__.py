@@ -11,7 +11,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-LIBRARIES = ("sklearn", "scipy", "fastcluster")
+LIBRARIES = ("sklearn", "scipy", "hdbscan", "fastcluster")
 _PACKAGE = __name__.partition(".")[0]
 
 _lock = threading.RLock()

@@ -10,6 +10,7 @@ except ImportError as error:
 from .choices import choice, elbow
 from .dendrograms import dendrogram
 from .eps_sweep import sweep
+from .icicles import condensed_tree
 from .k_distance_curve import k_distances
 from .scatter import clusters
 from .silhouettes import silhouette
@@ -18,6 +19,7 @@ from .valleys import reachability
 __all__ = [
     "choice",
     "clusters",
+    "condensed_tree",
     "dendrogram",
     "elbow",
     "k_distances",

@@ -27,7 +27,7 @@ from .parts.canvas import (
     size_in_points,
     tag,
 )  # fmt: skip
-from .parts.crown import MIXED, Crown, crown_of, label_of_nodes
+from .parts.crown import MIXED, Crown, crown_of, label_of_nodes, tree_of_rows
 from .parts.labels import Labels, fitted, is_model
 
 #: By default there are two leaves for each cluster, within these bounds.
@@ -63,7 +63,8 @@ def dendrogram(
     Parameters
     ----------
     Z : array-like of shape (n_samples - 1, 4), or a fitted model with `linkage_matrix_`
-        A model brings its own cut and labels.
+        A model brings its own cut and labels. Its noise is left out, unless one of the next three is
+        given, or `leaves` asks for every row.
     n_clusters : int, optional
         Cut the tree into this many clusters.
     height : float, optional
@@ -108,10 +109,18 @@ def dendrogram(
     rows = len(Z) + 1
     if rows < 2:
         raise ValueError("The linkage matrix has no merges to draw.")
-    names = range(rows) if names is None else check_names(names, rows, "row")
+    names = np.arange(rows) if names is None else check_names(names, rows, "row")
     cut = _cut(Z, model, n_clusters, height)
+    title = f"Tree of {rows:,} rows"
     if model is not None and n_clusters is None and height is None:
         height = getattr(model, "distance_threshold", None)
+        kept = np.arange(rows) if cut is None else np.flatnonzero(cut >= 0)
+        # Noise leaves the tree a row at a time, and would fill the top of it.
+        if cut is not None and 1 < len(kept) < rows and labels is None and (leaves or 0) < rows:
+            title += f"\n({counted(rows - len(kept), 'row')} of noise left out)"
+            Z, cut, rows = tree_of_rows(children, heights, kept), cut[kept], len(kept)
+            names = np.fromiter(names, object)[kept] if isinstance(names, list) else kept
+            children, heights = children_of(Z)
     if labels is None:
         labels = np.zeros(rows, np.intp) if cut is None else cut
     found = Labels(labels, rows)
@@ -124,9 +133,9 @@ def dendrogram(
     ax = axes_or_new(ax)
     _draw_branches(ax, crown, np.pad(drawn, (rows, 0))[crown.nodes], codes[crown.nodes], found)
     _caption_leaves(ax, crown, Z[:, 3], names)
-    ax.set_title(f"Tree of {rows:,} rows")
+    ax.set_title(title)
     ax.set_ylabel("height" if np.isfinite(heights).all() else "height (the top is infinite)")
-    if cut is not None:
+    if cut is not None and cut.max() >= 0:
         if height is None:
             undone = (codes if labels is cut else label_of_nodes(children, cut))[rows:] == MIXED
             height = _height_between(children, drawn, undone, ceiling)

@@ -20,7 +20,7 @@ from .parts.canvas import (
     key_above,
     size_in_points,
 )  # fmt: skip
-from .parts.labels import GREY, PALETTE, Labels, is_model
+from .parts.labels import GREY, PALETTE, Labels, is_model, pale
 from .parts.naming import name_clusters
 from .parts.plane import Plane, as_table, scrambled
 from .parts.raster import View, rasterise, view_of
@@ -29,8 +29,8 @@ from .parts.raster import View, rasterise, view_of
 MOST_MARKERS = 20_000
 #: The side of a cell of that image, in points.
 CELL = 1.0
-#: The share of white in a border point's colour, and its marker's area beside a core point's.
-BORDER_TINT, BORDER_AREA = 0.55, 0.6
+#: A border point's area beside a core point's.
+BORDER_AREA = 0.6
 #: The opacity of a cell that holds one row; the fullest cells are opaque.
 FAINTEST = 0.5
 #: More centres than this are dots, since crosses would hide the clusters.
@@ -173,16 +173,12 @@ def _check_core(core: Any, count: int) -> Array | None:
     return mask
 
 
-def _pale(colours: Array) -> Array:
-    return np.asarray(colours + BORDER_TINT * (1 - colours))
-
-
 def _colours(rows: Array, labels: Labels, core: Array | None) -> Array:
     codes = labels.codes(rows)
     colours = labels.colours(codes)
     if core is not None:
         border = ~core[rows] & (codes >= labels.noise_kinds)
-        colours[border] = _pale(colours[border])
+        colours[border] = pale(colours[border])
     return colours
 
 
@@ -236,7 +232,7 @@ def _draw_centres(ax: Axes, points: Array) -> None:
 def _key(labels: Labels, view: View, has_core: bool, has_centres: bool) -> list[Line2D]:
     entries: list[tuple[int, str, str, Any]] = [
         (has_core, "core", "o", PALETTE[0]),
-        (has_core, "border", "o", _pale(PALETTE[0])),
+        (has_core, "border", "o", pale(PALETTE[0])),
         (labels.noise_size, f"{labels.noise_size:,} noise", "o", GREY),
         (has_centres, "centre", "X", "black"),
         (view.beyond, f"{view.beyond:,} further out", "D", INK),

@@ -29,6 +29,8 @@ class Condensed(NamedTuple):
     births: Array
     #: The height at which a cluster splits or loses its last rows.
     deaths: Array
+    #: The same, but above zero: equal rows are infinitely dense, and would make all others count as nothing.
+    peaks: Array
     #: Its weight at birth.
     sizes: Array
     #: By row: the last cluster that holds it, the height at which it falls out, and its weight.
@@ -95,10 +97,20 @@ def condense(Z: Array, min_size: float, weights: Array, floors: Array, team: Tea
     order = np.lexsort(born.places[: born.made[0]].T[::-1])
     numbers = order.argsort()
     parents, births, homes = numbers[born.parents[order]], born.births[order], numbers[rows.homes]
-    deaths = births.copy()
-    np.minimum.at(deaths, parents, births)
-    np.minimum.at(deaths, homes, rows.exits)
-    return Condensed(parents, births, deaths, born.sizes[order], homes, rows.exits, row_weights)
+    deaths = _least_heights(parents, births, homes, rows.exits)
+    peaks = deaths
+    if not deaths.all():
+        peaks = _least_heights(parents, births, homes, np.where(rows.exits, rows.exits, np.inf))
+        peaks[peaks == births] /= 2  # it holds only equal rows, and any lower height will do
+    sizes = born.sizes[order]
+    return Condensed(parents, births, deaths, peaks, sizes, homes, rows.exits, row_weights)
+
+
+def _least_heights(parents: Array, births: Array, homes: Array, exits: Array) -> Array:
+    least = births.copy()
+    np.minimum.at(least, parents, births)
+    np.minimum.at(least, homes, exits)
+    return least
 
 
 @helper

@@ -51,17 +51,25 @@ def choose(tree: Condensed, rule: Rule) -> Chosen:
         rule = rule._replace(allow_root=bool(is_cluster))
     owners = np.empty(count, np.intp)
     _choose(tree.parents, tree.births, fitting, rule, stabilities, np.zeros(count), owners)
+    highest = (rule.epsilon or tree.deaths[ROOT]) if owners[ROOT] == ROOT else np.inf
+    if tree.exits.min() > highest:
+        owners[:] = NONE
     clusters, labels = np.flatnonzero(owners == np.arange(count)), np.full(count + 1, NONE)
     labels[clusters] = np.arange(len(clusters))
-    highest = (rule.epsilon or tree.deaths[ROOT]) if owners[ROOT] == ROOT else np.inf
     return Chosen(clusters, labels[owners], stabilities, highest)
 
 
-def label(tree: Condensed, chosen: Chosen, homes: Array, exits: Array) -> tuple[Array, Array]:
-    """Return the label and strength of membership of rows that leave `homes` at the heights `exits`."""
-    labels = np.where(exits <= chosen.highest_exit, chosen.labels[homes], NONE)
-    deaths = np.append(tree.deaths[chosen.clusters], 0)
-    return labels, np.where(labels == NONE, 0, relative_density(exits, deaths[labels]))
+def labels_of(tree: Condensed, chosen: Chosen, homes: Array, exits: Array) -> Array:
+    """Label rows that leave `homes` at the heights `exits`: noise, if that is before a chosen one's birth."""
+    labels, births = chosen.labels[homes], np.append(tree.births[chosen.clusters], 0)
+    labels[(exits >= births[labels]) | (exits > chosen.highest_exit)] = NONE
+    return labels
+
+
+def strengths_of(tree: Condensed, chosen: Chosen, labels: Array, heights: Array) -> Array:
+    """Return each row's density as a share of its cluster's greatest, or zero for noise."""
+    peaks = np.append(tree.peaks[chosen.clusters], 0)
+    return np.where(labels == NONE, 0, relative_density(heights, peaks[labels]))
 
 
 @kernel

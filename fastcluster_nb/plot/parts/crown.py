@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...hierarchy.tree.branches import highest_below
+from ...hierarchy.tree.merges import linkage_matrix
 from ...runtime.arrays import Array
 
 MIXED = -1
@@ -25,15 +26,25 @@ class Crown(NamedTuple):
         return len(self.children) + 1
 
 
+def _greatest_below(children: Array, values: Array) -> Array:
+    """Return for each merge the greatest of its rows' values."""
+    of_nodes = np.concatenate([values, np.full(len(children), -np.inf)])
+    return highest_below(children, np.maximum(*of_nodes[children.T]))
+
+
 def label_of_nodes(children: Array, codes: Array) -> Array:
     """Return for each node the code that all its rows share, or `MIXED`."""
-
-    def greatest(values: Array) -> Array:
-        of_nodes = np.concatenate([values, np.full(len(children), -np.inf)])
-        return highest_below(children, np.maximum(*of_nodes[children.T]))
-
-    most, least = greatest(codes), -greatest(-codes)
+    most, least = _greatest_below(children, codes), -_greatest_below(children, -codes)
     return np.concatenate([codes, np.where(most == least, most, MIXED).astype(np.intp)])
+
+
+def tree_of_rows(children: Array, heights: Array, rows: Array) -> Array:
+    """Return the linkage matrix that a tree has among some of its rows."""
+    places = np.full(len(children) + 1, -1)
+    places[rows] = np.arange(len(rows))
+    ends = np.append(places, _greatest_below(children, places)).astype(np.int32)[children]
+    both = ends.min(axis=1) >= 0
+    return linkage_matrix(ends[both], heights[both], len(rows), keep_sides=True)
 
 
 def crown_of(children: Array, preferred: Array, leaves: int) -> Crown:

@@ -15,6 +15,8 @@ PALETTE = to_rgba_array([
     "#17becf", "#2a2a8f", "#f2b800", "#00695c", "#a3005c", "#7cdb3c", "#c21fe0", "#5c6b00",
 ])[:, :3]  # fmt: skip
 GREY = to_rgb("#a6a6a6")
+#: The share of white in a pale tint.
+TINT = 0.55
 #: Later colours step through hue, saturation and value by irrational amounts, so none repeats.
 STEPS = np.array([0.6180339887, 0.4142135624, 0.7320508076])
 LEAST = np.array([0.0, 0.55, 0.6])
@@ -60,12 +62,18 @@ class Labels:
         return colours
 
 
+def pale(colours: Array) -> Array:
+    return np.asarray(colours + TINT * (1 - colours))
+
+
 def is_model(source: Any) -> bool:
     return hasattr(type(source), "fit")
 
 
 def fitted(model: Any, attribute: str) -> Any:
     check_is_fitted(model)
+    if isinstance(getattr(type(model), attribute, None), property):
+        return getattr(model, attribute)  # once only, and with its own error
     if not hasattr(model, attribute):
         raise TypeError(f"This picture needs `{attribute}`, which {type(model).__name__} lacks.")
     return getattr(model, attribute)
