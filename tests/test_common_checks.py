@@ -8,12 +8,12 @@ from fastcluster_nb.kmeans.model import CentreModel
 
 
 def expected_failures(estimator):
-    """scikit-learn's own k-means fails these too: they shuffle the rows, which changes the seeds."""
-    if not isinstance(estimator, CentreModel | fc.KMedoids):
+    """scikit-learn's own k-means fails these too: they shuffle the rows, which renumbers the clusters."""
+    if not isinstance(estimator, CentreModel | fc.KMedoids | fc.HDBSCAN):
         return {}
     forms = ("dense", "sparse")
     return {
-        f"check_sample_weight_equivalence_on_{form}_data": "seeds follow row order"
+        f"check_sample_weight_equivalence_on_{form}_data": "seeds and numbers follow row order"
         for form in forms
     }
 

@@ -15,7 +15,14 @@ from ..geometry.spaces.space import Space
 from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer
 from ..inputs.metrics import METRIC, Metric, check_precomputed
 from ..inputs.sklearn_private import Hidden, Interval, StrOptions, fit_context, validate_params
-from ..inputs.validation import as_float_matrix, as_rows, check_matrix, check_weights, team_for
+from ..inputs.validation import (
+    as_float_matrix,
+    as_rows,
+    check_matrix,
+    check_weights,
+    require_dense,
+    team_for,
+)
 from ..runtime.arrays import ALL_ONES, Array, read_only
 from ..runtime.threads import ALONE, Team
 from .cut import children_of, cut_tree
@@ -243,10 +250,10 @@ class HDBSCAN(Clusterer):
             metric.params,
             self._choice(),
         )
-        self._rows = None if self.metric == "precomputed" else self._own(rows, X)
+        self._rows: Any = None if self.metric == "precomputed" else self._own(rows, X)
         self._hierarchy = found = self._condensed(team)
 
-        self.labels_, self.probabilities_ = _spread(found.labels, found.strengths(), kept, marks)
+        self.labels_, self.probabilities_ = _spread((found.labels, found.strengths()), kept, marks)
         if self.store_centers:
             self._store_centres(metric, team)
         if self._rows is not None and (light := ~kept & (marks == NOISE)).any():
@@ -276,8 +283,8 @@ class HDBSCAN(Clusterer):
         """
         X, marks, team = self._check_new(X)
         finite = marks == NOISE
-        found = self._label(X if finite.all() else X[finite], team) if finite.any() else (0, 0)
-        labels, strengths = _spread(*found, finite, marks)
+        found: Any = self._label(X if finite.all() else X[finite], team) if finite.any() else (0, 0)
+        labels, strengths = _spread(found, finite, marks)
         return (labels, strengths) if return_strength else labels
 
     @available_if(_has_rows)
@@ -288,8 +295,8 @@ class HDBSCAN(Clusterer):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_queries, n_features), optional
-            New rows. By default the fitted ones, which are rated by their own places in the tree.
+        X : array-like of shape (n_queries, n_features), optional
+            New rows, which must be dense. By default the fitted ones, which are rated by their own places in the tree.
 
         Returns
         -------
@@ -301,6 +308,7 @@ class HDBSCAN(Clusterer):
             team = team_for(self.n_jobs, self.verbose)
             shares = self._hierarchy.memberships(self._space(team), None, team)
             return _among_all(shares, self._kept, 0)
+        require_dense(X, "predict_proba")
         X, marks, team = self._check_new(X)
         finite, shares = marks == NOISE, np.empty((0, len(self._hierarchy.chosen.clusters)))
         if finite.any():
@@ -523,11 +531,11 @@ def _marks(X: Any) -> Array:
     return marks
 
 
-def _spread(labels: Any, strengths: Any, kept: Array, marks: Array) -> tuple[Array, Array]:
-    """Turn the results of the `kept` rows into those of all."""
-    all_labels, all_strengths = marks.copy(), np.where(marks == MISSING, np.nan, 0)
-    all_labels[kept], all_strengths[kept] = labels, strengths
-    return all_labels, all_strengths
+def _spread(found: tuple[Array, Array], kept: Array, marks: Array) -> tuple[Array, Array]:
+    """Turn the labels and strengths of the `kept` rows into those of all."""
+    labels, strengths = marks.copy(), np.where(marks == MISSING, np.nan, 0)
+    labels[kept], strengths[kept] = found
+    return labels, strengths
 
 
 def _among_all(values: Array, kept: Array, other: float) -> Array:
