@@ -296,7 +296,7 @@ class HDBSCAN(Clusterer):
         Parameters
         ----------
         X : array-like of shape (n_queries, n_features), optional
-            New rows, which must be dense. By default the fitted ones, which are rated by their own places in the tree.
+            New rows, which must be dense. By default the fitted ones, rated by their own places in the tree.
 
         Returns
         -------

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...runtime.arrays import Array, aligned_empty, ceil_div, i64, row_blocks, u32, u64
-from ...runtime.jit import kernel
+from ...runtime.jit import helper, kernel
 from ...runtime.simd.access import store_first
 from ...runtime.simd.operations import splat
 from ...runtime.threads import PerThread, Team
@@ -36,6 +36,18 @@ class DenseSpace(Space):
             team.run(_measure, ceil_div(len(columns), LANES), cost, *args, scratch=tile)
         return out
 
+    def measure_least(
+        self, rows: Array, others: Space, columns: Array, starts: Array, team: Team
+    ) -> Array:
+        if not isinstance(others, DenseSpace) or len(rows) < LANES // 4:
+            return super().measure_least(rows, others, columns, starts, team)
+        out = np.empty((len(starts) - 1, len(rows)))
+        tile = PerThread(aligned_empty, (self.width, LANES), np.float64)
+        args = self.norm, others.rows.take(columns), starts, self.rows, as_names(rows), out
+        cost = self.pair_ns * len(rows) * len(columns)
+        team.run(_measure_least, ceil_div(len(rows), LANES), cost, *args, scratch=tile)
+        return out.T
+
     def measure_pairs(self, pairs: Array, team: Team) -> Array:
         values = np.empty(len(pairs))
         join = np.max if self.norm.p == np.inf else np.sum
@@ -43,6 +55,14 @@ class DenseSpace(Space):
             gaps = self.rows.take(pairs[some, 0]) - self.rows.take(pairs[some, 1])
             values[some] = join(reduced(self.norm, np.abs(gaps)), axis=1)
         return values
+
+
+@helper
+def _fill_lanes(tile: Array, X: DenseRows, columns: Array, at: int) -> None:
+    for lane in range(u64(LANES)):
+        row = u32(columns[min(at + i64(lane), len(columns) - 1)])
+        for column in range(u64(len(tile))):
+            tile[column, lane] = coordinate(X, row, column)
 
 
 @kernel
@@ -58,13 +78,32 @@ def _measure(
 ) -> None:
     zero = splat(0, np.float64, LANES)
     for at in range(first * LANES, last * LANES, LANES):
-        for lane in range(u64(LANES)):
-            row = u32(columns[min(at + i64(lane), len(columns) - 1)])
-            for column in range(u64(len(tile))):
-                tile[column, lane] = coordinate(X, row, column)
+        _fill_lanes(tile, X, columns, at)
         for point in range(len(points)):
             lanes = lane_distances(norm, tile, 0, Point(points, point), zero)
             store_first(out, (point, at), lanes, len(columns) - at)
+
+
+@kernel
+def _measure_least(
+    first: int,
+    last: int,
+    norm: Norm,
+    points: Array,
+    starts: Array,
+    X: DenseRows,
+    columns: Array,
+    out: Array,
+    tile: Array,
+) -> None:
+    zero = splat(0, np.float64, LANES)
+    for at in range(first * LANES, last * LANES, LANES):
+        _fill_lanes(tile, X, columns, at)
+        for group in range(len(out)):
+            least = splat(np.inf, np.float64, LANES)
+            for point in range(starts[group], starts[group + 1]):
+                least = min(least, lane_distances(norm, tile, 0, Point(points, point), zero))
+            store_first(out, (group, at), least, len(columns) - at)
 
 
 class SpaceWithZeros(Space):

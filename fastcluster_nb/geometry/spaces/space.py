@@ -49,6 +49,17 @@ class Space(ABC):
             block = self.measure(rows[some], others or self, columns, team)
             yield rows[some], self.scale.expand(block)
 
+    def measure_least(
+        self, rows: Array, others: "Space", columns: Array, starts: Array, team: Team
+    ) -> Array:
+        """Like `measure`, with only the least in each group of `columns`, which `starts` bound."""
+        least = np.empty((len(rows), len(starts) - 1))
+        size = max(BLOCK_DISTANCES, LEAST_BLOCK_ROWS * len(columns))
+        for some in row_blocks(len(rows), len(columns), size):
+            block = self.measure(rows[some], others, columns, team)
+            np.minimum.reduceat(block, starts[:-1], axis=1, out=least[some])
+        return least
+
     def paired(self, pairs: Array, team: Team) -> Array:
         """Return the true distance within each pair of rows."""
         return np.asarray(self.scale.expand(self.measure_pairs(pairs, team)))

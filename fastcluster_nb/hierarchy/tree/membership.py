@@ -13,19 +13,21 @@ import numpy as np
 
 from ...geometry.search.cores import GROWTH, LISTED_AT_ONCE, NEARLY, reduced_cores
 from ...geometry.search.index import Index
-from ...geometry.spaces.space import Space
-from ...runtime.arrays import Array, factor, row_blocks
-from ...runtime.jit import helper, kernel
-from ...runtime.threads import ALONE, PerThread, Team
-from .condensed import ROOT, Condensed
+from ...geometry.spaces.space import BLOCK_DISTANCES, Space
+from ...runtime.arrays import Array, factor, row_blocks, u32
+from ...runtime.jit import kernel
+from ...runtime.threads import ALONE, Team
+from .condensed import ROOT, Condensed, relative_density
 from .stability import NONE, Chosen, labels_of, strengths_of
 
 #: A cluster with more exemplars than this gets an index of them; the others are measured in blocks.
 MANY_EXEMPLARS = 512
-#: Distances in such a block, which stays in the cache, and the fewest rows that repay it.
-BLOCK_DISTANCES, LEAST_BLOCK_ROWS = 2**17, 64
 #: A distance of zero counts as this, whose inverse outweighs any other and can still be summed.
 NEAREST = 1e-290
+#: Below this power an exponential is as good as zero, and slow to compute.
+LEAST_POWER = -500
+#: Memberships that are worked out at a time, so that the steps between stay in the cache.
+SHARED_AT_ONCE = 2**15
 
 
 class Predictor:
@@ -109,9 +111,8 @@ class _Crown(NamedTuple):
 
     parents: Array
     births: Array
-    #: By label: the cluster, and its peak.
+    #: By label.
     chosen: Array
-    peaks: Array
 
 
 class Memberships:
@@ -127,21 +128,35 @@ class Memberships:
         self._places = shown.cumsum() - 1
         self._places[~shown] = self._places[chosen.clusters[chosen.labels[~shown]]]
         self._crown = _Crown(
-            self._places[tree.parents[shown]], tree.births[shown], self._places[chosen.clusters],
-            tree.peaks[chosen.clusters],
-        )  # fmt: skip
+            self._places[tree.parents[shown]], tree.births[shown], self._places[chosen.clusters]
+        )
+        self._peaks = tree.peaks[chosen.clusters]
         self._has_many = np.array([len(rows) > MANY_EXEMPLARS for rows in exemplars], bool)
 
     def of(self, queries: Space, neighbours: Array, heights: Array | None, team: Team) -> Array:
         """Return the memberships of rows that are attached at `heights`, or for None, of fitted ones."""
         tree, shares = self._tree, self._distances(queries, team)
+        homes = tree.homes[neighbours]
+        places, peaks = self._places[homes], tree.peaks[homes]
+        exits = np.maximum(tree.exits[neighbours], peaks)
+        exits = exits if heights is None else np.maximum(exits, heights)
+        weigh = _weigh_fitted if heights is None else _weigh_new
+
+        def share(first: int, last: int) -> None:
+            levels = np.empty(len(self._crown.parents))
+            for block in row_blocks(last - first, shares.shape[1], SHARED_AT_ONCE):
+                rows = slice(first + block.start, first + block.stop)
+                meetings = np.empty_like(shares[rows])
+                _meet(self._crown, places[rows], exits[rows], levels, meetings)
+                # The sum is the chance of being in any cluster, judged by the one that is met lowest.
+                nearest = meetings.argmin(axis=1)
+                lowest = meetings[np.arange(len(nearest)), nearest]
+                chance = relative_density(lowest, np.minimum(exits[rows], self._peaks[nearest]))
+                weights = weigh(np.maximum(shares[rows], NEAREST), meetings, lowest, peaks[rows])
+                np.multiply(weights, (chance / weights.sum(axis=1))[:, None], out=shares[rows])
+
         if shares.size:
-            homes = tree.homes[neighbours]
-            exits = np.maximum(tree.exits[neighbours], tree.peaks[homes])
-            exits = exits if heights is None else np.maximum(exits, heights)
-            args = self._crown, self._places[homes], tree.peaks[homes], exits, heights is not None
-            levels = PerThread(np.empty, len(self._crown.parents))
-            team.run(_share, len(shares), 20 * shares.size, *args, shares, scratch=levels)
+            team.run(share, len(shares), 10 * shares.size)
         return shares
 
     @cached_property
@@ -156,7 +171,7 @@ class Memberships:
         """The other clusters, all their exemplars, and where those of each start."""
         clusters = np.flatnonzero(~self._has_many)
         lists = [self._exemplars[cluster] for cluster in clusters]
-        return clusters, np.concatenate(lists), np.cumsum([0, *map(len, lists[:-1])])
+        return clusters, np.concatenate(lists), np.cumsum([0, *map(len, lists)])
 
     def _distances(self, queries: Space, team: Team) -> Array:
         """Return each query's distance to the nearest exemplar of each cluster."""
@@ -166,71 +181,39 @@ class Memberships:
         if self._has_many.all():
             return distances
         clusters, exemplars, starts = self._few
-        size = max(BLOCK_DISTANCES, LEAST_BLOCK_ROWS * len(exemplars))
-
-        def measure(first: int, last: int) -> None:
-            for some in row_blocks(last - first, len(exemplars), size):
-                rows = first + np.arange(some.start, some.stop)
-                block = queries.measure(rows, self._space, exemplars, ALONE)
-                distances[first:last][some, clusters] = expand(
-                    np.minimum.reduceat(block, starts, 1)
-                )
-
-        cost = queries.count * len(exemplars) * (queries.pair_ns + 0.5)
-        (team if queries.is_thread_safe else team.alone).run(measure, queries.count, cost)
+        for some in row_blocks(queries.count, len(clusters), BLOCK_DISTANCES):
+            rows = np.arange(some.start, some.stop)
+            least = queries.measure_least(rows, self._space, exemplars, starts, team)
+            distances[some, clusters if self._indexes else slice(None)] = expand(least)
         return distances
 
 
-@helper
-def _meeting_heights(crown: _Crown, place: int, exit: float, levels: Array) -> None:
-    """Find where a row that leaves the cluster `place` at `exit` meets each chosen one."""
-    for cluster in range(len(levels)):
-        levels[cluster] = -1
-    levels[place] = exit
-    while place != ROOT:
-        levels[crown.parents[place]], place = crown.births[place], crown.parents[place]
-    for cluster in range(len(levels)):
-        if levels[cluster] < 0:
-            levels[cluster] = levels[crown.parents[cluster]]
-
-
-@helper
-def _closeness(level: float, peak: float) -> float:
-    """One for clusters that meet at no density, and infinite for those that meet at the `peak`."""
-    return 1 / (1 - peak / level) if level > peak else np.inf
-
-
 @kernel
-def _share(
-    first: int,
-    last: int,
-    crown: _Crown,
-    places: Array,
-    peaks: Array,
-    exits: Array,
-    are_new: bool,
-    shares: Array,
-    levels: Array,
-) -> None:
-    """Turn distances into memberships, whose sum is the chance of being in any cluster."""
-    for row in range(first, last):
-        _meeting_heights(crown, places[row], exits[row], levels)
-        nearest, peak, total = 0, peaks[row], 0.0
-        for cluster in range(len(crown.chosen)):
-            if levels[crown.chosen[cluster]] < levels[crown.chosen[nearest]]:
-                nearest = cluster
-        lowest = levels[crown.chosen[nearest]]
-        closest = _closeness(lowest, peak)
-        for cluster in range(len(crown.chosen)):
-            level, distance = levels[crown.chosen[cluster]], max(shares[row, cluster], NEAREST)
-            if are_new:
-                closeness = _closeness(level, peak)
-                share = math.exp(2 * (closeness - closest)) if closeness < closest else 1.0
-                shares[row, cluster] = share / math.sqrt(distance)
-            else:
-                shares[row, cluster] = math.exp(math.exp(-max(1.0, level / peak))) / distance
-            total += shares[row, cluster]
-        densest = min(exits[row], crown.peaks[nearest])
-        chance = densest / lowest if densest < lowest else 1.0
-        for cluster in range(len(crown.chosen)):
-            shares[row, cluster] = chance * (shares[row, cluster] / total)
+def _meet(crown: _Crown, places: Array, exits: Array, levels: Array, meetings: Array) -> None:
+    """Find the heights at which rows that leave `places` at `exits` meet each chosen cluster."""
+    for row in range(len(places)):
+        for cluster in range(len(levels)):
+            levels[cluster] = -1
+        place = places[row]
+        levels[place] = exits[row]
+        while place != ROOT:
+            levels[crown.parents[place]], place = crown.births[place], crown.parents[place]
+        for cluster in range(len(levels)):  # the others are met where their ancestors are
+            above = levels[u32(crown.parents[cluster])]
+            levels[cluster] = above if levels[cluster] < 0 else levels[cluster]
+        for label in range(len(crown.chosen)):
+            meetings[row, label] = levels[u32(crown.chosen[label])]
+
+
+def _weigh_fitted(distances: Array, meetings: Array, lowest: Array, peaks: Array) -> Array:
+    return np.exp(np.exp(-meetings / peaks[:, None])) / distances
+
+
+def _weigh_new(distances: Array, meetings: Array, lowest: Array, peaks: Array) -> Array:
+    """A softmax of closeness, which is one for a meeting at no density, and vast for one at the peak."""
+
+    def closeness(heights: Array) -> Array:
+        return 1 / np.maximum(1 - peaks[:, None] / heights, NEAREST)
+
+    powers = 2 * (closeness(meetings) - closeness(lowest[:, None]))
+    return np.exp(np.maximum(powers, LEAST_POWER)) / np.sqrt(distances)
