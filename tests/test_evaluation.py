@@ -59,6 +59,51 @@ def test_silhouettes_of_every_form(metric):
         )
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("dtype, error", [(np.float64, 1e-10), (np.float32, 1e-6)])
+@pytest.mark.parametrize("width, metric", [(3, "euclidean"), (300, "euclidean"), (5, "cityblock")])
+def test_silhouettes_from_each_pair_once(kind, dtype, error, width, metric, monkeypatch):
+    monkeypatch.setattr("fastcluster_nb.evaluation.engine.plan.CLUSTER_VALUES", 0)
+    monkeypatch.setattr("fastcluster_nb.runtime.threads.SHORTEST_PIECE_NS", 500)
+    X, random = sample(kind, 331, width).astype(dtype), np.random.default_rng(0)
+    labels = np.where(random.random(331) < 0.5, 20, random.integers(60, size=331))
+    found = fc.silhouette_samples(X, labels, metric=metric, n_jobs=3)
+    assert_allclose(found, brute_silhouette(cdist(X, X, metric), labels), atol=error)
+    assert (found == fc.silhouette_samples(X, labels, metric=metric, n_jobs=1)).all()
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+def test_float32_rows_whose_squares_leave_its_range(scale):
+    X, labels = (sample("blobs", 200, 20) * scale).astype(np.float32), np.arange(200) % 3
+    expected = brute_silhouette(cdist(X, X), labels)
+    assert_allclose(fc.silhouette_samples(X, labels), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("room", [0, 2**24])
+def test_zero_rows_are_at_cosine_distance_one(form, room, monkeypatch):
+    monkeypatch.setattr("fastcluster_nb.evaluation.engine.plan.CENTROID_VALUES", room)
+    X = np.c_[sample("blobs", 131, 3), np.zeros((131, 900))]
+    X[::9] = X[LABELS == 2] = 0
+    expected = sklearn.metrics.silhouette_samples(X, LABELS, metric="cosine")
+    assert_allclose(fc.silhouette_samples(form(X), LABELS, metric="cosine"), expected, atol=1e-12)
+
+
+def test_one_zero_among_timestamps_blurs_no_squared_silhouette():
+    X = sample("far", 131, 2)
+    X[-1] = 0
+    expected = brute_silhouette(cdist(X, X, "sqeuclidean"), LABELS)
+    assert_allclose(fc.silhouette_samples(X, LABELS, metric="sqeuclidean"), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "canberra"])
+@pytest.mark.parametrize("score", [fc.silhouette_score, fc.silhouette_estimate])
+def test_silhouettes_show_progress_only_when_asked(metric, score, capsys):
+    for verbose in False, True:
+        score(sample("blobs", 1100, 3), np.arange(1100) % 3, metric=metric, verbose=verbose)
+        assert ("Silhouettes: 100%" in capsys.readouterr().err) == verbose
+
+
 def test_haversine_and_sampled_scores():
     X = sample("blobs", 131, 2) * 5
     assert_allclose(

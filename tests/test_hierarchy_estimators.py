@@ -6,11 +6,14 @@ import scipy.sparse
 import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import cdist, squareform
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
 from sklearn.neighbors import kneighbors_graph
 
 import fastcluster_nb as fc
+from fastcluster_nb.hierarchy.merge import pieces
+from fastcluster_nb.inputs.metrics import Metric
+from fastcluster_nb.runtime.threads import ALONE
 
 from . import naive
 from .samples import KINDS, sample
@@ -75,6 +78,47 @@ def test_a_complete_graph_constrains_nothing(linkage):
     X = sample("blobs", 60, 3)
     model = fc.AgglomerativeClustering(linkage=linkage, connectivity=np.ones((60, 60))).fit(X)
     assert_allclose(model.linkage_matrix_, hierarchy.linkage(X, linkage))
+
+
+@pytest.mark.filterwarnings("ignore:the number of connected components")
+@pytest.mark.parametrize("kind", ["blobs", "lattice", "far", "outliers"])
+@pytest.mark.parametrize("width, metric", [(2, "euclidean"), (3, "chebyshev"), (20, "canberra")])
+def test_every_two_pieces_get_their_shortest_link(kind, width, metric):
+    X = sample(kind, 300, width)
+    parts = np.unique(
+        np.random.default_rng(0).geometric(0.3, 300) + 9 * (X[:, 0] > np.median(X[:, 0])),
+        return_inverse=True,
+    )[1]
+    edges, count = pieces.graph_edges(
+        parts == parts[:, None], Metric(metric).embed(X, ALONE), ALONE
+    )
+    links, D = edges[parts[edges[:, 0]] != parts[edges[:, 1]]], cdist(X, X, metric)
+    assert count == parts.max() + 1 and len(links) == count * (count - 1) // 2
+    assert len({frozenset(pair) for pair in parts[links]}) == len(links)
+    shortest = [D[np.ix_(parts == one, parts == other)].min() for one, other in parts[links]]
+    assert_allclose(D[links[:, 0], links[:, 1]], shortest, rtol=1e-12)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "precomputed"])
+def test_many_pieces_are_joined_by_a_spanning_tree(metric):
+    X = sample("blobs", 600, 3)
+    X = pairwise_distances(X) if metric == "precomputed" else X
+    params = {"linkage": "single", "metric": metric, "connectivity": scipy.sparse.eye_array(600)}
+    with pytest.warns(UserWarning, match="connected components.* is 600"):
+        model = fc.AgglomerativeClustering(**params).fit(X)
+    assert_allclose(model.linkage_matrix_, fc.linkage(X, "single", metric))
+
+
+@pytest.mark.parametrize("linkage", ["single", "complete", "average", "weighted"])
+def test_infinite_distances_along_a_graph(linkage):
+    def gap(a, b):
+        return abs(a - b)[0] if abs(a - b)[0] < 5 else np.inf
+
+    model = fc.AgglomerativeClustering(3, linkage=linkage, metric=gap, connectivity=np.ones((6, 6)))
+    assert_same_partition(
+        model.fit_predict([[0.0], [1], [10], [11], [20], [22]]), np.arange(6) // 2
+    )
+    assert model.linkage_matrix_[:, 2].tolist() == [1, 1, 2, np.inf, np.inf]
 
 
 def test_a_disconnected_graph_is_completed_with_a_warning():
@@ -178,10 +222,11 @@ def test_rows_with_nan_or_infinity_are_set_aside(form):
     assert list(model.dbscan_clustering(1e9)) == [-2, -3] + [0] * 200
 
 
-def test_a_far_first_row_blurs_no_other_merge():
-    X = np.vstack([[1e18, 1e18], sample("blobs", 40, 2)])
+@pytest.mark.parametrize("offset", [0, 1.7e9])
+def test_a_far_first_row_blurs_no_other_merge(offset):
+    X = np.vstack([[1e18, 1e18], offset + sample("blobs", 40, 2)])
     model = fc.AgglomerativeClustering(connectivity=np.ones((41, 41))).fit(X)
-    assert_allclose(model.linkage_matrix_, hierarchy.linkage(X, "ward"))
+    assert_allclose(model.linkage_matrix_, hierarchy.linkage(X, "ward"), rtol=1e-10)
 
 
 @pytest.mark.parametrize("threshold, clusters", [(0.95, 3), (1.0, 3), (1.05, 1)])

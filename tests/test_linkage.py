@@ -8,10 +8,12 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
+from sklearn.metrics import pairwise_distances
 
 import fastcluster_nb as fc
 from fastcluster_nb.hierarchy.merge import plan, stages
 from fastcluster_nb.hierarchy.spanning import plan as single
+from fastcluster_nb.hierarchy.tree import merges
 from fastcluster_nb.runtime import memory
 
 from .samples import sample
@@ -124,7 +126,8 @@ def test_weights_are_copies(method, width, engine):
 @pytest.mark.parametrize("method", METHODS)
 def test_threads_break_no_tie_differently(method):
     X = np.round(sample("blobs", 12_000, 2) * 20)
-    assert_array_equal(fc.linkage(X, method, n_jobs=1), fc.linkage(X, method, n_jobs=3))
+    for given in X, np.random.default_rng(0).integers(0, 2, (1500, 70)):
+        assert_array_equal(fc.linkage(given, method, n_jobs=1), fc.linkage(given, method, n_jobs=3))
 
 
 def test_single_linkage_of_many_far_groups():
@@ -150,13 +153,107 @@ def test_extreme_weights_make_no_nan():
     assert_allclose(heights, 1e142 * hierarchy.linkage(X, "ward")[:, 2])
 
 
-def test_average_makes_do_with_the_memory_there_is(monkeypatch):
-    for module in plan, memory:
-        monkeypatch.setattr(module, "available_bytes", lambda: 500_000)
+@pytest.mark.parametrize("scale, weight", [(1e118, 1e48), (1e-118, 1e-48), (1e-118, 1e48)])
+@pytest.mark.parametrize("width", [2, 70])
+def test_weighted_ward_at_the_edges_of_the_accepted_range(scale, weight, width, engine):
+    X, weights = np.random.default_rng(0).random((300, width)), 10.0 ** -(np.arange(300) % 49)
+    Z = fc.linkage(X * scale, "ward", sample_weight=weights * weight)
+    Z[:, 2] /= scale * weight**0.5
+    expected = fc.linkage(pdist(X), "ward", sample_weight=weights)
+    assert_allclose(Z[:, 2], expected[:, 2], rtol=1e-9)
+
+
+def far_apart(kind, count, width):
+    X = 10 * np.random.default_rng(1).random((count, width))
+    if kind == "a zero among timestamps":
+        X[1:] += 1.7e9
+    elif kind == "two far groups":
+        X += 1e11 * (-1) ** np.arange(count)[:, None]
+    else:
+        X = np.c_[X, 1e20 * (np.arange(count) % 3 == 0)]
+    return X
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("kind", ["a zero among timestamps", "two far groups", "a sentinel"])
+@pytest.mark.parametrize("count, width", [(400, 2), (1300, 70)])
+def test_far_rows_blur_no_other_merge(method, kind, count, width, engine):
+    X = far_apart(kind, count, width)
+    if width > 2 and method in ANY_METRIC:
+        X, metric = X[: 1300 if method == "average" else 100], "sqeuclidean"
+    else:
+        metric = "euclidean"
+    assert_same_tree(fc.linkage(X, method, metric), hierarchy.linkage(X, method, metric))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
+@pytest.mark.parametrize("width", [2, 3])
+def test_complete_linkage_on_a_ring_and_a_sphere(metric, width):
+    X = np.random.default_rng(0).normal(size=(2500, width))
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    assert_same_tree(fc.linkage(X, "complete", metric), hierarchy.linkage(X, "complete", metric))
+
+
+@pytest.mark.parametrize("method", ["ward", "centroid", "median"])
+def test_a_hub_that_is_everyone_s_nearest(method, engine):
+    X = np.random.default_rng(0).normal(size=(1300, 70))
+    X[0] = 0
+    assert_same_tree(fc.linkage(X, method), hierarchy.linkage(X, method))
+
+
+@pytest.mark.parametrize("method", ANY_METRIC)
+@pytest.mark.parametrize(
+    "width, form", [(3, np.asarray), (70, np.asarray), (900, scipy.sparse.csr_array)]
+)
+@pytest.mark.parametrize("zeros", [slice(5, 6), slice(0, None, 7), slice(None)])
+def test_zero_rows_are_at_cosine_distance_one(method, width, form, zeros, engine):
+    X = sample("duplicates", 60, width) + sample("blobs", 60, width) * (np.arange(60) % 2)[:, None]
+    X[zeros], X[:, 100:], X[:, 5:][:, : 95 * (width > 100)] = 0, 0, 0
+    D = pairwise_distances(X, metric="cosine")
+    assert_valid_tree(X, fc.linkage(form(X), method, "cosine"), method, D=D, atol=1e-12)
+
+
+@pytest.mark.parametrize("width", [3, 20])
+def test_free_memory_decides_no_tie(width, monkeypatch):
+    X = np.random.default_rng(0).integers(0, 12 if width == 3 else 2, (2000, width))
+    expected = fc.linkage(X, "average")
     monkeypatch.setattr(memory, "ALWAYS_FITS", 0)
-    monkeypatch.setattr(plan, "FEW_CLUSTERS", 200)
-    X = sample("blobs", 900, 20)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 17_000_000 if width == 20 else 4_100_000)
+    assert_array_equal(fc.linkage(X, "average"), expected)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 500_000)
+    with pytest.raises(MemoryError):
+        fc.linkage(X, "average")
+
+
+def test_wide_average_linkage_bounds_its_matrix(monkeypatch):
+    monkeypatch.setattr(memory, "available_bytes", lambda: 500_000)
+    monkeypatch.setattr(memory, "ALWAYS_FITS", 0)
+    monkeypatch.setattr(plan, "MOST_WIDE_CLUSTERS", 200)
+    X = sample("blobs", 1100, 20)
     assert_same_tree(fc.linkage(X, "average"), hierarchy.linkage(X, "average"))
+
+
+def test_cluster_numbers_do_not_overflow():
+    """Three merges among the first four of the most rows that there can be."""
+    ends, Z = np.array([[0, 1], [2, 3], [0, 2]], np.int32), np.empty((3, 4))
+    sets, named = np.full((4, 2), -1, np.int32), np.zeros(1, np.int64)
+    merges._name_clusters(0, 3, ends, np.ones(3), False, 2**31 - 1, sets, Z, named)
+    assert Z[2].tolist() == [2**31 - 1, 2**31, 1, 4]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_distances_rounded_below_zero_count_as_zero(method):
+    assert fc.linkage([-1e-16, 1, 1], method)[0].tolist() == [0, 1, 0, 2]
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("width", [2, 70])
+def test_progress_is_shown_only_when_asked(method, width, capsys):
+    X = sample("blobs", 1300, width)
+    quiet = fc.linkage(X, method)
+    assert not capsys.readouterr().err
+    assert_array_equal(fc.linkage(X, method, verbose=True), quiet)
+    assert "Merging: 100%" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "canberra"])

@@ -39,17 +39,38 @@ class DivisiveClustering(Clusterer):
         twice its sum of squared errors, which for two rows is their distance. "diana" grows a
         splinter group under any metric, in quadratic memory; a cluster's height is its diameter.
     metric : str or callable, default="euclidean"
-        As for `DBSCAN`; "kmeans" takes only "euclidean".
-    random_state, n_jobs
-        As for `KMeans`.
+        For "diana", any that `linkage` takes. "kmeans" takes only "euclidean".
+    random_state : int or RandomState, optional
+        Seeds each 2-means. "diana" needs none.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+    verbose : bool, default=False
+        Show progress.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
+        Each row's cluster, numbered in order of first row.
     linkage_matrix_ : ndarray of shape (n_samples - 1, 4)
-        As `linkage` gives it. The rows of a cluster that was not split join at height zero.
-    n_features_in_, feature_names_in_
-        As for `KMeans`.
+        The tree, in SciPy's form. The rows of a cluster that was not split join at height zero.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only if `X` has column names that are all strings.
+
+    See Also
+    --------
+    BisectingKMeans : Splits by 2-means too, and labels new rows.
+    AgglomerativeClustering : A tree from the bottom up.
+
+    Notes
+    -----
+    "kmeans" takes linear memory, and linear time for each level of the tree. "diana" takes 4 n²
+    bytes, and quadratic time for each level.
+
+    References
+    ----------
+    L. Kaufman and P. J. Rousseeuw, "Finding Groups in Data" (1990), chapter 6.
 
     Examples
     --------
@@ -64,6 +85,7 @@ class DivisiveClustering(Clusterer):
         "metric": METRIC,
         "random_state": ["random_state"],
         "n_jobs": N_JOBS,
+        "verbose": ["verbose"],
     }
 
     def __init__(
@@ -74,12 +96,14 @@ class DivisiveClustering(Clusterer):
         metric: Any = "euclidean",
         random_state: Any = None,
         n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.method = method
         self.metric = metric
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -88,7 +112,7 @@ class DivisiveClustering(Clusterer):
             raise ValueError(
                 f"2-means is Euclidean; for metric={self.metric!r} use method='diana'."
             )
-        team, metric = team_for(self.n_jobs), Metric(self.metric)
+        team, metric = team_for(self.n_jobs, self.verbose), Metric(self.metric)
         X = check_observations(X, metric, team, estimator=self)
         require_dense(X, self)
         count = X.shape[0]
@@ -97,7 +121,7 @@ class DivisiveClustering(Clusterer):
             raise ValueError(f"n_samples={count} should be >= n_clusters={clusters}.")
         if self.method == "diana":
             values = condensed_from_blocks(metric.embed(X, team), team)
-            ends, heights = _as_merges(*split_by_splinters(values, count, clusters))
+            ends, heights = _as_merges(*split_by_splinters(values, count, clusters, team))
         else:
             ends, errors = self._split_by_means(dense_rows(X), team)
             heights = np.sqrt(2 * errors)

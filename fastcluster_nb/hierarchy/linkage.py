@@ -77,6 +77,7 @@ def check_positive_weights(sample_weight: Any, count: int) -> Array:
         "p": POWER,
         "metric_params": [dict, None],
         "n_jobs": N_JOBS,
+        "verbose": ["verbose"],
     },
     prefer_skip_nested_validation=True,
 )
@@ -90,28 +91,56 @@ def linkage(
     p: float | None = None,
     metric_params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
+    verbose: bool = False,
 ) -> Array:
     """Cluster hierarchically, exactly, and return SciPy's linkage matrix.
 
     Parameters
     ----------
-    X : array-like of shape (n, n_features), or (n * (n - 1) / 2,)
+    X : array-like or sparse matrix of shape (n, n_features), or (n * (n - 1) / 2,)
         Observations, or a condensed distance matrix.
-    method : {"single", "complete", "average", "weighted", "ward", "centroid", "median"}
-        The last three need Euclidean distances.
-    metric, p, metric_params, n_jobs
-        As for `DBSCAN`, with SciPy's metrics too. A condensed matrix ignores them.
+    method : {"single", "complete", "average", "weighted", "ward", "centroid", "median"}, \
+            default="single"
+        The distance between two clusters. The last three need Euclidean distances.
+    metric : str or callable, default="euclidean"
+        The distance between two rows: any of SciPy's or scikit-learn's names, "haversine_km",
+        "precomputed" for a square matrix, or a function of two rows. Under "cosine" a zero row is
+        at distance 1 from every other. A condensed matrix ignores it.
     optimal_ordering : bool, default=False
         Flip branches so that adjacent leaves are as near as can be. This takes quadratic memory
         and cubic time.
     sample_weight : array-like of shape (n,), optional
         Positive. A row of weight 3 merges as three copies would. Only average, Ward and centroid
         linkage depend on the number of copies.
+    p : float, optional
+        The power of the "minkowski" metric; by default 2.
+    metric_params : dict, optional
+        The metric's other parameters, such as `VI` for "mahalanobis".
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+    verbose : bool, default=False
+        Show progress.
 
     Returns
     -------
     ndarray of shape (n - 1, 4)
         Row i joins two clusters into cluster n + i: their numbers, the height, and the count of rows.
+
+    See Also
+    --------
+    cut_tree : Flat clusters from the result.
+    AgglomerativeClustering : The same as an estimator, which can also follow a graph.
+
+    Notes
+    -----
+    Single linkage takes linear memory. On dense rows so do Ward, centroid and median, the averages
+    under squared Euclidean, cosine or correlation, and complete linkage in up to four columns. All
+    those take about n log n time in a few columns, and quadratic time in many. The rest take
+    quadratic time and a matrix of at most 4 n² bytes, and raise `MemoryError` at once if it cannot fit.
+
+    References
+    ----------
+    D. Müllner, "Modern hierarchical, agglomerative clustering algorithms", arXiv:1109.2378 (2011).
 
     Examples
     --------
@@ -121,7 +150,7 @@ def linkage(
            [2., 3., 5., 3.]])
     """
     refuse_dask(X, "X")
-    team = team_for(n_jobs)
+    team = team_for(n_jobs, verbose)
     if isinstance(metric, str):
         metric = _ALIASES.get(metric.lower(), metric.lower())
     if not scipy.sparse.issparse(X) and np.ndim(X) == 1:
@@ -145,7 +174,8 @@ def _linkage_of_condensed(
     weights = check_positive_weights(sample_weight, count)
     if method == SINGLE:
         _check_and_copy(given, None, False, team)
-        Z = linkage_matrix(*in_order_of_height(*spanning_edges_of(given, count), team), count)
+        ends, lengths = spanning_edges_of(given, count)
+        Z = linkage_matrix(*in_order_of_height(ends, lengths.clip(0), team), count)
     else:
         values = empty_condensed(count)
         _check_and_copy(given, values, method in ON_SQUARES, team)
@@ -217,6 +247,8 @@ def _check_and_copy(given: Array, values: Array | None, squared: bool, team: Tea
             extremes[at] = given[block].min(), given[block].max()
             if values is not None and abs(extremes[at]).max() <= LARGEST:
                 convert(given[block], values[block], dtype=np.float64)
+                if extremes[at, 0] < 0:  # by rounding, or else it is refused below
+                    values[block][given[block] < 0] = 0
 
     team.run(copy, len(extremes), len(given))
     if not np.isfinite(extremes).all():

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...geometry.data.rows import IN_FLIGHT, DenseRows, Rows, dense_rows, near_origin, subset
+from ...geometry.data.rows import IN_FLIGHT, DenseRows, Rows, dense_rows, subset
 from ...geometry.distance.norms import Norm
 from ...geometry.distance.pairwise import all_distances, squares_to_own
 from ...geometry.distance.tiles import (
@@ -15,7 +15,7 @@ from ...geometry.distance.tiles import (
 )
 from ...geometry.spaces.space import Space
 from ...kmeans.backends.sums import cluster_means
-from ...runtime.arrays import ALL_ONES, Array, aligned_empty, ceil_div, u64
+from ...runtime.arrays import ALL_ONES, Array, aligned_empty, ceil_div, row_blocks, u64
 from ...runtime.jit import helper, kernel
 from ...runtime.simd.access import load, load_first, prefetch, store, store_first
 from ...runtime.simd.operations import splat, where
@@ -25,6 +25,8 @@ from .all_pairs import unreduced
 
 #: Distances that NumPy handles at a time.
 CHUNK = 2**16
+#: A centroid that is this many times its cluster's spread from the origin rounds too coarsely.
+FAR_OFF = 1e4
 
 
 def _new_scratch(width: int, clusters: int) -> tuple[Array, Array]:
@@ -58,7 +60,10 @@ def by_tiles(
     own = clusters[queries].T.copy()
     args = X, asking, norm, on_sphere, clusters, own, firsts, np.concatenate(sizes), means
     cost = len(queries) * (0.03 * X.size + 0.2 * clusters.size)
-    team.run(_sum_by_cluster, ceil_div(len(queries), DOUBLE_LANES), cost, *args, scratch=scratch)
+    with team.stage("Silhouettes", cost):
+        team.run(
+            _sum_by_cluster, ceil_div(len(queries), DOUBLE_LANES), cost, *args, scratch=scratch
+        )
     return means
 
 
@@ -125,27 +130,59 @@ def _from_means(to_clusters: Array, own: Array, sizes: Array) -> Array:
     return np.array([inner, to_clusters.min(axis=1)])
 
 
-def by_centroids(X: Rows, labels: Array, sizes: Array, queries: Array, team: Team) -> Array:
-    """For squared distances, whose mean is that to the centroid plus the cluster's variance."""
-    if isinstance(X, DenseRows) and not X.scales.size:
-        X = dense_rows(near_origin(X.values))
+def by_centroids(X: Rows, zeros: Array, labels: Array, queries: Array, team: Team) -> Array:
+    """For squared distances, whose mean is that to the centroid plus the cluster's variance.
+
+    Under cosine, each of the `zeros` counts as a unit vector along an axis of its own.
+    """
+    sizes, own_axes = np.bincount(labels), np.zeros(len(labels))
     centroids = cluster_means(X, ALL_ONES, labels, len(sizes), team)
-    variances = np.bincount(labels, squares_to_own(X, centroids, labels, team)) / sizes
+    own_axes[zeros] = 1
+    variances = np.bincount(labels, squares_to_own(X, centroids, labels, team) + own_axes) / sizes
+    lengths = np.einsum("ij,ij->i", centroids, centroids)
+    far = np.flatnonzero((variances > 0) & (lengths > FAR_OFF**2 * variances))
+    far = far if isinstance(X, DenseRows) else far[:0]
+    remainders = _remainders(X, centroids, labels, far, team)
+    variances[far] -= np.einsum("ij,ij->i", remainders, remainders)
     means, step = np.empty((2, len(queries))), max(CHUNK // len(sizes), X.shape[1])
 
     def measure(first: int, last: int) -> None:
         for at in range(first * step, last * step, step):
             some = queries[at : at + step]
             squares = all_distances(subset(X, some, ALONE), centroids, ALONE, times=1.0)
-            means[:, at : at + step] = _from_means(squares + variances, labels[some], sizes)
+            for part in row_blocks(len(some) if far.size else 0, remainders.size):
+                gaps = X.take(some[part])[:, None] - centroids[far] - remainders
+                squares[part, far] = np.einsum("ijk,ijk->ij", gaps, gaps)
+            squares += variances
+            if zeros.size:  # a zero row is one farther from all others, and not apart from itself
+                squares += own_axes[some, None]
+                squares[np.arange(len(some)), labels[some]] -= (
+                    2 * own_axes[some] / sizes[labels[some]]
+                )
+            means[:, at : at + step] = _from_means(squares, labels[some], sizes)
 
-    team.run(measure, ceil_div(len(queries), step), 3 * len(queries) * len(sizes) + X.size)
+    cost = len(queries) * (len(sizes) * (3 + 0.1 * X.size / len(labels)) + 2 * remainders.size)
+    with team.stage("Silhouettes", cost):
+        team.run(measure, ceil_div(len(queries), step), cost)
     return means
 
 
-def by_blocks(space: Space, labels: Array, sizes: Array, queries: Array, team: Team) -> Array:
-    order, parts = labels.argsort(stable=True), []
-    for rows, block in space.blocks(queries, order, team):
-        totals = np.add.reduceat(block, sizes.cumsum() - sizes, axis=1, dtype=np.float64)
-        parts.append(_from_means(totals / sizes, labels[rows], sizes))
+def _remainders(X: Rows, centroids: Array, labels: Array, far: Array, team: Team) -> Array:
+    """Return what rounding took from the centroids of the `far` clusters."""
+    if not far.size:
+        return centroids[:0]
+    rows = np.flatnonzero(np.isin(labels, far))
+    gaps = dense_rows(X.take(rows) - centroids[labels[rows]])
+    return cluster_means(
+        gaps, ALL_ONES, far.searchsorted(labels[rows]).astype(labels.dtype), len(far), team
+    )
+
+
+def by_blocks(space: Space, labels: Array, queries: Array, team: Team) -> Array:
+    order, sizes, parts = labels.argsort(stable=True), np.bincount(labels), []
+    with team.stage("Silhouettes", steps=len(queries)):
+        for rows, block in space.blocks(queries, order, team):
+            totals = np.add.reduceat(block, sizes.cumsum() - sizes, axis=1, dtype=np.float64)
+            parts.append(_from_means(totals / sizes, labels[rows], sizes))
+            team.advance(len(rows))
     return np.hstack(parts)

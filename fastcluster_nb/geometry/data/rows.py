@@ -72,21 +72,6 @@ def dense_rows(values: Array) -> DenseRows:
     return DenseRows(read_only(values), ALL_ONES)
 
 
-def near_origin(points: Array) -> Array:
-    """Return a float64 copy, in which columns that lie far from zero are moved there without rounding.
-
-    Means of such columns then keep their digits. A difference is exact within a factor of two.
-    """
-    first = points[0].astype(np.float64)
-    far = np.arange(len(first))
-    for rows in points[:: 1 + len(points) // 16], points:  # a sample rules most columns out
-        far = far[(np.abs(rows[:, far] - first[far]) <= np.abs(first[far]) / 2).all(axis=0)]
-    moved = points.astype(np.float64)
-    if far.size:
-        moved[:, far] -= first[far]
-    return moved
-
-
 def subset(X: Rows, rows: Array, team: Team) -> Any:
     """Copy some rows out, in the form that they have."""
     if isinstance(X, DenseRows):

@@ -30,8 +30,8 @@ def check_matrix_fits(count: int) -> None:
     if not fits(matrix_bytes(count)):
         raise MemoryError(
             f"The distance matrix of {count:,} rows needs {matrix_bytes(count) / 1e9:,.1f} GB, and "
-            f"{available_bytes() / 1e9:,.1f} GB is available. Ward, centroid, median, single and average "
-            "linkage of observations need no such matrix with metric='euclidean'."
+            f"{available_bytes() / 1e9:,.1f} GB is available. Single linkage needs no such matrix, nor on "
+            "dense rows do Ward, centroid and median, or average linkage under cosine."
         )
 
 
@@ -45,10 +45,12 @@ def condensed_from_blocks(space: Space, team: Team) -> Array:
     count = space.count
     values, offsets, rows = empty_condensed(count), row_offsets(count), np.arange(count)
     step = max(LEAST_BAND, count // BANDS)
-    for first in range(0, count, step):
-        for some, block in space.blocks(rows[first : first + step], rows[first:], team):
-            for row, distances in zip(some, block, strict=True):
-                values[offsets[row] + row + 1 : offsets[row] + count] = distances[row + 1 - first :]
+    with team.stage("Distances", space.pair_ns * len(values)):
+        for first in range(0, count, step):
+            for some, block in space.blocks(rows[first : first + step], rows[first:], team):
+                for row, distances in zip(some, block, strict=True):
+                    start = offsets[row] + row + 1
+                    values[start : offsets[row] + count] = distances[row + 1 - first :]
     return values
 
 
@@ -59,7 +61,8 @@ def condensed_from_points(
     count, values = len(points), empty_condensed(len(points))
     args = points, as_tiles(points, DOUBLE_LANES, team), norm, rooted, on_sphere, row_offsets(count)
     cost, spill = count**2 * (0.5 + 0.03 * points.shape[1]), PerThread(np.empty, DOUBLE_LANES)
-    team.run(_measure, ceil_div(count, BATCH), cost, *args, values, scratch=spill)
+    with team.stage("Distances", cost):
+        team.run(_measure, ceil_div(count, BATCH), cost, *args, values, scratch=spill)
     return values
 
 

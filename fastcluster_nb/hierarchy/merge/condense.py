@@ -24,7 +24,8 @@ def condensed_from_members(members: Members, team: Team) -> Array:
     owners = np.repeat(np.arange(count), members.sizes)
     cost = points**2 * (1 + 0.1 * len(members.columns))
     args = members, owners, row_offsets(count), values
-    team.run(_fill, ceil_div(count, BAND), cost, *args, scratch=sums)
+    with team.stage("Distances", cost):
+        team.run(_fill, ceil_div(count, BAND), cost, *args, scratch=sums)
     return values
 
 

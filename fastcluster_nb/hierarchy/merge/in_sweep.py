@@ -64,7 +64,7 @@ class CentroidSweep:
             DenseSpace(dense_rows(centroids.points), Euclidean(), Scale()), team
         )
         self._search = Search(centroids, clusters, *np.empty((2, len(clusters.rows))), False)
-        self._team = team
+        self._team, self._order = team, np.arange(len(clusters.rows))
         # The words lack the remainders of clusters that were merged before.
         self._versions = np.where(clusters.heights > 0, -1, clusters.versions)
 
@@ -77,10 +77,10 @@ class CentroidSweep:
 
     def find_partners(self, slots: Array) -> None:
         centroids, clusters, lows, reaches, _ = self._search
-        live, team = clusters.live(), self._team
+        live, team = self._order[clusters.weights[self._order] > 0], self._team
         self._follow_merges(live)
         key = clusters.weights if centroids.method == WARD else centroids.variances
-        rows = live[key[live].argsort(stable=True)]
+        rows = self._order = live[key[live].argsort(stable=True)]  # most are in order already
         # Serving both sides of a pair halves the work, but is tight only between alike clusters.
         search = self._search._replace(
             mutual=bool(len(slots) == len(rows) and key[rows[0]] == key[rows[len(rows) // 2]])

@@ -105,6 +105,14 @@ def tiles_over(
 
 
 @helper
+def _crowd_of(engine: CentroidTiles, slot: int) -> int:
+    crowd = 0
+    while engine.edges[crowd + 1] * TILE_LANES <= engine.positions[slot]:
+        crowd += 1
+    return crowd
+
+
+@helper
 def _quantise_query(engine: CentroidTiles, slot: int, crowd: int) -> None:
     (_, points, remainders, _), query = engine.centroids, engine.query
     for column in range(points.shape[1]):
@@ -123,7 +131,9 @@ def nearest_in_tiles(
     """
     centroids, query = engine.centroids, engine.query
     weight, variance = clusters.weights[slot], centroids.variances[slot]
-    for crowd in range(len(engine.scales)):
+    own, crowds = _crowd_of(engine, slot), len(engine.scales)
+    for step in range(crowds):  # its own first: seen from afar, all of another crowd look alike
+        crowd = (own + step) % crowds
         _quantise_query(engine, slot, crowd)
         unit = 1 / engine.scales[crowd] ** 2
         for tile in range(engine.edges[crowd], engine.edges[crowd + 1]):
@@ -149,14 +159,12 @@ def nearest_in_tiles(
 
 def unite_in_tiles(engine: CentroidTiles, clusters: Clusters, kept: int, gone: int) -> bool:
     unite_centroids(engine.centroids, clusters.weights, kept, gone)
-    at, crowd = engine.positions[kept], 0
+    at = engine.positions[kept]
     engine.weights[at], engine.variances[at] = (
         clusters.weights[kept],
         engine.centroids.variances[kept],
     )
-    while engine.edges[crowd + 1] * TILE_LANES <= at:
-        crowd += 1
-    _quantise_query(engine, kept, crowd)
+    _quantise_query(engine, kept, _crowd_of(engine, kept))
     for word in range(engine.query.words.shape[1]):
         engine.tiles[at // TILE_LANES, word, at % TILE_LANES] = engine.query.words[0, word]
     return True

@@ -29,7 +29,7 @@ from .members import Members, regrouped, singletons
 from .methods import COMPLETE, INVERTING
 
 #: An engine is rebuilt once this share of its clusters has gone, unless it has only a few.
-TREE_SHARE, TILES_SHARE, FEW_SLOTS = 0.5, 0.15, 1024
+TREE_SHARE, TILES_SHARE, FEW_SLOTS = 0.5, 0.25, 1024
 #: Rounds give way to serial merging if they need more searches than this for each merge: in the
 #: tree, and in a sweep, whose searches are far cheaper than lone ones.
 SEARCHES_PER_MERGE, SWEPT_PER_MERGE = 24, 50
@@ -231,6 +231,7 @@ def _wanted(clusters: Clusters, live: Array) -> Array:
     One that is nobody's nearest can wait: it would probably lose its next partner too.
     """
     is_stale = clusters.seen != clusters.versions[clusters.partners]
-    admired = np.unique(clusters.partners[live[~is_stale[live]]])
-    wanted = admired[is_stale[admired]]
+    is_admired = np.zeros_like(is_stale)
+    is_admired[clusters.partners[live[~is_stale[live]]]] = True
+    wanted = np.flatnonzero(is_admired & is_stale)
     return wanted if len(wanted) >= FEWEST_SWEPT else live[is_stale[live]]

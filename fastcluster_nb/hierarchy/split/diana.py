@@ -7,20 +7,20 @@ import numpy as np
 from ...geometry.distance.condensed import row_offsets
 from ...runtime.arrays import Array
 from ...runtime.jit import kernel
-from ...runtime.threads import ALONE, LONGEST_PIECE_NS
+from ...runtime.threads import ALONE, LONGEST_PIECE_NS, Team
 
 #: Reading one distance, which for scattered rows is seldom in the cache.
 DISTANCE_NS = 5
 
 
 def split_by_splinters(
-    values: Array, count: int, clusters: int
+    values: Array, count: int, clusters: int, team: Team
 ) -> tuple[Array, list[tuple[int, int, int, float]]]:
     """Return an order of the rows, and each split's start, middle and stop in it, and its diameter."""
     order, offsets, sums = np.arange(count), row_offsets(count), np.empty((2, count))
     queue = [(-_sum_distances(values, offsets, order, sums[0]), 0, count)]
     splits: list[tuple[int, int, int, float]] = []
-    while queue and len(splits) < clusters - 1:
+    for _ in team.steps("Splitting", range(clusters - 1)):
         width, start, stop = heapq.heappop(queue)
         to_rest, to_splinter = sums[:, start:stop]
         middle = start + _splinter(values, offsets, order[start:stop], to_rest, to_splinter)

@@ -40,8 +40,10 @@ def best_leaf_order(Z: Array, condensed: Array, team: Team) -> Array:
     costs, scratch = np.empty_like(distances), PerThread(np.empty, count)
     for leaf in range(count):
         costs[leaf], costs[leaf, leaf] = np.inf, 0
-    for pair in children:
-        small, large = sorted((branches[child] for child in pair), key=lambda b: b.stop - b.start)
+    for merge in team.steps("Ordering leaves", range(count - 1)):
+        small, large = sorted(
+            (branches[child] for child in children[merge]), key=lambda b: b.stop - b.start
+        )
         rows, others = small.stop - small.start, large.stop - large.start
         args = small, large, distances, costs
         team.run(_join, rows, rows * others * (rows + others) / 2, *args, scratch=scratch)

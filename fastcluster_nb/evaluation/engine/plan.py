@@ -1,0 +1,40 @@
+"""The route to each row's mean distance to its own cluster, and to the nearest other one."""
+
+import numpy as np
+
+from ...geometry.spaces.dense import DenseSpace, SpaceWithZeros
+from ...geometry.spaces.space import Space
+from ...geometry.spaces.sparse import SparseSpace
+from ...runtime.arrays import Array, read_only
+from ...runtime.threads import Team
+from .all_pairs import by_all_pairs
+from .separation import by_blocks, by_centroids, by_tiles
+
+#: Measuring each pair once costs something for each row and cluster. That is repaid if the mean
+#: cluster has this many values.
+CLUSTER_VALUES = 512
+#: The centroids of sparse rows are dense, so they may have at most this many values.
+CENTROID_VALUES = 2**24
+
+
+def mean_distances(space: Space, labellings: list[Array], queries: Array, team: Team) -> Array:
+    """Return an array of shape (labellings, 2, queries). Labels count from zero, with no gap."""
+    clusters = max(int(labels.max()) + 1 for labels in labellings)
+    if space.scale.is_square:
+        rows, plain = None, space.whole if isinstance(space, SpaceWithZeros) else space
+        if isinstance(plain, DenseSpace):
+            rows = plain.rows
+        elif isinstance(plain, SparseSpace) and clusters * len(plain.used) <= CENTROID_VALUES:
+            rows = plain.rows._replace(
+                columns=read_only(plain.coded.codes), width=len(plain.used) + 1
+            )
+        if rows is not None:
+            return np.array(
+                [by_centroids(rows, space.zeros, labels, queries, team) for labels in labellings]
+            )
+    if not isinstance(space, DenseSpace):
+        return np.array([by_blocks(space, labels, queries, team) for labels in labellings])
+    on_sphere, is_whole = bool(space.scale.radius), len(queries) == space.count
+    if is_whole and len(labellings) == 1 and space.rows.size >= CLUSTER_VALUES * clusters:
+        return by_all_pairs(space.rows.values, space.norm, on_sphere, labellings[0], team)[None]
+    return by_tiles(space.rows, space.norm, on_sphere, labellings, queries, team)
