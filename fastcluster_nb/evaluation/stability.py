@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ..inputs.estimator import COUNT
 from ..inputs.frames import table_like
 from ..inputs.sklearn_private import HasMethods, safe_indexing, validate_params
+from ..inputs.sparse_checks import check_structure
 from ..inputs.validation import check_labels, refuse_dask, team_for
 from ..runtime.arrays import Array
 
@@ -89,6 +90,7 @@ def cluster_stability(
     refuse_dask(X, "X")
     random = check_random_state(random_state)
     if scipy.sparse.issparse(X):
+        check_structure(X)
         X = X.tocsr()
     elif not hasattr(X, "shape"):
         X = np.asarray(X)
