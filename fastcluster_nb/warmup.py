@@ -91,7 +91,6 @@ def _calls() -> Iterator[Callable[[], Any]]:
         yield partial(_use, api.FeatureAgglomeration(), X[:300])
         for metric in "euclidean", "manhattan":
             yield partial(_use, api.KMedoids(metric=metric), X[:300])
-        yield partial(api.nearest_neighbors, X, 5)
         yield partial(api.kneighbors_graph, X, 5)
         yield partial(api.kneighbors_graph, X, 100)
         yield partial(api.radius_neighbors_graph, X, 0.5)

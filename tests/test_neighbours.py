@@ -63,6 +63,12 @@ def test_no_row_is_its_own_neighbour_among_copies(width):
     assert_array_equal(model.radius_neighbors_graph().toarray(), (cdist(X, X) == 0) - np.eye(400))
 
 
+def test_a_radius_for_each_query():
+    X, radii = sample("blobs", 100, 3), np.linspace(0, 3, 100)
+    graph = fc.NearestNeighbors().fit(X).radius_neighbors_graph(X, radii)
+    assert_array_equal(graph.toarray(), cdist(X, X) <= radii[:, None])
+
+
 def test_hashed_text():
     rng = np.random.default_rng(0)
     lines = [" ".join(f"w{word}" for word in rng.zipf(1.3, rng.integers(12))) for _ in range(350)]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import cdist
+from sklearn.metrics import DistanceMetric
 from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS, pairwise_distances
 
 from ..geometry.data.magnitude import largest_magnitude
@@ -50,9 +51,9 @@ _POWERS = {
 _ANGLES = {"haversine": 1.0, "haversine_km": EARTH_RADIUS_KM}
 _DIRECTIONS = ("cosine", "correlation")
 
-_NAMES = {*VALID_METRICS, "jensenshannon", "haversine_km", "precomputed"} - {"nan_euclidean"}
+_NAMES = {*VALID_METRICS, "jensenshannon", "haversine_km", "precomputed"}
 
-METRIC = [StrOptions(_NAMES), callable]
+METRIC = [StrOptions(_NAMES), callable, DistanceMetric]
 POWER = [Interval(Real, 0, None, closed="right"), None]
 
 
@@ -103,13 +104,14 @@ class Metric:
         """
         if self.name == "precomputed":
             return MatrixSpace(as_rows(X), missing=missing)
+        given_sparse = not isinstance(X, np.ndarray)
         if like is None:
-            sparse = scipy.sparse.issparse(X) and not self._wants_dense(X)
+            sparse = given_sparse and not self._wants_dense(X)
+        elif isinstance(like, FormulaSpace):
+            sparse = not isinstance(like.X, np.ndarray)
         else:
-            sparse = isinstance(like, SparseSpace) or scipy.sparse.issparse(
-                getattr(like, "X", None)
-            )
-        if sparse != scipy.sparse.issparse(X):
+            sparse = isinstance(like, SparseSpace)
+        if sparse != given_sparse:
             X = scipy.sparse.csr_array(X) if sparse else X.toarray()
         if self.norm is None:
             formula = like.formula if isinstance(like, FormulaSpace) else self.fitted_to(X)._formula
@@ -141,7 +143,7 @@ class Metric:
         size = math.prod(X.shape)
         growth = DENSE_ENOUGH if size > SMALL_VALUES else FASTER_DENSE
         small = X.shape[1] <= FEW_COLUMNS or size <= growth * X.nnz
-        return small or self.name in (*_ANGLES, "correlation")
+        return (small and not callable(self.name)) or self.name in (*_ANGLES, "correlation")
 
     def _rows_under_norm(self, X: Any, norm: Norm, team: Team, name: str) -> Rows:
         if self.name in _ANGLES:
@@ -169,6 +171,8 @@ class Metric:
 
     def _formula(self, X: Any, Y: Any, team: Team) -> Array:
         X, Y = _plain(X, self.name), _plain(Y, self.name)
+        if isinstance(self.name, DistanceMetric):
+            return np.asarray(self.name.pairwise(X, Y))
         found = by_formula(self.name, self.params, X, Y, team)
         fallback = cdist if self.name == "jensenshannon" else pairwise_distances
         return np.asarray(

@@ -16,7 +16,7 @@ from ..geometry.spaces.space import Space
 from ..inputs.estimator import COUNT, N_JOBS, Estimator, Kept
 from ..inputs.metrics import METRIC, POWER, Metric, check_precomputed
 from ..inputs.sklearn_private import Interval, StrOptions, fit_context
-from ..inputs.validation import check_matrix, team_for
+from ..inputs.validation import as_float_matrix, check_matrix, team_for
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 
@@ -40,6 +40,7 @@ class _Searching(Estimator):
     _derived = ("_index",)
 
     n_neighbors: int
+    algorithm: str
     metric: Any
     p: float | None
     metric_params: dict[str, Any] | None
@@ -66,7 +67,8 @@ class _Searching(Estimator):
         if hasattr(X, "_fit_X") or hasattr(X, "query_radius"):
             X = X._fit_X if hasattr(X, "_fit_X") else np.asarray(X.data)
         team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self.metric_params)
-        X = check_matrix(X, team, estimator=self)
+        self._check_algorithm(metric)
+        X = _check_rows(X, metric, team, estimator=self)
         if self.metric == "precomputed":
             check_precomputed(X, square=True)
         params, name = dict(metric.fitted_to(X).params), self.metric
@@ -148,10 +150,23 @@ class _Searching(Estimator):
         starts = np.arange(0, rows.size + 1, rows.shape[1])
         return self._graph(Balls(distances.reshape(-1), rows.reshape(-1), starts), mode)
 
+    def _check_algorithm(self, metric: Metric) -> None:
+        """Refuse what scikit-learn does, so that a model's settings mean the same in both."""
+        if self.algorithm in ("auto", "brute") or not isinstance(self.metric, str):
+            return
+        from sklearn.neighbors import VALID_METRICS  # slow to import, and seldom needed
+
+        weighted = self.algorithm == "kd_tree" and "w" in metric.params
+        if weighted or self.metric.removesuffix("_km") not in VALID_METRICS[self.algorithm]:
+            raise ValueError(
+                f"Metric '{self.metric}' not valid for algorithm='{self.algorithm}' with these "
+                "parameters. algorithm='auto' takes every metric."
+            )
+
     def _metric_and_index(self, team: Team) -> tuple[Metric, Index]:
         def build() -> tuple[Metric, Index]:
             metric = Metric(self.effective_metric_, None, self.effective_metric_params_)
-            return metric, Index(metric.embed(check_matrix(self._fit_X, team), team))
+            return metric, Index(metric.embed(_check_rows(self._fit_X, metric, team), team))
 
         return Kept.of(self, "_index").get(build, self._fit_X)
 
@@ -162,7 +177,7 @@ class _Searching(Estimator):
         metric, index = self._metric_and_index(team)
         if X is None:
             return index, index.space, team
-        X = check_matrix(X, team, estimator=self, reset=False)
+        X = _check_rows(X, metric, team, estimator=self, reset=False)
         if metric.name == "precomputed":
             check_precomputed(X, square=False)
         elif X is self._fit_X:  # each pair is then measured once
@@ -180,7 +195,14 @@ class _Searching(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
         return tags
+
+
+def _check_rows(X: Any, metric: Metric, team: Team, **options: Any) -> Any:
+    if metric.name == "nan_euclidean":  # it takes gaps, and checks the values itself
+        return as_float_matrix(X, team=team, **options)
+    return check_matrix(X, team, **options)
 
 
 def _check_mode(mode: Any) -> None:
@@ -296,7 +318,7 @@ class NearestNeighbors(_Searching):
         X : array-like or sparse matrix of shape (n_queries, n_features), optional
             The queries, or for "precomputed" their distances to the fitted rows. By default the
             fitted rows ask, and none is its own neighbour.
-        radius : float, optional
+        radius : float or array-like of shape (n_queries,), optional
             How far to look. By default the model's.
         return_distance : bool, default=True
             Whether to return the distances too.
@@ -329,7 +351,7 @@ class NearestNeighbors(_Searching):
         ----------
         X : array-like or sparse matrix of shape (n_queries, n_features), optional
             The queries. By default the fitted rows, of which none is its own neighbour.
-        radius : float, optional
+        radius : float or array-like of shape (n_queries,), optional
             How far to look. By default the model's.
         mode : {"connectivity", "distance"}, default="connectivity"
             Whether to store ones, or distances.
@@ -346,17 +368,20 @@ class NearestNeighbors(_Searching):
 
     def _balls(self, X: Any, radius: Any, ordered: bool) -> Balls:
         index, queries, team = self._prepare(X)
-        radius = self.radius if radius is None else radius
-        if np.ndim(radius) or not radius >= 0:
-            raise ValueError(f"radius must be one number that is not negative, but got {radius!r}.")
-        balls = index.within(queries, float(radius), team, ordered)
-        if X is not None:
+        radii = np.asarray(self.radius if radius is None else radius, np.float64)
+        if radii.shape not in ((), (queries.count,)) or not (radii >= 0).all():
+            raise ValueError(
+                f"radius must be a number that is not negative, or one for each query; got {radii!r}."
+            )
+        balls = index.within(queries, float(radii.max()), team, ordered)
+        if X is not None and not radii.ndim:
             return balls
-        others = balls.rows != np.arange(queries.count, dtype=np.int32).repeat(
-            np.diff(balls.starts)
-        )
-        starts = balls.starts - np.flatnonzero(~others).searchsorted(balls.starts)
-        return Balls(balls.distances[others], balls.rows[others], starts)
+        owners = np.arange(queries.count, dtype=np.int32).repeat(np.diff(balls.starts))
+        kept = balls.rows != owners if X is None else np.ones(len(owners), np.bool_)
+        if radii.ndim:
+            kept &= (balls.distances <= radii[owners]) | (radii == radii.max())[owners]
+        starts = balls.starts - np.flatnonzero(~kept).searchsorted(balls.starts)
+        return Balls(balls.distances[kept], balls.rows[kept], starts)
 
 
 def _split(values: Array, starts: Array) -> Array:

@@ -27,7 +27,8 @@ SUITES = {
     "sklearn.cluster.tests.test_hierarchical": "agglomerative",
     "sklearn.cluster.tests.test_feature_agglomeration": "feature agglomeration",
     "sklearn.neighbors.tests.test_neighbors": "neighbours",
-    "sklearn.neighbors.tests.test_graph": "neighbours",
+    "sklearn.neighbors.tests.test_graph": "graphs of neighbours",
+    "sklearn.neighbors.tests.test_neighbors_pipeline": "their pipelines",
     "sklearn.metrics.cluster.tests.test_unsupervised": "silhouette",
     "scipy.cluster.tests.test_hierarchy": "linkage",
 }

@@ -36,7 +36,9 @@ def _words(test, definitions):
         local |= {node.arg for node in nodes if isinstance(node, ast.arg)}
         local |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
         names |= {node.id for node in variables} - local
-        attributes |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        dotted = [node for node in nodes if isinstance(node, ast.Attribute)]
+        attributes |= {node.attr for node in dotted}
+        names |= {node.attr for node in dotted if getattr(node.value, "id", "") == "neighbors"}
         helpers = (node for word in names | attributes for node in definitions.get(word, ()))
         reached += [node for node in helpers if node not in reached]
     return names, attributes
