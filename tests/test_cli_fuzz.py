@@ -3,10 +3,12 @@
 import csv
 import gzip
 import io
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -14,8 +16,10 @@ from hypothesis import strategies as st
 from fastcluster_nb.cli.read import text
 from fastcluster_nb.cli.read.dialect import find_dialect
 from fastcluster_nb.cli.read.files import read
+from fastcluster_nb.cli.read.notation import Notation, numeric_unit, value_of
 from fastcluster_nb.cli.request import Request
 from fastcluster_nb.cli.select.selection import select
+from fastcluster_nb.cli.select.shapes import read_by_shape
 from fastcluster_nb.cli.workspace import workspace
 from fastcluster_nb.cli.write.table import Labelled, check_output, write_labelled
 
@@ -122,7 +126,7 @@ def test_cells_come_back(work, notes, delimiter, quoting, encoding, place):
 )
 def test_both_parsers_agree(work, pieces, delimiter):
     """Python's reader goes on from the row at which DuckDB stops, so they must count rows alike."""
-    content = "top\n" + "".join(pieces)
+    content = f"a{delimiter}b\n" + "".join(pieces)
     assume(' "' not in content and '" ' not in content)  # only DuckDB lets spaces stand by a quote
     path = Path(work.scratch, "in.csv")
     path.write_bytes(content.encode())
@@ -136,3 +140,26 @@ def test_both_parsers_agree(work, pieces, delimiter):
         return
     batches = text._batches(path, dialect, work)
     assert [list(row.values()) for batch in batches for row in batch.to_pylist()] == slow
+
+
+@fuzz
+@given(
+    st.lists(
+        st.sampled_from([*"0000,.-()$% ", "000", ",000", ".000", "e", " m2", "²", "kr"]), max_size=7
+    ),
+    st.sampled_from(".,"),
+)
+def test_shapes_read_as_single_cells_do(pieces, mark):
+    random, shape = np.random.default_rng(0), "".join(pieces)
+    cells = [re.sub("0", lambda _: random.choice(list("00179")), shape) for _ in range(20)]
+    notation = Notation(mark, numeric_unit(cells) or "")
+    values = read_by_shape(pa.array([None, *cells])[1:], notation)
+    for cell, value in zip(cells, values, strict=True):
+        assert np.isnan(value) or value == value_of(cell, notation)
+
+
+def test_common_shapes_are_read_in_bulk():
+    amounts = np.random.default_rng(0).uniform(-1e5, 1e5, 2000).round(2)
+    amounts = amounts[abs(amounts) > 1000]
+    cells = pa.array([f"(${-each:,.2f})" if each < 0 else f"${each:,.2f}" for each in amounts])
+    assert read_by_shape(cells, Notation(".", "$")).tolist() == amounts.tolist()

@@ -220,6 +220,7 @@ def test_predict_goes_part_by_part(name, output, table, capsys, monkeypatch):
     many.to_csv(name, index=False) if name.endswith("csv") else many.to_parquet(name)
     for module, limit in (source, "PART_BYTES"), (text, "BATCH_CELLS"), (parquet, "BATCH_VALUES"):
         monkeypatch.setattr(module, limit, 1)
+    monkeypatch.setattr(text, "PYTHON_CELLS", 10_000)
     sizes = []
     predict = fc.KMeans.predict
     monkeypatch.setattr(
@@ -315,6 +316,8 @@ def test_vectors_are_used_where_they_are_meant(capsys):
     assert selected(name).names == ["stars"]
     assert_array_equal(selected(name, columns=("vector",)).X, EMBEDDINGS)
     assert_array_equal(selected(name, exclude=("stars",)).X, EMBEDDINGS)
+    pq.write_table(pa.table({"id": range(60), "vector": list(EMBEDDINGS)}), "ids.parquet")
+    assert_array_equal(selected("ids.parquet").X, EMBEDDINGS)
     assert "clustered alone" in failure(capsys, "kmeans", name, "--columns", "vector,stars")
     assert "row 60 has 2" in failure(
         capsys, "graph", save_vectors([*EMBEDDINGS[:-1].tolist(), [1, 2]])

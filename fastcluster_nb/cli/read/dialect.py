@@ -14,7 +14,7 @@ from .notation import parse
 TAB, SPACE = "\t", " "
 DELIMITERS = [",", ";", TAB, "|"]
 #: The sniffer is slow, so it sees the beginnings of a few lines.
-SNIFFED_LINES, SNIFFED_CHARACTERS = 100, 500
+SNIFFED_LINES, SNIFFED_CHARACTERS = 100, 300
 #: Spaces part the cells if this share of the lines make no sense as one number.
 SPACED_SHARE = 0.1
 
@@ -91,7 +91,7 @@ def _is_spaced(lines: list[str]) -> bool:
 
 
 def _widths(dialect: Dialect, lines: list[str]) -> list[int]:
-    return [len(row) for row in dialect.rows(lines, strict=False) if any(row)] or [1]
+    return [len(row) for row in dialect.rows(lines, strict=False) if row] or [1]
 
 
 def _is_aligned(plain: list[int], squeezed: list[int], delimiter: str) -> bool:

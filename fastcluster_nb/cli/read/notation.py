@@ -95,8 +95,14 @@ def has_unit(number: Number | None, unit: str) -> bool:
     """People leave the sign off some prices, and any unit off zero. But 800 is not 800k."""
     if number is None:
         return False
-    optional = any(sign in unit for sign in CURRENCIES) or not any(number.values.values())
-    return number.unit == unit or (not number.unit and optional)
+    if number.unit or not unit:
+        return number.unit == unit
+    return any(sign in unit for sign in CURRENCIES) or not any(number.values.values())
+
+
+def value_of(cell: str, notation: Notation) -> float | None:
+    number = parse(cell)
+    return number.values.get(notation.mark) if number and has_unit(number, notation.unit) else None
 
 
 def numeric_unit(cells: Iterable[str]) -> str | None:

@@ -8,7 +8,7 @@ import lzma
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,8 +31,8 @@ COMPRESSED: dict[str, Callable[..., IO[Any]]] = {
 }
 #: The dialect is told from this many lines.
 TOP_LINES = 1000
-#: Cells in a batch from DuckDB, and rows in one from Python.
-BATCH_CELLS, BATCH_ROWS = 2**20, 2**11
+#: The size of a batch from DuckDB, and from Python, where each cell is an object.
+BATCH_CELLS, FEWEST_ROWS, PYTHON_CELLS = 2**20, 2**11, 2**16
 LONGEST_CELL = 2**31 - 1
 
 
@@ -74,10 +74,11 @@ def _batches(path: Path, dialect: Dialect, work: Workspace) -> Iterator[pa.Recor
     """Yield every row as text, with nulls for the cells that it lacks.
 
     DuckDB is fast, but stops at a line break in a cell, at mixed line ends and at very long lines.
-    Python's reader goes on from there, and names what is really wrong.
+    Python's reader goes on from there, and names what is really wrong. Only it can read runs of spaces,
+    and count the blank lines of a lone column.
     """
     done = 0
-    if not dialect.aligned:
+    if dialect.width > 1 and not dialect.aligned:
         try:
             for batch in _by_duckdb(path, dialect, work):
                 yield batch
@@ -88,8 +89,10 @@ def _batches(path: Path, dialect: Dialect, work: Workspace) -> Iterator[pa.Recor
                 raise
     with _open(path) as file:
         rows = islice(_checked_rows(file, dialect), done, None)
-        while some := list(islice(rows, BATCH_ROWS)):
-            yield _as_batch(some, dialect.width)
+        while len(
+            batch := _as_batch(islice(rows, max(PYTHON_CELLS // dialect.width, 1)), dialect.width)
+        ):
+            yield batch
 
 
 def _by_duckdb(path: Path, dialect: Dialect, work: Workspace) -> Iterator[pa.RecordBatch]:
@@ -103,11 +106,11 @@ def _by_duckdb(path: Path, dialect: Dialect, work: Workspace) -> Iterator[pa.Rec
             quotechar='"',
             escapechar='"',
             null_padding=True,
-            na_values="\0" if dialect.width > 1 else "",
+            na_values="\0",  # an empty cell is not a lacking one
             compression="none",
             hive_partitioning=False,
         )
-        yield from rows.to_arrow_reader(max(BATCH_CELLS // dialect.width, BATCH_ROWS))
+        yield from rows.to_arrow_reader(max(BATCH_CELLS // dialect.width, FEWEST_ROWS))
 
 
 def _checked_rows(file: IO[str], dialect: Dialect) -> Iterator[list[str]]:
@@ -143,5 +146,10 @@ def _shortened(row: list[str], dialect: Dialect, line: int) -> list[str]:
 
 
 def _as_batch(rows: Iterable[list[str]], width: int) -> pa.RecordBatch:
-    columns = zip_longest([None] * width, *rows)
-    return pa.record_batch([pa.array(cells[1:], pa.string()) for cells in columns], numbered(width))
+    """The rows go into one list at once: many small ones would keep the garbage collector busy."""
+    cells: list[str | None] = []
+    for row in rows:
+        cells += row
+        cells += [None] * (width - len(row))
+    columns = [pa.array(cells[place::width], pa.string()) for place in range(width)]
+    return pa.record_batch(columns, numbered(width))

@@ -11,18 +11,19 @@ import pyarrow.compute as pc
 
 from ...runtime.arrays import Array
 from ...runtime.memory import roomy_empty
-from ..read.notation import Notation, has_unit, is_missing, parse
+from ..read.notation import Notation, is_missing, value_of
 from ..read.source import Source, as_text
 from ..request import COMMA, POINT
 from ..wording import counted, quoted
 from ..workspace import Workspace
 from .columns import Column, Kind, in_use
+from .shapes import read_by_shape
 from .totals import footnotes, total_rows
 
 #: Converted values are copied while they are still in the cache.
 BATCH_ROWS = 2**16
 CELL_NANOSECONDS = 20
-#: DuckDB reads the plain numbers, which are nearly all; `parse` gets the cells that it cannot.
+#: DuckDB reads the plain numbers, which are nearly all. The others go by shape, or else one by one.
 #: It would take `1_2` too, which is no number outside a program.
 _CAST = "if(contains(cell, '_'), null, try_cast({} as double))"
 PLAIN = {
@@ -92,6 +93,11 @@ def _convert(
     else:
         plain = database.from_arrow(pa.table({"cell": cells})).project(PLAIN[notation.mark])
         _copy((batch.column(0) for batch in plain.to_arrow_reader(BATCH_ROWS)), out)
+    start = 0
+    for batch in pa.table([cells], ["cell"]).to_batches(BATCH_ROWS):
+        part = out[start : (start := start + len(batch))]
+        if (unread := np.isnan(part)).any():
+            part[unread] = read_by_shape(batch.column(0).filter(unread), notation)
     unread = np.isnan(out)
     rows = np.flatnonzero(unread)
     if not rows.size:
@@ -103,11 +109,8 @@ def _convert(
     for at, cell in enumerate(different.to_pylist()):
         if is_missing(cell) or cell.strip() in column.markers:
             continue
-        number = parse(cell)
-        if number and has_unit(number, notation.unit) and notation.mark in number.values:
-            values[at] = number.values[notation.mark]
-        else:
-            is_stray[at] = True
+        value = value_of(cell, notation)
+        values[at], is_stray[at] = (np.nan, True) if value is None else (value, False)
     which = pc.index_in(others, different).to_numpy()
     out[rows] = values[which]
     return rows[is_stray[which]]

@@ -71,10 +71,10 @@ def select(
     columns = requested_columns(source.names, request)
     find_kinds(source, columns, request.decimal)
     for_vectors &= not (request.columns or request.categories or request.log)
-    if vectors := choose_vectors(columns, for_vectors):
-        selection = take_vectors(vector_matrix(source, vectors, work), columns, work)
-    elif for_vectors and _is_wide_array(source, request):
+    if for_vectors and _is_wide_array(source, request):
         selection = take_vectors(source.cells, columns, work)
+    elif vectors := choose_vectors(columns, for_vectors):
+        selection = take_vectors(vector_matrix(source, vectors, work), columns, work)
     else:
         find_categories(source, columns, request)
         places_alone = request.metric == GREAT_CIRCLE or (by_density and not request.categories)
@@ -104,12 +104,13 @@ def take_vectors(matrix: Array, columns: list[Column], work: Workspace) -> Selec
 def _select_columns(
     source: Source, columns: list[Column], request: Request, work: Workspace, places_alone: bool
 ) -> Selection:
-    _require_columns(columns, request)
     matrix = to_matrix(source, columns, work)
     numeric = in_use(columns, Kind.NUMBERS)
     facts = survey(Numbers(matrix.values, numeric, request.decimal or POINT), work.team)
     if not request.columns:
         _leave_out(columns, source.header, facts, request, places_alone)
+    if vectors := choose_vectors(columns, preferred=False):  # beside nothing but identifiers
+        return take_vectors(vector_matrix(source, vectors, work), columns, work)
     _require_columns(columns, request)
     numeric = in_use(columns, Kind.NUMBERS)
     profiles = {column.name: facts.profiles[column.name] for column in numeric}

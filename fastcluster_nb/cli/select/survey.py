@@ -8,7 +8,7 @@ import numpy as np
 from ...runtime.arrays import Array, row_blocks
 from ...runtime.threads import Team
 from ..blocks import sample_rows
-from ..read.notation import parse
+from ..read.notation import Number, parse
 from ..request import POINT
 from .columns import Column
 
@@ -29,7 +29,7 @@ class Numbers:
         self.slots = every if columns is None else [column.slot for column in columns]
         self.dtype = np.dtype("f4" if matrix.dtype.str[1:] in ("f2", "f4") else "f8")
         self.markers = [
-            (at, number.values.get(mark, next(iter(number.values.values()))))
+            (at, _marked(number, column.notation.mark if column.notation else mark))
             for at, column in enumerate(self.columns)
             for number in filter(None, map(parse, column.markers))
         ]
@@ -48,6 +48,10 @@ class Numbers:
         for at, value in self.markers:
             block[block[:, at] == value, at] = np.nan
         return block
+
+
+def _marked(number: Number, mark: str) -> float:
+    return number.values.get(mark, next(iter(number.values.values())))
 
 
 @dataclass(frozen=True)

@@ -130,9 +130,13 @@ def _columns(cells: pa.Table | Array) -> Iterator[list[pa.Array]]:
 def _write_parquet(path: Path, tables: Iterator[pa.Table], source: Source) -> None:
     first = next(tables)
     schema = first.schema
+    is_array = isinstance(source.cells, np.ndarray)
     if isinstance(source.cells, pa.Table):
         schema = schema.with_metadata(_metadata(source.cells.schema))
-    with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
+    with (
+        path.open("wb") as file,
+        pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=not is_array) as writer,
+    ):
         for table in chain([first], tables):
             writer.write_table(table)
 
