@@ -50,6 +50,11 @@ def on_workers(client):
         yield client
 
 
+@pytest.fixture(autouse=True)
+def a_part_for_each_chunk(monkeypatch):
+    monkeypatch.setattr(density, "PART_ROWS", 1)
+
+
 def uneven(X):
     sizes = 0, len(X) // 2, 1, 0, len(X) // 5
     return da.from_array(X, ((*sizes, len(X) - sum(sizes), 0), *[2] * (X.ndim - 1)))

@@ -1,12 +1,17 @@
 """DBSCAN of a Dask array: the tasks that carry rows to their parts of space, and labels back."""
 
+import uuid
+from collections.abc import Callable
 from functools import partial
+from operator import getitem
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
-from dask.delayed import delayed
+from dask.delayed import Delayed, delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import List, Task, TaskRef
 from numpy.random import RandomState
 
 from ..geometry.data.chunks import Chunk
@@ -22,6 +27,7 @@ from ..runtime.threads import Team
 from .engine.dbscan import NOISE
 from .engine.parts import (
     Boxes,
+    Cores,
     Findings,
     balanced_boxes,
     final_numbers,
@@ -30,6 +36,8 @@ from .engine.parts import (
 )
 from .engine.plan import cluster_by_density, zeros_are_noise
 
+#: There is a part for each chunk, unless that leaves them fewer rows than pay for their tasks.
+PART_ROWS = 2**16
 #: Rows that are sampled for each part, to place the cuts.
 SAMPLED = 1000
 #: A halo may swell one part to this share of the rows only while that is at most `FEW_ROWS`.
@@ -57,25 +65,42 @@ def cluster_chunks(X: DaskChunks, metric: Metric, eps: float, min_samples: int) 
     settings = Settings(metric, float(eps), min_samples, X.team)
     boxes = _plan(X, settings)
     parts = range(len(boxes.lows))
-    sent = X.each(_send, boxes, settings)
-    parcels = dask.persist(*(delayed(_join)([box[part] for box in sent]) for part in parts))
+    sent = _exchange(X.each(_send, boxes, settings), _join, [()] * len(parts))
+    parcels = dask.persist(*sent, optimize_graph=False)
     shared = delayed(settings, traverse=False)
     found = [delayed(_find)(parcel, shared) for parcel in parcels]
-    guests = [each.guests for each in found]
-    links = {
-        (part, other): delayed(shared_clusters)(found[part].own, guests[other])
+    guests, neighbours = [each.guests for each in found], [boxes.neighbours(part) for part in parts]
+    shares = [
+        delayed(_shares)(found[part].own, {other: guests[other] for other in neighbours[part]})
         for part in parts
-        for other in boxes.neighbours(part)
-    }
-    numbers = final_numbers(*dask.compute([each.first_rows for each in found], links))
-    edges = np.cumsum([0, *X.sizes])
-    returned = [delayed(_label)(parcels[part], numbers[part], edges, shared) for part in parts]
-    blocks = [
-        delayed(_place)([answers[at] for answers in returned], size)
-        for at, size in enumerate(X.sizes)
     ]
+    first_rows, shares = dask.compute(
+        [each.first_rows for each in found], shares, optimize_graph=False
+    )
+    links = {(part, other): pairs for part in parts for other, pairs in shares[part].items()}
+    numbers, edges = final_numbers(first_rows, links), np.cumsum([0, *X.sizes])
+    returned = [delayed(_label)(parcels[part], numbers[part], edges, shared) for part in parts]
+    blocks = _exchange(returned, _place, [(size,) for size in X.sizes])
     verdicts = X.stack(blocks, (), np.intp).persist()
     return verdicts >> 1, (verdicts & 1).astype(np.bool_)
+
+
+def _exchange(
+    senders: list[Delayed], receive: Callable[..., Any], arguments: list[tuple[Any, ...]]
+) -> list[Delayed]:
+    """Let receiver r call `receive(pieces, *arguments[r])`, with piece r of each sender's list.
+
+    The tasks are written out as one layer, since `delayed` would copy the graph for each.
+    """
+    name, tasks = f"exchange-{uuid.uuid4().hex}", []
+    for to, args in enumerate(arguments):
+        pieces = [
+            Task((f"piece-{name}", to, at), getitem, TaskRef(sender.key), to)
+            for at, sender in enumerate(senders)
+        ]
+        tasks += [*pieces, Task((name, to), receive, List(*(each.ref() for each in pieces)), *args)]
+    graph = HighLevelGraph.from_collections(name, {task.key: task for task in tasks}, senders)
+    return [Delayed((name, to), graph, layer=name) for to in range(len(arguments))]
 
 
 def _plan(X: DaskChunks, settings: Settings) -> Boxes:
@@ -86,7 +111,7 @@ def _plan(X: DaskChunks, settings: Settings) -> Boxes:
             f"cosine or haversine metric; got {width} and {settings.metric.name!r}. If X fits in "
             "memory, call .compute() on it."
         )
-    parts = max(2, len(X.sizes))
+    parts = max(2, min(len(X.sizes), count // PART_ROWS))
     rows = random_rows(count, ALL_ONES, min(count, SAMPLED * parts), RandomState(0))
     sample = _positions(X.take(rows), settings)[1]
     reach = float(expanded(norm, np.array(settings.metric.scale.reach(settings.eps))))
@@ -139,6 +164,10 @@ def _cluster(parcel: Parcel, settings: Settings, numbers: Array | None) -> tuple
 
 def _find(parcel: Parcel, settings: Settings) -> Findings:
     return findings(parcel.rows, parcel.owned, *_cluster(parcel, settings, None))
+
+
+def _shares(own: Cores, guests: dict[int, Cores]) -> dict[int, Array]:
+    return {other: shared_clusters(own, theirs) for other, theirs in guests.items()}
 
 
 def _label(parcel: Parcel, numbers: Array, edges: Array, settings: Settings) -> list[Array]:

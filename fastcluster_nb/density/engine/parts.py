@@ -34,17 +34,18 @@ class Boxes(NamedTuple):
 
     def route(self, points: Array) -> list[tuple[Array, Array]]:
         """For each part, return the points in its box or halo, and whether it owns them."""
-        return self._route(points, np.arange(len(points)), 0, len(self.lows))
+        columns = np.ascontiguousarray(points.T)  # NumPy is slow along short rows
+        return self._route(columns, np.arange(len(points)), 0, len(self.lows))
 
     def _route(
-        self, points: Array, rows: Array, first: int, last: int
+        self, columns: Array, rows: Array, first: int, last: int
     ) -> list[tuple[Array, Array]]:
-        low, high = self.lows[first:last].min(axis=0), self.highs[first:last].max(axis=0)
-        near = ((low - points <= self.halo) & (points - high <= self.halo)).all(axis=1)
-        points, rows, middle = points[near], rows[near], (first + last) // 2
+        low, high = self.lows[first:last, :, None].min(0), self.highs[first:last, :, None].max(0)
+        near = np.flatnonzero(((low - columns <= self.halo) & (columns - high <= self.halo)).all(0))
+        columns, rows, middle = columns.take(near, axis=1), rows[near], (first + last) // 2
         if last - first == 1:
-            return [(rows, ((low <= points) & (points < high)).all(axis=1))]
-        return self._route(points, rows, first, middle) + self._route(points, rows, middle, last)
+            return [(rows, ((low <= columns) & (columns < high)).all(0))]
+        return self._route(columns, rows, first, middle) + self._route(columns, rows, middle, last)
 
 
 def balanced_boxes(sample: Array, count: int, reach: float) -> Boxes:
