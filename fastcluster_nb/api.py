@@ -23,7 +23,7 @@ from .kmeans.minibatch import MiniBatchKMeans
 from .medoids.estimator import KMedoids
 from .mixture.estimator import GaussianMixture
 from .neighbours.estimators import KNeighborsTransformer, NearestNeighbors
-from .neighbours.functions import k_distances, nearest_neighbors
+from .neighbours.functions import approximate_neighbors, k_distances, nearest_neighbors
 from .neighbours.graphs import kneighbors_graph, radius_neighbors_graph
 from .patching import patch, unpatch
 from .saving.files import load, save
@@ -49,6 +49,7 @@ __all__ = [
     "NearestNeighbors",
     "Scaler",
     "TableEncoder",
+    "approximate_neighbors",
     "choose_k",
     "cluster_optics_xi",
     "cluster_stability",

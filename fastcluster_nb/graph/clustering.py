@@ -1,7 +1,7 @@
 """`GraphClustering`."""
 
 import math
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,11 +11,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from ..geometry.search.copies import first_copies
-from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer
+from ..geometry.search.index import Index
+from ..inputs.estimator import COUNT, N_JOBS, RADIUS, RECALL, Clusterer
 from ..inputs.metrics import METRIC, Metric, check_precomputed
 from ..inputs.sklearn_private import Interval, StrOptions, fit_context, validate_params
-from ..inputs.validation import as_rows, check_matrix, team_for
-from ..neighbours.functions import find_neighbours
+from ..inputs.validation import as_rows, team_for
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 from .engine.communities import at_own_resolution, at_resolution, coarser_levels, in_number
@@ -128,11 +128,12 @@ class GraphClustering(Clusterer):
         "metric": METRIC,
         "metric_params": [dict, None],
         "affinity": [StrOptions({"nearest_neighbors", "precomputed"})],
-        "recall": [Interval(Real, 0, 1, closed="right")],
+        "recall": [RECALL],
         "random_state": ["random_state"],
         "n_jobs": N_JOBS,
         "verbose": ["verbose"],
     }
+    _derived = ("_index",)
     _unused_by_predict = ("probabilities_", "_typicality")
 
     def __init__(
@@ -178,6 +179,7 @@ class GraphClustering(Clusterer):
                 f"n_clusters={self.n_clusters}."
             )
         self._X = None if self._is_pairwise else X
+        self._index = None if self._is_pairwise else self._index_of(X, team)
         usual = min(USUAL_NEIGHBOURS, math.isqrt(len(self._rows)))
         self._k = int(self.n_neighbors or usual)
         graph = self._graph(X, self._rows, team)
@@ -256,10 +258,17 @@ class GraphClustering(Clusterer):
     def _is_pairwise(self) -> bool:
         return "precomputed" in (self.affinity, self.metric)
 
+    @property
+    def _metric(self) -> Metric:
+        return Metric(self.metric, None, self.metric_params)
+
     def _checked(self, X: Any, team: Team, reset: bool) -> Any:
-        X = check_matrix(X, team, estimator=self, reset=reset)
-        if self._is_pairwise:
+        X = self._metric.check(
+            X, team, 1 if self._is_pairwise else self.recall, estimator=self, reset=reset
+        )
+        if self.affinity == "precomputed":
             check_non_negative(X, type(self).__name__)
+        if self._is_pairwise:
             check_precomputed(X, square=reset)
         return X
 
@@ -268,13 +277,8 @@ class GraphClustering(Clusterer):
             raise ValueError(f"There is no level {level}: levels_ has {len(self.levels_)}.")
         return np.asarray(self.levels_[level])
 
-    def _neighbours(self, X: Any, rows: Array, queries: Any, k: int, team: Team) -> Any:
-        """Search some `rows` of `X`, by default for themselves."""
-        X = X if len(rows) == X.shape[0] else X[rows]
-        metric = Metric(self.metric, None, self.metric_params)
-        return find_neighbours(
-            X, X if queries is None else queries, metric, min(k, len(rows)), team
-        )
+    def _index_of(self, X: Any, team: Team) -> Index:
+        return Index(self._metric.embed(X, team), self.recall, self._seed)
 
     def _graph(self, X: Any, rows: Array, team: Team) -> Graph:
         if self.affinity == "precomputed":
@@ -282,7 +286,8 @@ class GraphClustering(Clusterer):
         if self.metric == "precomputed":
             among = X if len(rows) == X.shape[0] else X[rows][:, rows]
             return from_matrix(ranked_matrix(among, self._k, without_own=True))
-        lists = self._neighbours(X, rows, None, self._k + 1, team).rows
+        assert self._index is not None
+        lists = self._index.nearest_among(rows, min(self._k + 1, len(rows)), team)
         return from_neighbours(lists, by_rank(np.arange(lists.shape[1]).clip(1)), team)
 
     def _communities(
@@ -312,15 +317,19 @@ class GraphClustering(Clusterer):
         elif self.metric == "precomputed":
             links = ranked_matrix(X, self._k, without_own=False)
         else:
-            found = self._neighbours(self._X, self._rows, X, self._k, team)
+            index = self._index = getattr(self, "_index", None) or self._index_of(self._X, team)
+            queries = self._metric.embed(X, team, like=index.space)
+            found = index.nearest(queries, min(self._k, len(self.labels_)), team)
             count, k = found.rows.shape
             weights = np.tile(by_rank(np.arange(1, k + 1)), (count, 1))
             weights[found.distances[:, 0] == 0, 1:] = 0
             parts = weights.reshape(-1), found.rows.reshape(-1), np.arange(count + 1) * k
-            links = scipy.sparse.csr_array(parts, (count, len(self._rows)))
-        nodes = len(self._rows)
-        parts = np.ones(nodes), self.labels_[self._rows], np.arange(nodes + 1)
-        return (links @ scipy.sparse.csr_array(parts, (nodes, self.n_clusters_))).sorted_indices()
+            links = scipy.sparse.csr_array(parts, (count, len(self.labels_)))
+        parts = links.data.astype(np.float64), self.labels_[links.indices], links.indptr.copy()
+        votes = scipy.sparse.csr_array(parts, (X.shape[0], self.n_clusters_))
+        votes.sum_duplicates()
+        votes.eliminate_zeros()
+        return votes
 
 
 def _largest_first(labels: Array, members: Array | slice) -> Array:

@@ -16,6 +16,7 @@ Built = TypeVar("Built")
 
 COUNT = Interval(Integral, 1, None, closed="left")
 RADIUS = Interval(Real, 0, None, closed="neither")
+RECALL = Interval(Real, 0, 1, closed="right")
 N_JOBS = [COUNT, Interval(Integral, None, -1, closed="right"), None]
 
 #: The entry of a pickle that names the release that wrote it. Those of 0.2.0 and before have none.

@@ -25,7 +25,7 @@ from ..runtime.arrays import Array, read_only
 from ..runtime.sampling import spread_rows
 from ..runtime.threads import Team
 from .sklearn_private import VALID_METRICS, Interval, StrOptions
-from .validation import LARGEST, as_rows
+from .validation import LARGEST, as_rows, check_compact, check_matrix
 
 EARTH_RADIUS_KM = 6371.0
 #: Sparse data are searched as dense when that takes at most this many times their values, or columns.
@@ -89,6 +89,11 @@ class Metric:
         #: What kernels measure, or None where only a formula can.
         self.norm = norm_of(power) if power and self.params.keys() <= {"p"} else None
         self.scale = _scale_of(name, self.norm)
+
+    def check(self, X: Any, team: Team, recall: float, **context: Any) -> Any:
+        """Check a matrix that is only to be searched. For an approximate search it may stay compact."""
+        is_euclidean = self.norm and self.norm.p == 2 and self.name != "correlation"
+        return (check_compact if is_euclidean and recall < 1 else check_matrix)(X, team, **context)
 
     def embed(
         self,

@@ -12,7 +12,8 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from ..geometry.data.magnitude import largest_magnitude
-from ..geometry.data.rows import DenseRows, Rows, SparseRows, dense_rows
+from ..geometry.data.rows import COMPACT, DenseRows, Rows, SparseRows, dense_rows
+from ..geometry.distance.exact import NARROW
 from ..geometry.distance.pairwise import row_norms
 from ..runtime.arrays import ALL_ONES, Array, ceil_div, read_only, row_blocks
 from ..runtime.threads import ALONE, Team
@@ -24,6 +25,8 @@ SMALLEST, LARGEST, WEIGHT_RANGE = 1e-120, 1e120, 1e50
 #: Kernels number rows in 32 bits. There is no such limit on rows times columns.
 MOST_ROWS = 2**31 - 2**16
 FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+#: The bits of a float16 that are all set in infinity and NaN.
+HALF_EXPONENT = 0x7C00
 CONVERTED_VALUES = 2**15
 #: Integer labels within this range, or within their count, are tallied instead of sorted.
 TALLIED = 2**12
@@ -115,6 +118,22 @@ def check_matrix(
     if largest == np.inf:
         raise _not_finite(X, name, first_row, getattr(given, "columns", None))
     check_magnitude(largest, name, too_small=reset)
+    return X
+
+
+def check_compact(
+    X: Any, team: Team, *, estimator: Any = None, reset: bool = True, name: str = "X"
+) -> Any:
+    """Like `check_matrix`, but wide rows of a `COMPACT` type keep it. Only searches can read those."""
+    if not (
+        isinstance(X, np.ndarray) and X.dtype in COMPACT and X.ndim == 2 and X.shape[1] > NARROW
+    ):
+        return check_matrix(X, team, estimator=estimator, reset=reset, name=name)
+    check_matrix(X[:1], team, estimator=estimator, reset=reset, name=name)
+    X = np.require(X.view(np.ndarray), requirements="CA")
+    for rows in row_blocks(len(X) if X.dtype == np.float16 else 0, X.shape[1]):
+        if (X[rows].view(np.uint16) & HALF_EXPONENT).max() == HALF_EXPONENT:
+            raise _not_finite(X[rows], name, rows.start, None)
     return X
 
 

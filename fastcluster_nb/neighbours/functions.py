@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from ..geometry.search.cores import least_radii, reduced_cores
 from ..geometry.search.found import Neighbours
 from ..geometry.search.index import Index
-from ..inputs.estimator import COUNT, N_JOBS
+from ..inputs.estimator import COUNT, N_JOBS, RECALL
 from ..inputs.metrics import METRIC, POWER, Metric, check_precomputed
 from ..inputs.sklearn_private import validate_params
-from ..inputs.validation import check_matrix, team_for
+from ..inputs.validation import team_for
 from ..runtime.arrays import Array
 from ..runtime.sorting import sort_in_place
 from ..runtime.threads import Team
@@ -26,16 +27,18 @@ SHARED_ARGUMENTS: dict[str, list[Any]] = {
 }
 
 
-def find_neighbours(X: Any, queries: Any, metric: Metric, k: int, team: Team) -> Neighbours:
+def find_neighbours(
+    X: Any, queries: Any, metric: Metric, k: int, team: Team, recall: float = 1.0, seed: int = 0
+) -> Neighbours:
     """Search checked matrices, once."""
     space = metric.embed(X, team)
     asking = None if queries is X else metric.embed(queries, team, "queries", like=space)
-    return Index(space).nearest(asking, k, team)
+    return Index(space, recall, seed).nearest(asking, k, team)
 
 
-def check_points(X: Any, metric: Metric, k: int, name: str, team: Team) -> Any:
+def check_points(X: Any, metric: Metric, k: int, name: str, team: Team, recall: float = 1.0) -> Any:
     """Check data that are to be searched for `k` neighbours; `name` is the caller's word for k."""
-    X = check_matrix(X, team)
+    X = metric.check(X, team, recall)
     if metric.name == "precomputed":
         check_precomputed(X, square=True)
     if k > X.shape[0]:
@@ -105,12 +108,102 @@ def nearest_neighbors(
     >>> nearest_neighbors([[0], [3], [10]], 2, queries=[[4]])
     (array([[1., 4.]]), array([[1, 0]]))
     """
-    team, measure = team_for(n_jobs, verbose), Metric(metric, p, metric_params)
-    X = check_points(X, measure, k, "k", team)
-    queries = X if queries is None else check_matrix(queries, team, reset=False, name="queries")
+    return _search(X, k, queries, Metric(metric, p, metric_params), team_for(n_jobs, verbose))
+
+
+@validate_params(
+    {
+        **SHARED_ARGUMENTS,
+        "k": [COUNT],
+        "queries": ["array-like", "sparse matrix", None],
+        "recall": [RECALL],
+        "random_state": ["random_state"],
+    },
+    prefer_skip_nested_validation=True,
+)
+def approximate_neighbors(
+    X: Any,
+    k: int,
+    queries: Any = None,
+    *,
+    recall: float = 0.9,
+    metric: Any = "euclidean",
+    p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> tuple[Array, Array]:
+    """Find most of the `k` rows of `X` that are nearest to each query, with their true distances.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows to search. float16, int8 and uint8 are read as they are, also from a memory map.
+    k : int
+        The neighbours of each query.
+    queries : array-like or sparse matrix of shape (n_queries, n_features), optional
+        By default `X` itself, so that each row's first neighbour is itself or a copy of it.
+    recall : float, default=0.9
+        The share of the true neighbours that are to be found, on average over the queries and not
+        counting the row itself. A row that is as near as a true neighbour counts as one. 1 is exact.
+    metric : str or callable, default="euclidean"
+        Any metric of `nearest_neighbors`. Dense rows under "euclidean", "sqeuclidean", "cosine" and
+        "correlation" are searched approximately, and all others exactly.
+    p : float, optional
+        The power of the "minkowski" metric.
+    metric_params : dict, optional
+        The metric's own arguments.
+    random_state : int or RandomState, optional
+        Seeds the buckets, and the sample on which recall is measured.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
+    verbose : bool, default=False
+        Show progress.
+
+    Returns
+    -------
+    distances, indices : ndarray of shape (n_queries, k)
+        Nearest first. Where a true neighbour was missed, a farther row ends the list.
+
+    See Also
+    --------
+    nearest_neighbors : The exact search.
+    GraphClustering : Clusters from these neighbours.
+
+    Notes
+    -----
+    Rows are put in overlapping buckets around k-means centres, and each query is compared with those in
+    the nearest buckets. How many buckets that takes is first measured on 1,024 queries. Where exact search
+    is cheaper, as on few or narrow rows or on pure noise, it is used. The nearest neighbours, such as
+    near-duplicates, are the least likely to be missed.
+
+    On embeddings, time grows a little faster than `n_samples`. Besides `X`, the search holds one or two
+    bytes for each value, and for `k` up to 20 less than 700 for each row.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import approximate_neighbors
+    >>> approximate_neighbors([[0], [3], [10]], 2, random_state=0)[1]
+    array([[0, 1],
+           [1, 0],
+           [2, 1]])
+    """
+    seed = check_random_state(random_state).randint(2**31)
+    measure = Metric(metric, p, metric_params)
+    return _search(X, k, queries, measure, team_for(n_jobs, verbose), recall, seed)
+
+
+def _search(
+    X: Any, k: int, queries: Any, metric: Metric, team: Team, recall: float = 1.0, seed: int = 0
+) -> tuple[Array, Array]:
+    X = check_points(X, metric, k, "k", team, recall)
+    queries = (
+        X if queries is None else metric.check(queries, team, recall, reset=False, name="queries")
+    )
     if queries.shape[1] != X.shape[1]:
         raise ValueError(f"queries has {queries.shape[1]} features, but X has {X.shape[1]}.")
-    found = find_neighbours(X, queries, measure, int(k), team)
+    found = find_neighbours(X, queries, metric, int(k), team, recall, seed)
     return found.distances, found.rows.astype(np.intp)
 
 

@@ -1,13 +1,15 @@
 """The two forms in which kernels see data, and reading from them in float64."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numba import from_dtype
 
 from ...runtime.arrays import ALL_ONES, CACHE_LINE, Array, factor, read_only, u64
-from ...runtime.jit import helper
+from ...runtime.jit import by_type, helper
 from ...runtime.simd.access import element_bytes, load_first, prefetch
-from ...runtime.simd.operations import convert
+from ...runtime.simd.operations import convert, lane_sum, splat
 from ...runtime.simd.vector import Lanes
 from ...runtime.sorting import take_rows
 from ...runtime.threads import Team
@@ -16,10 +18,15 @@ from ...runtime.threads import Team
 STRIDE = 8
 #: Bytes that a core can usefully have on their way from memory.
 IN_FLIGHT = 6144
+#: The small types in which embeddings are stored.
+COMPACT = np.dtype(np.float16), np.dtype(np.int8), np.dtype(np.uint8)
 
 
 class DenseRows(NamedTuple):
-    """Row i is `values[i] * scales[i]`, so that unit vectors need no copy."""
+    """Row i is `values[i] * scales[i]`, so that unit vectors need no copy.
+
+    For searches, values may also be `COMPACT`. Kernels then see float16 as its bits, in uint16.
+    """
 
     values: Array
     scales: Array
@@ -34,7 +41,10 @@ class DenseRows(NamedTuple):
 
     def take(self, rows: Array | slice) -> Array:
         """Copy some rows out, in float64."""
-        values = self.values[rows].astype(np.float64)
+        values = self.values[rows]
+        values = (values.view(np.float16) if values.dtype == np.uint16 else values).astype(
+            np.float64
+        )
         return values * self.scales[rows, None] if self.scales.size else values
 
     def between(self, start: int, stop: int) -> "DenseRows":
@@ -69,7 +79,9 @@ Rows: TypeAlias = DenseRows | SparseRows
 
 
 def dense_rows(values: Array) -> DenseRows:
-    return DenseRows(read_only(values), ALL_ONES)
+    return DenseRows(
+        read_only(values.view(np.uint16) if values.dtype == np.float16 else values), ALL_ONES
+    )
 
 
 def subset(X: Rows, rows: Array, team: Team) -> Any:
@@ -90,9 +102,16 @@ def subset(X: Rows, rows: Array, team: Team) -> Any:
     )
 
 
+@by_type
+def _as_double(value: Any) -> Callable[..., float]:
+    if value == from_dtype(np.dtype(np.uint16)):
+        return lambda value: lane_sum(convert(splat(value, np.uint16, 1), np.float64))
+    return lambda value: np.float64(value)
+
+
 @helper
 def coordinate(X: DenseRows, row: int, column: int) -> float:
-    return np.float64(X.values[u64(row), u64(column)]) * factor(X.scales, row)
+    return _as_double(X.values[u64(row), u64(column)]) * factor(X.scales, row)
 
 
 @helper

@@ -27,6 +27,15 @@ def new_neighbours(queries: int, kept: int) -> Neighbours:
     return Neighbours(np.empty(shape), np.empty(shape, np.int32), np.empty(queries))
 
 
+def cut_short(found: Neighbours, kept: int, limit: float) -> Neighbours:
+    """Keep the first `kept` of each list, and of those only the rows within `limit`."""
+    distances, rows = (np.ascontiguousarray(part[:, :kept]) for part in found[:2])
+    if limit < np.inf:
+        beyond = distances > limit
+        distances[beyond], rows[beyond], found.last[found.last > limit] = np.inf, MISSING, np.inf
+    return Neighbours(distances, rows, found.last)
+
+
 class Balls(NamedTuple):
     """Query q's neighbours are `rows[starts[q]:starts[q + 1]]`."""
 

@@ -19,8 +19,9 @@ from ..spaces.given import MatrixSpace
 from ..spaces.space import Space
 from ..spaces.sparse import SparseSpace
 from . import plan
+from .approximate import approximate_nearest
 from .copies import first_copies
-from .found import MISSING, Balls, Neighbours, new_balls, new_neighbours, sort_balls
+from .found import MISSING, Balls, Neighbours, cut_short, new_balls, new_neighbours, sort_balls
 from .in_graph import nearest_in_balls, stored_within
 from .in_packets import nearest_in_packets
 from .in_sweep import nearest_in_sweep, within_in_sweep
@@ -32,10 +33,13 @@ Built = TypeVar("Built")
 
 
 class Index:
-    """Queries are a space that was embedded like this one, or None for its own rows."""
+    """Queries are a space that was embedded like this one, or None for its own rows.
 
-    def __init__(self, space: Space) -> None:
-        self.space = space
+    With a `recall` below 1, a search for the nearest rows may miss the rest of them; `seed` decides which.
+    """
+
+    def __init__(self, space: Space, recall: float = 1.0, seed: int = 0) -> None:
+        self.space, self.recall, self.seed = space, recall, seed
         self._built: dict[Any, Any] = {}
 
     def nearest(
@@ -69,6 +73,12 @@ class Index:
         space, asking = self.space, queries or self.space
         if isinstance(space, SpaceWithZeros) or isinstance(asking, SpaceWithZeros):
             return self._nearest_with_zeros(asking, k, kept, limit, team)
+        if self.may_approximate:
+            rows = np.flatnonzero(
+                self.copies(team)[1] < k
+            )  # no bucket could split a heap of copies
+            if near := self._approximately(asking, k, rows, np.arange(asking.count), team):
+                return cut_short(near, kept, limit)
         found = new_neighbours(asking.count, kept)
         if is_graph(asking):
             nearest_in_balls(self._within_reduced(asking, limit, team), k, found)
@@ -84,6 +94,27 @@ class Index:
                 for part in found:
                     part[late] = part[firsts[late]]
         return found
+
+    def nearest_among(self, rows: Array, k: int, team: Team) -> Array:
+        """For each of some ascending `rows`, list the `k` nearest of them, by their places in `rows`."""
+        if len(rows) == self.space.count:
+            return self.nearest_reduced(None, k, k, team).rows
+        if not self.may_approximate or 2 * len(rows) < self.space.count:
+            index = Index(self.space.subset(rows, team), self.recall, self.seed)
+        elif found := self._approximately(self.space, k, rows, rows, team):  # spares the copy
+            places = np.empty(self.space.count, np.int32)
+            places[rows] = np.arange(len(rows))
+            return places[found.rows]
+        else:
+            index = Index(self.space.subset(rows, team))
+        return index.nearest_reduced(None, k, k, team).rows
+
+    @property
+    def may_approximate(self) -> bool:
+        space = self.space
+        if self.recall == 1 or not isinstance(space, DenseSpace):
+            return False
+        return space.norm.p == 2 and space.width > plan.EXACT_WIDTH
 
     def tree_for_nearest(self, k: int, team: Team, limit: float = math.inf) -> KDTree | None:
         """Return the tree, or None where a sweep finds the `k` nearest sooner."""
@@ -128,6 +159,14 @@ class Index:
             found = new_neighbours(asking.count, 0)._replace(last=found.last)
         nearest_in_tree(tree, Queries(queries.columns, queries.order), norm, k, limit, found, team)
 
+    def _approximately(
+        self, asking: Any, k: int, rows: Array, queries: Array, team: Team
+    ) -> Neighbours | None:
+        space: Any = self.space
+        return approximate_nearest(
+            space.rows, asking.rows, k, self.recall, self.seed, rows, queries, team
+        )
+
     def _once(self, key: Any, build: Callable[[], Built]) -> Built:
         if key not in self._built:
             self._built[key] = build()
@@ -167,7 +206,9 @@ class Index:
     def _directed(self, asking: Space, team: Team) -> tuple["Index", Array, Space, Array]:
         """Return an index of the rows that are not zero, and the queries that are not, with their names."""
         rows, queries = self._once("directed", self.space.directed), asking.directed()
-        index = self._once("index", lambda: Index(self.space.subset(rows, team)))
+        index = self._once(
+            "index", lambda: Index(self.space.subset(rows, team), self.recall, self.seed)
+        )
         return (
             index,
             rows,

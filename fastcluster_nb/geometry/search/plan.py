@@ -17,6 +17,8 @@ from .kdtree import RUN, KDTree
 PROBES, PROBED_LEAVES = 16, 1024
 #: Narrower data always search faster in the tree, and wider data seldom repay building one.
 TREE_WIDTH, PROBED_WIDTH = 7, 64
+#: With a recall below 1, wider rows than this are searched in buckets, even if the tree prunes.
+EXACT_WIDTH = 12
 #: A pair costs about this many times more in the tree than in quantised tiles, and than in blocks.
 TILE_GAIN, BLOCK_GAIN = 5, 2
 #: Packets pay with this many queries or more, and for this many neighbours or fewer.

@@ -65,10 +65,14 @@ def lane_numbers(code: Code, lanes: Any) -> Any:
 
 @instruction(lambda vector, dtype: Vector(dtype.dtype, vector.lanes))
 def convert(code: Code, vector: Any, dtype: Any) -> Any:
-    """Each lane as a value of another type."""
+    """Each lane as a value of another type. Numba lacks float16, so uint16 stands for it."""
     old, new = code.kinds[0].dtype, code.kind.dtype
     if old == new:
         return vector
+    if old == types.uint16 and isinstance(new, types.Float):
+        return _from_halves(code.builder, vector, code.result)
+    if old == types.uint8 and isinstance(new, types.Float):
+        return code.builder.uitofp(vector, code.result)
     floats = isinstance(old, types.Float), isinstance(new, types.Float)
     shrink, grow = {
         (True, True): ("fptrunc", "fpext"),
@@ -79,6 +83,19 @@ def convert(code: Code, vector: Any, dtype: Any) -> Any:
     return getattr(code.builder, grow if new.bitwidth > old.bitwidth else shrink)(
         vector, code.result
     )
+
+
+def _from_halves(builder: Any, halves: Any, result: Any) -> Any:
+    """Move finite float16 bits to their places in a float32, and correct the exponent.
+
+    Not every processor has an instruction for this.
+    """
+    count = result.count
+    words, singles = (ir.VectorType(kind, count) for kind in (ir.IntType(32), ir.FloatType()))
+    moved = builder.shl(builder.sext(halves, words), words([13] * count))
+    small = builder.bitcast(builder.and_(moved, words([~0x70000000] * count)), singles)
+    small = small if result == singles else builder.fpext(small, result)
+    return builder.fmul(small, result([2.0**112] * count))
 
 
 def _retyped(value: Any, dtype: Any) -> Any:

@@ -1,0 +1,115 @@
+"""The k nearest rows to within a given recall, which is measured on a sample before the work."""
+
+import math
+
+import numpy as np
+
+from ...runtime.arrays import Array, row_blocks
+from ...runtime.grouping import group_by
+from ...runtime.threads import Team
+from ..data.rows import DenseRows
+from ..distance.quantised import STEP
+from ..distance.tiles import BYTE_WORDS
+from ..spaces.space import as_names
+from .buckets import Buckets, centres_for, in_buckets, in_one_bucket
+from .found import Neighbours, new_neighbours
+from .shortlists import Codes, codes_like, codes_of, measure_listed
+
+#: With fewer rows or fewer queries, exact search is done before the buckets are ready.
+FEWEST_ROWS, FEWEST_QUERIES = 12_000, 8_000
+#: Exact search is also sooner for lists that hold this share of the rows.
+MOST_LISTED = 1 / 100
+#: The queries on which recall is measured, and the standard errors by which it must pass.
+PROBES, MARGIN = 1024, 4
+#: Quantising may move a row by this share of the distance to its k-th neighbour. Besides, float32
+#: ranks only those squared distances that are this share of a row's squared length.
+BLUR, RESOLVED = 1 / 8, 2.0**-16
+#: The entries of lists and visits that are held at a time: for each row of the data, and at least.
+HELD_EACH, LEAST_HELD = 16, 2**20
+
+
+def approximate_nearest(
+    X: DenseRows,
+    queries: DenseRows,
+    k: int,
+    recall: float,
+    seed: int,
+    rows: Array,
+    asking: Array,
+    team: Team,
+) -> Neighbours | None:
+    """Return the nearest `rows` of `X` for the `asking` rows of `queries`, with squared distances.
+
+    None means that exact search is the better way.
+    """
+    if len(rows) < FEWEST_ROWS or len(asking) < FEWEST_QUERIES or k > MOST_LISTED * len(rows):
+        return None
+    rows, asking, random = as_names(rows), as_names(asking), np.random.default_rng(seed)
+    probes = np.sort(random.choice(asking, min(PROBES, len(asking)), replace=False))
+    search = _Search(X, queries, k, team)
+    with team.stage("Buckets", search.cost(len(rows), centres_for(len(rows)) + PROBES, 0)):
+        if (radii := search.quantise(rows, probes, (1 - recall) / 4)) is None:
+            return None
+        length = k + 2 + k // 8  # quantising swaps a few rows at the end of a list
+
+        def suffice(buckets: Buckets) -> bool:
+            near = search.nearest(buckets, probes, length).distances <= radii[:, None]
+            shares = near[:, min(queries is X, k - 1) :].mean(axis=1)
+            return bool(shares.mean() - MARGIN * shares.std() / math.sqrt(len(shares)) >= recall)
+
+        if (buckets := in_buckets(X, search.data, rows, random, team).tuned(suffice)) is None:
+            return None
+    with team.stage("Neighbours", search.cost(len(asking), buckets.rows_met, length)):
+        return search.nearest(buckets, asking, length)
+
+
+class _Search:
+    """Rows and queries, quantised alike."""
+
+    data: Codes
+    asked: Codes
+
+    def __init__(self, X: DenseRows, queries: DenseRows, k: int, team: Team) -> None:
+        self.X, self.queries, self.k, self.team = X, queries, k, team
+
+    def quantise(self, rows: Array, probes: Array, most_blurred: float) -> Array | None:
+        """Take int8, or else int16, if it can rank the neighbours of nearly all the probes.
+
+        Return their squared distances to the k-th nearest, or None if neither can.
+        """
+        for may_be_bytes in True, False:
+            self.data = self.asked = codes_of(self.X, may_be_bytes, self.team)
+            if self.queries is not self.X:
+                self.asked = codes_like(self.queries, self.data, self.team)
+            # Such long lists hold the true nearest even if the ranking is only roughly right.
+            radii = self.nearest(in_one_bucket(self.data, rows), probes, 2 * self.k + 8).last
+            if self._is_blurred(probes, radii).mean() <= most_blurred:
+                return radii
+            if self.data.words.dtype != BYTE_WORDS:
+                break
+            del self.data, self.asked
+        return None
+
+    def nearest(self, buckets: Buckets, asking: Array, length: int) -> Neighbours:
+        """Queries that lie close visit the same buckets and measure the same rows, so they go together."""
+        homes = buckets.nearest_buckets(self.asked, asking, 1, self.team)
+        order, found = (
+            group_by(homes.ravel(), buckets.groups).members,
+            new_neighbours(len(asking), self.k),
+        )
+        held = max(LEAST_HELD, HELD_EACH * self.X.shape[0])
+        for some in row_blocks(len(asking), length + buckets.visits[0], held):
+            lists = buckets.search(self.asked, asking[order[some]], length, self.team)
+            measure_listed(self.X, self.queries, lists, order[some], found, self.team)
+        return found
+
+    def cost(self, queries: int, met: float, length: int) -> float:
+        width = self.X.shape[1]
+        return queries * (met * width / 400 + length * width / 3)
+
+    def _is_blurred(self, probes: Array, squares: Array) -> Array:
+        """Whether rounding moves each probe too far to rank the rows within these squared distances."""
+        words, norms, frame = self.asked
+        steps = words.view(np.float32)[probes, STEP].astype(np.float64)
+        least = np.maximum(self.X.shape[1] / 12 * (steps / BLUR) ** 2, RESOLVED * norms[probes])
+        return np.asarray((squares > 0) & (squares * frame.scale**2 < least))

@@ -1,0 +1,270 @@
+"""Each query's nearest rows so far, ranked by the distance between their quantised copies.
+
+Nothing here is exact until `measure_listed`. An entry is a float32 distance above a row's number in
+one int64, so entries have a total order, and a list does not depend on the order of the offers.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...runtime.arrays import Array, aligned_empty, ceil_div, i64, round_up, u32, u64
+from ...runtime.grouping import Groups
+from ...runtime.jit import helper, kernel
+from ...runtime.simd.access import load, prefetch, store
+from ...runtime.simd.atomic import acquire, atomic_load, release
+from ...runtime.simd.operations import (
+    bits,
+    count_bits,
+    lane_max,
+    lane_min,
+    lane_numbers,
+    lowest_bit,
+    reinterpret,
+    shifted_in,
+    splat,
+)
+from ...runtime.simd.processor import TILE_LANES
+from ...runtime.simd.vector import Lanes
+from ...runtime.threads import SCATTERED_NS, PerThread, Team
+from ..data.rows import DenseRows, prefetch_row
+from ..distance.exact import squared_distance
+from ..distance.quantised import (
+    FLOOR,
+    Frame,
+    empty_words,
+    fill_words,
+    header,
+    quantise,
+    scores_of,
+)
+from ..distance.tiles import empty_tile, fill_tile
+from .found import Neighbours
+from .sweep import sweep_ns
+
+#: Entries of a list that are shifted at a time.
+SLOTS = 8
+#: The bits of float32's infinity, and a place that holds no row: it reads as row -1.
+INFINITY = 0x7F800000
+EMPTY = INFINITY << 32 | 0xFFFFFFFF
+#: Filling a tile costs about as much as running this many queries past it.
+FILL_QUERIES = 64
+#: A tile that offers this many more rows than a list holds is first thinned, in this many steps.
+SPARE_LANES, BISECTIONS = 6, 5
+
+
+class Codes(NamedTuple):
+    """Quantised rows, with the squared lengths of the quantised rows themselves.
+
+    Distances between those err in proportion to the distance, and not to the rows' lengths.
+    """
+
+    words: Array
+    norms: Array
+    frame: Frame
+
+
+class Shortlists(NamedTuple):
+    """List i is for query `asking[i]`. Its first `length` entries count, and `limits` ends them."""
+
+    asking: Array
+    entries: Array
+    length: int
+    #: For each list, the bits of its last distance, and a lock.
+    limits: Array
+
+    @property
+    def rows(self) -> Array:
+        """The rows listed, nearest first, or -1."""
+        return self.entries[:, : self.length].astype(np.int32)
+
+
+def codes_of(X: DenseRows, may_be_bytes: bool, team: Team) -> Codes:
+    return _with_norms(*quantise(X, team, may_be_bytes), X.shape[0], team)
+
+
+def codes_like(X: DenseRows, other: Codes, team: Team) -> Codes:
+    """Quantise `X` so that it can be compared with other rows."""
+    words = empty_words(X.shape[0], other.words.shape[1], other.words.dtype)
+    fill_words(words, X, other.frame, team)
+    return _with_norms(words, other.frame, X.shape[0], team)
+
+
+def _with_norms(words: Array, frame: Frame, count: int, team: Team) -> Codes:
+    norms, scratch = np.empty(count, np.float32), PerThread(_new_scratch, words)
+    cost = 2 * sweep_ns(words, count * 2 * TILE_LANES)
+    team.run(_find_norms, ceil_div(count, TILE_LANES), cost, words, norms, scratch=scratch)
+    return Codes(words, norms, frame)
+
+
+def new_shortlists(asking: Array, length: int) -> Shortlists:
+    entries = aligned_empty((len(asking), round_up(length, SLOTS)), np.int64)
+    limits = np.zeros((len(asking), 2), np.int32)
+    entries[:], limits[:, 0] = EMPTY, INFINITY
+    return Shortlists(asking, entries, length, limits)
+
+
+def offer(
+    data: Codes, buckets: Groups, queries: Codes, visitors: Groups, lists: Shortlists, team: Team
+) -> None:
+    """Offer the rows of each bucket to the lists that visit it."""
+    visits = np.diff(visitors.starts)
+    tiles = ceil_div(np.diff(buckets.starts), TILE_LANES) * (visits > 0)  # type: ignore[arg-type]
+    bucket_of = np.arange(len(tiles)).repeat(tiles)
+    within = np.arange(len(bucket_of)) - (tiles.cumsum() - tiles)[bucket_of]
+    firsts = buckets.starts[bucket_of] + TILE_LANES * within
+    cost = 2 * sweep_ns(data.words, TILE_LANES * float(tiles @ (visits + FILL_QUERIES)))
+    args = bucket_of, firsts, data, buckets, queries, visitors, lists
+    team.run(_offer, len(firsts), cost, *args, scratch=PerThread(_new_scratch, data.words))
+
+
+def measure_listed(
+    X: DenseRows,
+    queries: DenseRows,
+    lists: Shortlists,
+    places: Array,
+    found: Neighbours,
+    team: Team,
+) -> None:
+    """Put the nearest of list i, by exact distance, in `found` at `places[i]`.
+
+    Where `queries` is `X`, each row comes first among its own neighbours.
+    """
+    cost = len(places) * lists.length * (SCATTERED_NS / 4 + X.shape[1] / 4)
+    team.run(_measure, len(places), cost, X, queries, queries is X, lists, places, found)
+
+
+def _new_scratch(words: Array) -> tuple[Array, ...]:
+    names, floats = np.empty(TILE_LANES, np.int32), aligned_empty((2, TILE_LANES), np.float32)
+    return empty_tile(words), names, floats, np.empty(4, np.int32)
+
+
+@kernel
+def _find_norms(first: int, last: int, words: Array, norms: Array, scratch: Any) -> None:
+    """A row's score against itself is its floor less twice its norm."""
+    tile, names, floats, _ = scratch
+    for base in range(first * TILE_LANES, last * TILE_LANES, TILE_LANES):
+        store(names, 0, min(lane_numbers(TILE_LANES) + base, len(norms) - 1))
+        fill_tile(tile, words, 0, names, 0)
+        for at in range(0, TILE_LANES, 4):
+            scores = scores_of(tile, words, names, at, None)
+            for lane in range(at, min(at + 4, len(norms) - base)):
+                store(floats, (0, 0), scores[lane - at])
+                norms[base + lane] = (header(words, base + lane, FLOOR) - floats[0, lane]) / 2
+
+
+@helper
+def _insert(entries: Array, owner: int, entry: int) -> None:
+    """Shift the greater entries up by one, unless the entry is there already. Neither takes a branch."""
+    known, at = 0, 0
+    while at < entries.shape[1]:
+        known, at = known | bits(load(entries, (owner, at), SLOTS) == entry), at + SLOTS
+    before, at, entry = splat(-1, np.int64, SLOTS), 0, EMPTY if known else entry
+    while at < entries.shape[1]:
+        here = load(entries, (owner, at), SLOTS)
+        store(entries, (owner, at), min(here, max(shifted_in(before, here), entry)))
+        before, at = here, at + SLOTS
+
+
+@helper
+def _limit(lists: Shortlists, owner: int) -> float:
+    """Limits only fall, so one that another thread is about to lower is still a valid filter."""
+    return reinterpret(atomic_load(lists.limits, (owner, 0)), np.float32)
+
+
+@helper
+def _least_lanes(squares: Lanes, marked: int, wanted: int) -> int:
+    """Unmark most of the lanes that are not among the `wanted` least: bisecting beats inserting."""
+    low, high = lane_min(squares), lane_max(squares)
+    for _ in range(BISECTIONS):
+        middle = (low + high) * np.float32(0.5)
+        within = marked & bits(squares <= middle)
+        enough = count_bits(within) >= wanted
+        low, high = low if enough else middle, middle if enough else high
+        marked = within if enough else marked
+    return marked
+
+
+@kernel
+def _offer(
+    first: int,
+    last: int,
+    bucket_of: Array,
+    firsts: Array,
+    data: Codes,
+    buckets: Groups,
+    queries: Codes,
+    visitors: Groups,
+    lists: Shortlists,
+    scratch: Any,
+) -> None:
+    tile, names, floats, four = scratch
+    for unit in range(first, last):
+        bucket, start = bucket_of[unit], firsts[unit]
+        size = min(buckets.starts[bucket + 1] - start, TILE_LANES)
+        for lane in range(TILE_LANES):
+            names[lane] = buckets.members[start + min(lane, size - 1)]
+            floats[0, lane] = data.norms[u32(names[lane])]
+            prefetch_row(data.words, names[lane])
+        fill_tile(tile, data.words, 0, names, 0)
+        real, end = bits(lane_numbers(TILE_LANES) < size), visitors.starts[bucket + 1] - 1
+        for at in range(visitors.starts[bucket], end + 1, 4):
+            for step in range(4):
+                four[step] = lists.asking[u32(visitors.members[u64(min(at + step, end))])]
+                soon = u32(visitors.members[u64(min(at + step + 4, end))])
+                prefetch_row(queries.words, lists.asking[soon])
+                prefetch(queries.norms, lists.asking[soon], 0)
+                prefetch(lists.limits, (soon, 0), 0)
+                prefetch_row(lists.entries, soon)
+                prefetch(lists.asking, visitors.members[u64(min(at + step + 8, end))], 0)
+            scores = scores_of(tile, queries.words, four, 0, None)
+            for step in range(min(4, end + 1 - at)):
+                owner, query = u32(visitors.members[u64(at + step)]), u32(four[step])
+                own = queries.norms[query] - header(queries.words, query, FLOOR)
+                squares = max(scores[step] + own + load(floats, (0, 0), TILE_LANES), 0)
+                near = real & bits(squares <= _limit(lists, owner))
+                if not near:
+                    continue
+                if count_bits(near) > lists.length + SPARE_LANES:
+                    near = _least_lanes(squares, near, lists.length)
+                store(floats, (1, 0), squares)
+                acquire(lists.limits, (owner, 1))
+                while near:
+                    lane, near = lowest_bit(near), near & (near - 1)
+                    distance = i64(reinterpret(floats[1, u64(lane)], np.int32))
+                    _insert(lists.entries, owner, distance << 32 | names[u64(lane)])
+                lists.limits[owner, 0] = lists.entries[owner, u64(lists.length - 1)] >> 32
+                release(lists.limits, (owner, 1))
+
+
+@kernel
+def _measure(
+    first: int,
+    last: int,
+    X: DenseRows,
+    queries: DenseRows,
+    is_own: bool,
+    lists: Shortlists,
+    places: Array,
+    found: Neighbours,
+) -> None:
+    squares, rows, k = found.distances, found.rows, found.rows.shape[1]
+    for owner in range(first, last):
+        query, place, following = lists.asking[owner], places[owner], min(owner + 1, last - 1)
+        squares[place, 0], rows[place, 0], filled = 0, query, i64(is_own)
+        for slot in range(lists.length):
+            prefetch_row(X.values, np.int32(lists.entries[following, slot]))
+            row = np.int32(lists.entries[owner, slot])
+            if row < 0 or (is_own and row == query):
+                continue
+            square, at = squared_distance(queries, query, X, row), filled
+            while at and square < squares[place, at - 1]:  # they come nearly in order
+                if at < k:
+                    squares[place, at], rows[place, at] = (
+                        squares[place, at - 1],
+                        rows[place, at - 1],
+                    )
+                at -= 1
+            if at < k:
+                squares[place, at], rows[place, at], filled = square, row, min(filled + 1, k)
+        found.last[place] = squares[place, k - 1]
