@@ -37,13 +37,9 @@ def routes(monkeypatch):
 def embeddings(count=3000, width=67, seed=0, topics=30):
     """Overlapping topics in a few directions."""
     random = np.random.default_rng(seed)
-    hidden = (
-        random.normal(size=(count, 10))
-        + 3 * random.normal(size=(topics, 10))[np.arange(count) % topics]
-    )
-    return (hidden @ random.normal(size=(10, width)) + random.normal(size=(count, width))).astype(
-        "f4"
-    )
+    centres = 3 * random.normal(size=(topics, 10))
+    hidden = random.normal(size=(count, 10)) + centres[np.arange(count) % topics]
+    return np.float32(hidden @ random.normal(size=(10, width)) + random.normal(size=(count, width)))
 
 
 def recall_of(found, X, queries=None, metric="euclidean"):

@@ -130,7 +130,7 @@ def check_compact(
     ):
         return check_matrix(X, team, estimator=estimator, reset=reset, name=name)
     check_matrix(X[:1], team, estimator=estimator, reset=reset, name=name)
-    X = np.require(X.view(np.ndarray), requirements="CA")
+    X = np.require(X.view(np.ndarray), requirements=["C", "A"])
     for rows in row_blocks(len(X) if X.dtype == np.float16 else 0, X.shape[1]):
         if (X[rows].view(np.uint16) & HALF_EXPONENT).max() == HALF_EXPONENT:
             raise _not_finite(X[rows], name, rows.start, None)

@@ -89,7 +89,9 @@ class Buckets(NamedTuple):
             return np.zeros((len(asking), 1), np.int32)
         if queries is self.codes and wanted <= self.homes.shape[1]:
             return self.homes.take(asking, axis=0)[:, :wanted]
-        return self.centres.nearest_rows(queries, asking, wanted, team)
+        # The centres' reach was tuned to find the few that a row lies in.
+        reach = self.centres.reach * (1 if wanted <= REMEMBERED else wanted // OVERLAP)
+        return self.centres._replace(reach=reach).nearest_rows(queries, asking, wanted, team)
 
     def nearest_rows(self, queries: Codes, asking: Array, wanted: int, team: Team) -> Array:
         nearest = np.empty((len(asking), wanted), np.int32)

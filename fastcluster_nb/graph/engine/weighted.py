@@ -154,7 +154,7 @@ def _write_edges(graph: Graph, node: int, tally: Tally, listed: int) -> tuple[in
         weight = np.float32(take_from(tally, target))
         if target != node:
             graph.targets[u64(edge)], graph.weights[u64(edge)] = target, weight
-            edge, total = edge + 1, total + weight
+            edge, total = edge + 1, total + np.float64(weight)
     return edge - graph.starts[node], total
 
 
