@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import haversine_distances
 
 import fastcluster_nb as fc
+from benchmarks.data import embeddings
 from fastcluster_nb.medoids.engine import plan
 from fastcluster_nb.runtime import threads
 
@@ -39,7 +40,7 @@ def assert_no_swap_helps(model, X, D, weights=None):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("clusters", "width"), [(1, 3), (2, 20), (6, 2), (15, 5)])
+@pytest.mark.parametrize(("clusters", "width"), [(1, 3), (2, 20), (6, 2), (15, 5), (5, 70)])
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
 def test_no_swap_helps(kind, clusters, width, metric):
     X = sample(kind, 403, width)
@@ -83,6 +84,14 @@ def test_matrices_need_not_be_symmetric(kept, monkeypatch):
     assert model.n_iter_ < 10
 
 
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_sketches_hide_no_swap_among_embeddings(metric):
+    X = embeddings(700, 130)
+    assert_no_swap_helps(
+        fc.KMedoids(12, metric=metric, random_state=0), X.astype(float), cdist(X, X, metric)
+    )
+
+
 def test_a_function_and_zero_rows():
     X = sample("blobs", 60, 3)
     model = fc.KMedoids(3, metric=lambda a, b: abs(a - b).sum() ** 0.5, random_state=0)
@@ -121,6 +130,12 @@ def test_a_start_is_kept_if_it_cannot_be_improved():
     for start in [0, 0], [0, 300], [0], [0.0, 1.0]:
         with pytest.raises(ValueError, match="init must be the numbers of 2 different rows"):
             fc.KMedoids(2, init=start).fit(X)
+
+
+def test_verbose_shows_the_samples_and_each_pass(capsys):
+    fc.KMedoids(3, random_state=0, verbose=1).fit(sample("blobs", 300, 2))
+    shown = capsys.readouterr().err
+    assert "Samples: 100%" in shown and "Pass 1: 100%" in shown
 
 
 def test_too_few_rows_and_endless_distances():

@@ -22,6 +22,9 @@ from .engine.plan import Found, Plan
 
 #: CLARA's samples have this many rows, and at least so many for each cluster.
 SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 10_000, 40
+#: The choices of other packages. Each is accepted, and means the default.
+OTHER_METHODS = {"pam", "fastpam1", "alternate"}
+OTHER_STARTS = {"build", "first", "heuristic", "k-medoids++"}
 SAMPLES, MANY_CLUSTERS = 5, 64
 
 
@@ -41,10 +44,12 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         The metric's arguments, such as `{"p": 3}` for "minkowski".
     method : {"fasterpam", "clara"}, default="fasterpam"
         "fasterpam" goes on until no swap of a medoid for another row lowers the sum. "clara" does that
-        on samples, and keeps the medoids that serve all rows best. "pam" and "fastpam1" mean "fasterpam".
+        on samples, and keeps the medoids that serve all rows best. "pam", "fastpam1" and "alternate"
+        mean "fasterpam", whose result none of them could improve.
     init : "random" or array-like of shape (n_clusters,), default="random"
         The row numbers of the first medoids. "random" takes the best of `n_init` searches, each from
         random medoids on a sample of an eighth of the rows, or of 16 for each cluster if that is more.
+        "build", "first", "heuristic" and "k-medoids++" mean "random".
     n_init : int or "auto", default="auto"
         The number of samples, for the start or for "clara". "auto" is 5, or 1 above 64 clusters, where
         one search is about as good as another.
@@ -104,8 +109,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         "n_clusters": [COUNT],
         "metric": METRIC,
         "metric_params": [dict, None],
-        "method": [StrOptions({"fasterpam", "clara", "pam", "fastpam1"})],
-        "init": [StrOptions({"random"}), "array-like"],
+        "method": [StrOptions({"fasterpam", "clara", *OTHER_METHODS})],
+        "init": [StrOptions({"random", *OTHER_STARTS}), "array-like"],
         "n_init": [StrOptions({"auto"}), COUNT],
         "sample_size": [COUNT, None],
         "max_iter": [COUNT],

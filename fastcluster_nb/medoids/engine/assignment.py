@@ -1,11 +1,24 @@
 """Each row's two nearest medoids, which are all that the worth of a swap depends on."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from ...geometry.distance.pairwise import squares_to_own
+from ...geometry.spaces.dense import DenseSpace
 from ...geometry.spaces.space import Space
 from ...runtime.arrays import Array
 from ...runtime.jit import kernel
 from ...runtime.threads import Team
+
+
+class Stakes(NamedTuple):
+    """For each row: its weight, its medoid's slot, and the distances to that and to the next."""
+
+    weights: Array
+    slots: Array
+    near: Array
+    second: Array
 
 
 class Assignment:
@@ -16,27 +29,38 @@ class Assignment:
         self.rows = np.arange(space.count)
         self.slots = np.zeros((2, space.count), np.int32)
         self.distances = np.empty((2, space.count))
+        self.stakes = Stakes(weights, self.slots[0], *self.distances)
         self._search(self.rows)
 
     def swap(self, slot: int, row: int) -> None:
         """Put `row` in place of a medoid. Only those that had it among their two must search again."""
         orphans = np.flatnonzero((self.slots == slot).any(axis=0))
         self.medoids[slot] = row
-        self._offer(self.rows, slot, slot + 1)
+        self._offer(self.rows, self.distances_to(row), slot)
         self._search(orphans)
 
     def _search(self, rows: Array) -> None:
         self.distances[:, rows] = np.inf
-        self._offer(rows, 0, len(self.medoids))
+        for some, block in self.space.blocks(rows, self.medoids, self.team):
+            self._offer(some, block, 0)
         self.loss = float((self.weights * self.distances[0]).sum())
         if not np.isfinite(self.loss):
             raise ValueError("Some rows are infinitely far apart, so no sum of distances is least.")
 
-    def _offer(self, rows: Array, start: int, stop: int) -> None:
-        for some, block in self.space.blocks(rows, self.medoids[start:stop], self.team):
-            self.team.run(
-                _keep_two, len(some), block.size, some, block, start, self.slots, self.distances
-            )
+    def distances_to(self, row: int) -> Array:
+        """Return them as a column. A tile for one point would leave all its other lanes idle."""
+        space, point = self.space, np.array([row])
+        if isinstance(space, DenseSpace) and space.norm.p == 2:
+            firsts = np.zeros(space.count, np.int32)
+            reduced = squares_to_own(space.rows, space.rows.take(point), firsts, self.team)[:, None]
+        else:
+            reduced = space.measure(self.rows, space, point, self.team)
+        return np.asarray(space.scale.expand(reduced))
+
+    def _offer(self, rows: Array, block: Array, start: int) -> None:
+        """The block's columns are the medoids from slot `start` on."""
+        args = rows, block, start, self.slots, self.distances
+        self.team.run(_keep_two, len(rows), block.size, *args)
 
 
 @kernel

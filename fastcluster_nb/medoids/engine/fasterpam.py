@@ -1,5 +1,7 @@
 """FasterPAM: make every swap of a medoid for a row that lowers the loss, as soon as it is seen."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...runtime.arrays import Array
@@ -30,40 +32,40 @@ class Search:
             : SMALLEST_BATCH + len(self.stale) // SHORTLISTED
         ]
         while self.state.loss and (stale := shortlist[self.stale[shortlist]]).size:
-            self._sweep(stale)
+            self._sweep(stale, lambda done: None)
 
     def finish(self, most_passes: int) -> tuple[int, bool]:
         """Swap until no row helps. Return the number of passes, and whether that point was reached.
 
         Only a pass without a swap proves it, so the likeliest rows settle before each.
         """
-        for passes in self.state.team.steps("Passes", range(1, most_passes + 1)):
+        for passes in range(1, most_passes + 1):
             self.settle()
             rest = np.flatnonzero(self.stale)
             # Candidates of one cluster lie close together, so most rows are far from all of a batch.
-            self._sweep(rest[self.state.slots[0, rest].argsort(stable=True)])
+            rest = rest[self.state.slots[0, rest].argsort(stable=True)]
+            with self.state.team.stage(f"Pass {passes}", steps=len(rest)):
+                self._sweep(rest, self.state.team.advance)
             if not (self.stale.any() and self.state.loss):
                 return passes, True
         return most_passes, False
 
-    def _sweep(self, rows: Array) -> None:
+    def _sweep(self, rows: Array, advance: Callable[[int], None]) -> None:
+        """Make each batch's best swap. Its other good rows are looked at again with the next."""
         size = SMALLEST_BATCH
         while rows.size and self.state.loss:
-            swapped = self._exhaust(rows[:size])
-            rows, size = rows[size:], SMALLEST_BATCH if swapped else min(2 * size, LARGEST_BATCH)
-
-    def _exhaust(self, batch: Array) -> bool:
-        """Make a batch's best swap, and look again at its other good ones. Return whether any was made."""
-        swapped = False
-        while batch.size:
+            batch = rows[:size]
             changes, slots = self.appraise(batch)
             self.changes[batch], self.stale[batch] = changes, False
             good, best = changes < -LEAST_GAIN * self.state.loss, changes.argmin()
+            size = SMALLEST_BATCH if good[best] else min(2 * size, LARGEST_BATCH)
             if good[best] and self._try(int(slots[best]), batch[best]):
-                self.stale[:] = swapped = True
-            good[best] = False
-            batch = batch[good]
-        return swapped
+                self.stale[:] = True
+            again = np.flatnonzero(good & (batch != batch[best]))
+            advance(len(batch) - len(again))
+            rows = np.concatenate(
+                [batch[again[changes[again].argsort(stable=True)]], rows[len(batch) :]]
+            )
 
     def _try(self, slot: int, row: int) -> bool:
         """Undo a swap that only seemed to help, as it may where a matrix is not quite symmetric."""
