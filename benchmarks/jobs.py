@@ -122,6 +122,20 @@ def hdbscan(package, X, min_cluster_size, min_samples):
     )
 
 
+def soft(X, min_cluster_size, min_samples):
+    """Fit half of the rows, and find the memberships and labels of the others."""
+    model = import_module(OURS).HDBSCAN(min_cluster_size, min_samples).fit(X[::2])
+    model.predict_proba(X[1::2])
+    return model.predict(X[1::2])
+
+
+def soft_hdbscan(X, min_cluster_size, min_samples):
+    package = import_module("hdbscan")
+    model = package.HDBSCAN(min_cluster_size, min_samples - 1, prediction_data=True).fit(X[::2])
+    package.membership_vector(model, X[1::2])
+    return package.approximate_predict(model, X[1::2])[0]
+
+
 def relative(library, X, k, name):
     return getattr(library, name)(k, random_state=0).fit(X).cluster_centers_
 
@@ -239,6 +253,7 @@ JOBS = {
     "hdbscan": Job(
         {package: partial(hdbscan, package) for package in (OURS, "fast_hdbscan")}, similar_labels
     ),
+    "soft": Job({OURS: soft, "hdbscan": soft_hdbscan}, similar_labels),
     "relative": Job(alike(relative), no_worse),
     "fuzzy": Job({OURS: fuzzy, "skfuzzy": fuzzy_skfuzzy}, no_worse),
     "gaussians": Job(

@@ -87,6 +87,9 @@ WORKLOADS = {
         "linkage", embeddings, 8_000, 384, {"method": "average", "metric": "cosine"}
     ),
     "linkage-single": Workload("single", trails, 1_000_000, 3, {"method": "single"}),
+    "hdbscan-soft": Workload(
+        "soft", trails, 20_000, 3, {"min_cluster_size": 50, "min_samples": 10}
+    ),
     "hdbscan": Workload(
         "hdbscan", trails, 500_000, 2, {"min_cluster_size": 200, "min_samples": 15}
     ),

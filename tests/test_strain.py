@@ -49,6 +49,7 @@ FITS = {
     "DBSCAN": fitting(fc.DBSCAN(0.5)),
     "neighbours": lambda X: fc.kneighbors_graph(X, 60, n_jobs=2).indices,
     "HDBSCAN": fitting(fc.HDBSCAN()),
+    "HDBSCAN's memberships": lambda X: fc.HDBSCAN(n_jobs=2).fit(X).predict_proba(X),
     "HDBSCAN by blocks": fitting(fc.HDBSCAN(metric="canberra")),
     "OPTICS": fitting(fc.OPTICS()),
     "OPTICS by blocks": fitting(fc.OPTICS(metric="canberra")),

@@ -17,6 +17,7 @@ NAMES = {
         "MiniBatchKMeans",
         "OPTICS",
         "cluster_optics_xi",
+        "dbscan",
         "estimate_bandwidth",
         "kmeans_plusplus",
     ],

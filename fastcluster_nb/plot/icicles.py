@@ -1,6 +1,7 @@
 """`condensed_tree`: HDBSCAN's clusters as icicles that narrow as their rows fall out."""
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Patch
@@ -27,6 +28,8 @@ from .parts.labels import GREY, PALETTE, Labels, pale
 MOST_DRAWN, STEPS = 1000, 100
 #: The view reaches this many times above the highest split, and below the lowest end.
 HEADROOM = 1.5
+#: The gaps beside all the clusters add up to this share of the rows.
+GAPS = 0.8
 
 
 @validate_params({"model": [HDBSCAN], "ax": AXES}, prefer_skip_nested_validation=True)
@@ -79,7 +82,8 @@ def condensed_tree(model: HDBSCAN, *, ax: Axes | None = None) -> Axes:
     bottom, top = heights.min() / HEADROOM, heights.max() * HEADROOM
     starts = tree.births.clip(bottom, top)
     ends = tree.deaths.clip(bottom, top)  # equal rows never part, so they run off the bottom
-    middles, rows = _middles(tree, drawn), members(tree.homes, len(tree.parents))
+    middles, width = _lay_out(tree, drawn)
+    rows = members(tree.homes, len(tree.parents))
     outlines = [_outline(tree, at, rows[at], starts[at], ends[at], middles[at]) for at in drawn]
     colours = labels.colours(labels.codes(drawn))
     is_chosen = np.isin(drawn, chosen.clusters)
@@ -96,30 +100,31 @@ def condensed_tree(model: HDBSCAN, *, ax: Axes | None = None) -> Axes:
     if len(chosen.clusters) <= MOST_NAMED:
         for at, colour in zip(drawn[is_chosen], colours[is_chosen], strict=True):
             tag(ax, chosen.labels[at], colour, (middles[at], starts[at]), lift=-8)
-    total = tree.sizes[ROOT]
     ax.set(
-        yscale="log", xlim=(-0.02 * total, 1.02 * total), ylim=(bottom, top), xlabel="rows",
+        yscale="log", xlim=(0, width), ylim=(bottom, top), xlabel="rows",
         ylabel="distance",
         title=f"{counted(len(chosen.clusters), 'cluster')} chosen from {len(tree.parents):,}",
     )  # fmt: skip
     shades = {"chosen": PALETTE[0], "inside one": pale(PALETTE[0]), "passed over": GREY}
-    handles = [Patch(color=colour, label=words) for words, colour in shades.items()]
+    handles: list[Artist] = [Patch(color=colour, label=words) for words, colour in shades.items()]
     if bottom < (epsilon := found.rule.epsilon) < top:
-        handles.append(ax.axhline(epsilon, label=f"epsilon = {epsilon:.4g}", **MARK))  # type: ignore[arg-type]
-    keep_clear(ax, key_above(ax, handles))
+        handles.append(ax.axhline(epsilon, label=f"epsilon = {epsilon:.4g}", **MARK))
+    keep_clear(ax, key_above(ax, handles, entry_width=70))
     return ax
 
 
-def _middles(tree: Condensed, drawn: Array) -> Array:
-    """Lay each cluster's children side by side, sharing out the width that it had at birth."""
-    below, count = drawn[1:], len(tree.parents)
-    held = np.bincount(tree.parents[below], tree.sizes[below], count)
-    widths, lefts, used = tree.sizes.copy(), np.zeros(count), np.zeros(count)
-    for child, parent in zip(below, tree.parents[below], strict=True):
-        widths[child] *= widths[parent] / held[parent]
-        lefts[child] = lefts[parent] + used[parent]
+def _lay_out(tree: Condensed, drawn: Array) -> tuple[Array, float]:
+    """Return the middle of each cluster, with its children side by side beneath, and the whole width."""
+    count, parents = len(tree.parents), tree.parents
+    widths, held = tree.sizes + GAPS * tree.sizes[ROOT] / len(drawn), np.zeros(count)
+    for child in drawn[:0:-1]:
+        held[parents[child]] += widths[child]
+        widths[parents[child]] = max(widths[parents[child]], held[parents[child]])
+    middles, used = np.full(count, widths[ROOT] / 2), np.zeros(count)
+    for child, parent in zip(drawn[1:], parents[drawn[1:]], strict=True):
+        middles[child] = middles[parent] - held[parent] / 2 + used[parent] + widths[child] / 2
         used[parent] += widths[child]
-    return lefts + widths / 2
+    return middles, float(widths[ROOT])
 
 
 def _outline(

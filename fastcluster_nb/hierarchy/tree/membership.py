@@ -121,6 +121,8 @@ class Memberships:
     def __init__(
         self, space: Space, exemplars: list[Array], tree: Condensed, chosen: Chosen
     ) -> None:
+        is_first = Index(space).copies(ALONE)[1] == 0  # equal rows are exemplars together
+        exemplars = [rows[is_first[rows] | (rows == rows[0])] for rows in exemplars]
         self._space, self._exemplars, self._tree = space, exemplars, tree
         shown = chosen.labels == NONE
         shown[chosen.clusters] = True
