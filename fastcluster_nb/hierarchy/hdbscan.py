@@ -1,6 +1,6 @@
 """`HDBSCAN`."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..geometry.search.index import Index
 from ..geometry.spaces.space import Space
-from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer
+from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer, Kept
 from ..inputs.metrics import METRIC, Metric, check_precomputed
 from ..inputs.sklearn_private import Hidden, Interval, StrOptions, fit_context, validate_params
 from ..inputs.validation import (
@@ -31,6 +31,7 @@ from .spanning.reachability import reachability
 from .tree import from_graph, scores
 from .tree.condensed import ROUNDING
 from .tree.hierarchy import Hierarchy
+from .tree.membership import Memberships, Predictor
 from .tree.stability import Rule
 
 #: The labels of noise, and of rows that hold an infinity or a NaN.
@@ -245,11 +246,8 @@ class HDBSCAN(Clusterer):
             metric.embed(rows, team), weights, min_samples, float(self.alpha), max_distance, team
         )
         self._kept, self._weights, self._cores = kept, weights, cores if weights.size else ALL_ONES
-        self._min_samples, self._metric_params, self._rule = (
-            min_samples,
-            metric.params,
-            self._choice(),
-        )
+        self._min_samples, self._metric_params = min_samples, metric.params
+        self._rule = self._choice()
         self._rows: Any = None if self.metric == "precomputed" else self._own(rows, X)
         self._hierarchy = found = self._condensed(team)
 
@@ -306,14 +304,16 @@ class HDBSCAN(Clusterer):
         """
         if X is None:
             team = team_for(self.n_jobs, self.verbose)
-            shares = self._hierarchy.memberships(self._space(team), None, team)
+            space = self._space(team)
+            shares = self._memberships(team).of(space, np.arange(space.count), None, team)
             return _among_all(shares, self._kept, 0)
         require_dense(X, "predict_proba")
         X, marks, team = self._check_new(X)
         finite, shares = marks == NOISE, np.empty((0, len(self._hierarchy.chosen.clusters)))
         if finite.any():
             queries = self._embed(X if finite.all() else X[finite], team)
-            shares = self._hierarchy.memberships(self._space(team), queries, team)
+            neighbours, heights = self._predictor(team).attach(queries, team)
+            shares = self._memberships(team).of(queries, neighbours, heights, team)
         return _among_all(shares, finite, 0)
 
     @validate_params(
@@ -467,7 +467,7 @@ class HDBSCAN(Clusterer):
 
     def _condensed(self, team: Team) -> Hierarchy:
         weights, cores = read_only(self._weights), read_only(self._cores)
-        return Hierarchy(self._tree, weights, cores, self._min_samples, Rule(*self._rule), team)
+        return Hierarchy(self._tree, weights, cores, Rule(*self._rule), team)
 
     def _check_new(self, X: Any) -> tuple[Any, Array, Team]:
         self._stored("_rows")
@@ -475,15 +475,33 @@ class HDBSCAN(Clusterer):
         return X, _marks(X), team_for(self.n_jobs, self.verbose)
 
     def _space(self, team: Team) -> Space:
-        metric = Metric(self.metric, None, self._metric_params)
-        return self._hierarchy.space(partial(metric.embed, self._rows, team))
+        """This and the next two are kept in the hierarchy, and so go with it at a refit."""
+        return Kept.of(self._hierarchy, "space").get(lambda: self._metric().embed(self._rows, team))
+
+    def _predictor(self, team: Team) -> Predictor:
+        found, weights = self._hierarchy, read_only(self._weights)
+        return Kept.of(found, "predictor").get(
+            lambda: Predictor(
+                self._space(team), weights, self._min_samples, found.tree, found.chosen, team
+            )
+        )
+
+    def _memberships(self, team: Team) -> Memberships:
+        found = self._hierarchy
+        return Kept.of(found, "memberships").get(
+            lambda: Memberships(self._space(team), found.exemplars, found.tree, found.chosen)
+        )
+
+    def _metric(self) -> Metric:
+        return Metric(self.metric, None, self._metric_params)
 
     def _embed(self, X: Any, team: Team) -> Space:
-        metric = Metric(self.metric, None, self._metric_params)
-        return metric.embed(check_matrix(X, team, reset=False), team, like=self._space(team))
+        return self._metric().embed(
+            check_matrix(X, team, reset=False), team, like=self._space(team)
+        )
 
     def _label(self, X: Any, team: Team) -> tuple[Array, Array]:
-        return self._hierarchy.predictor(self._space(team), team).label(self._embed(X, team), team)
+        return self._predictor(team).label(self._embed(X, team), team)
 
     def _store_centres(self, metric: Metric, team: Team) -> None:
         X, groups = self._rows, scores.members(self._hierarchy.labels)
