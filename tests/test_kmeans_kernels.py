@@ -40,6 +40,8 @@ WAYS = [
     ("int16", 21),
     ("int8", 50),
     ("sparse", 5),
+    ("direct", 3),
+    ("direct", 29),
 ]
 
 
@@ -53,15 +55,18 @@ def backend_by(monkeypatch):
         route = Route.QUANTISED if way.startswith("int") else Route[way.upper()]
         for choice in "assignment_route", "seeding_route":
             monkeypatch.setattr(plan, choice, lambda *args: route)
-        monkeypatch.setattr(plan, "leaf_size", lambda *args: 32)
+        monkeypatch.setattr(plan, "LEAF_SIZE", 32)
         return InMemory(rows, weights, plan.BYTE_CENTRES if way == "int8" else 1, 2, TEAM)
 
     return build
 
 
-@pytest.mark.parametrize("way, width", [*WAYS, ("direct", 3), ("direct", 29)])
+@pytest.mark.parametrize(
+    "way, width, clusters",
+    [(*way, clusters) for way in WAYS for clusters in (1, 3, 6, 261)]
+    + [("hamerly", width, 2) for width in (3, 32, 43)],
+)
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("clusters", [1, 3, 6, 261])
 def test_labels_follow_the_centres_wherever_they_go(backend_by, way, width, kind, clusters):
     rng, X = np.random.default_rng(clusters), sample(kind, 601, width)
     centres = X[rng.integers(len(X), size=clusters)]

@@ -40,9 +40,10 @@ def stable_order(values: Array, team: Team) -> Array:
     return order.take(take_rows(values, order, team).argsort(stable=True))
 
 
-def take_rows(array: Array, rows: Array, team: Team) -> Array:
-    """`array[rows]`, for rows that are known to exist."""
-    taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
+def take_rows(array: Array, rows: Array, team: Team, room: Array | None = None) -> Array:
+    """`array[rows]`, for rows that are known to exist; at the start of `room`, if given."""
+    shape = len(rows), *array.shape[1:]
+    taken = np.empty(shape, array.dtype) if room is None else room[: len(rows)]
 
     def copy(first: int, last: int) -> None:
         array.take(rows[first:last], axis=0, out=taken[first:last], mode="clip")  # "raise" buffers

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...runtime.arrays import Array, ceil_div, round_up
 from ...runtime.jit import kernel
-from ...runtime.simd.access import load, prefetch, store
+from ...runtime.simd.access import element_bytes, load, prefetch, store
 from ...runtime.simd.operations import splat
 from ...runtime.threads import Team
 from .chunks import Chunk, Chunks
@@ -94,6 +94,7 @@ def _merged(counts: Array, tables: Array) -> Moments:
 @kernel
 def _measure(first: int, last: int, X: DenseRows, step: int, tables: Array) -> None:
     count, width = X.values.shape
+    ahead = max(IN_FLIGHT, BATCH * width * element_bytes(X.values))  # at least the next batch
     for block in range(first, last):
         table, stop = tables[block], min(count, (block + 1) * step)
         for start in range(block * step, stop, BATCH):
@@ -101,7 +102,7 @@ def _measure(first: int, last: int, X: DenseRows, step: int, tables: Array) -> N
                 origin = lows = highs = coordinates(X, block * step, column)
                 sums = squares = splat(0, np.float64, STRIDE)
                 for row in range(start, min(stop, start + BATCH)):
-                    prefetch(X.values, (row, column), IN_FLIGHT)
+                    prefetch(X.values, (row, column), ahead)
                     values = coordinates(X, row, column)
                     sums += values - origin
                     squares += (values - origin) * (values - origin)

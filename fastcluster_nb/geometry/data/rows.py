@@ -84,11 +84,11 @@ def dense_rows(values: Array) -> DenseRows:
     )
 
 
-def subset(X: Rows, rows: Array, team: Team) -> Any:
-    """Copy some rows out, in the form that they have."""
+def subset(X: Rows, rows: Array, team: Team, room: Array | None = None) -> Any:
+    """Copy some rows out, in the form that they have. Dense ones go into `room`, if given."""
     if isinstance(X, DenseRows):
         return DenseRows(
-            read_only(take_rows(X.values, rows, team)),
+            read_only(take_rows(X.values, rows, team, room)),
             read_only(X.scales[rows]) if X.scales.size else X.scales,
         )
     sizes = X.starts[rows + 1] - X.starts[rows]

@@ -11,7 +11,7 @@ from ...geometry.data.chunks import Chunk, Chunks
 from ...geometry.data.rows import Rows
 from ...runtime.arrays import Array
 from ...runtime.threads import Team
-from ..seed.chunked import ChunkedSeeder
+from ..seed.direct import DirectSeeder
 from ..seed.potential import Seeder
 from .backend import Backend, Partition, Restarts, Step
 from .clustering import Assignment, Clustering
@@ -43,7 +43,7 @@ class Chunked(Backend):
         return _ChunkedPartition(self.X, Run(uuid.uuid4(), spherical, self._passes), self.team)
 
     def seeder(self, trials: int) -> Seeder:
-        return ChunkedSeeder(self.X)
+        return DirectSeeder(self.X, self.weights, trials, self.team)
 
     def around(self, centres: Array, iterations: int = 0) -> Clustering:
         return Clustering(

@@ -12,9 +12,11 @@ from ...geometry.search.kdtree import KDTree, build_tree
 from ...runtime.arrays import ALL_ONES, Array
 from ...runtime.threads import Team
 from ..assign.direct import DirectAssigner
+from ..assign.hamerly import HamerlyAssigner
 from ..assign.quantised import QuantisedAssigner
 from ..assign.sparse import SparseAssigner
 from ..assign.tree import TreeAssigner
+from ..seed.direct import DirectSeeder
 from ..seed.potential import Seeder
 from ..seed.quantised import QuantisedSeeder
 from ..seed.sparse import SparseSeeder
@@ -35,7 +37,7 @@ class InMemory(Backend):
 
     @cached_property
     def _tree(self) -> KDTree:
-        return build_tree(self.X, plan.leaf_size(self.X, self._work), self.team)
+        return build_tree(self.X, plan.LEAF_SIZE, self.team)
 
     @cached_property
     def _quantised(self) -> Quantised:
@@ -48,6 +50,8 @@ class InMemory(Backend):
                 return SparseAssigner(self.X, self.team)
             case Route.DIRECT:
                 return DirectAssigner(self.X, self.team)
+            case Route.HAMERLY:
+                return HamerlyAssigner(self.X, centres, self.team)
             case Route.TREE:
                 return TreeAssigner(self._tree, len(centres), self.team)
         once = self._work.passes == 1
@@ -57,6 +61,8 @@ class InMemory(Backend):
         match plan.seeding_route(self.X, self._work):
             case Route.SPARSE:
                 return SparseSeeder(self.X, self.weights, trials, self.team)
+            case Route.DIRECT:
+                return DirectSeeder(self.X, self.weights, trials, self.team)
             case Route.TREE:
                 return TreeSeeder(self.X, self._tree, self.weights, trials, self.team)
         return QuantisedSeeder(self.X, self._quantised, self.weights, trials, self.team)

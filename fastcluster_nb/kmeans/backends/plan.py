@@ -4,9 +4,6 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ...geometry.data.rows import DenseRows, Rows, SparseRows
-from ...geometry.distance.exact import NARROW
-from ...geometry.search.kdtree import RUN
-from ...runtime.arrays import round_up
 from ..assign.direct import direct_ns
 
 #: Points in a leaf: large, since a leaf is measured with whole vectors and costs little.
@@ -17,7 +14,10 @@ TREE_WIDTH = 4
 TREE_PAIRS = 400
 #: With fewer centres, int8 saves less on them than its rechecks of the rows cost.
 BYTE_CENTRES = 64
-#: Up to this many values, quantising costs more than it saves.
+#: So few centres are seeded sooner than the rows are quantised. Unless rows are wide, one tile
+#: measures them all sooner than bounds would spare them.
+FEW_CENTRES, WIDE = 4, 32
+#: Up to this many values, setting anything up costs more than it saves.
 FEW_VALUES = 65_536
 #: A pass over quantised rows spends about this on each whatever the centres, even after pruning.
 QUANTISED_ROW_NS = 4
@@ -32,9 +32,10 @@ SLAB_VALUES = 2**22
 
 
 class Route(Enum):
-    """Each names a file of `assign/`, and all but `DIRECT` one of `seed/`."""
+    """Each names a file of `assign/`, and all but `HAMERLY` one of `seed/`."""
 
     DIRECT = auto()
+    HAMERLY = auto()
     TREE = auto()
     QUANTISED = auto()
     SPARSE = auto()
@@ -54,20 +55,22 @@ class Workload(NamedTuple):
 def seeding_route(X: Rows, work: Workload) -> Route:
     if isinstance(X, SparseRows):
         return Route.SPARSE
-    small = X.shape[1] <= NARROW and X.size <= FEW_VALUES
-    return Route.TREE if small or _boxes_pay(X, work) else Route.QUANTISED
+    if _boxes_pay(X, work):
+        return Route.TREE
+    few = work.clusters <= FEW_CENTRES or X.size <= FEW_VALUES
+    return Route.DIRECT if few else Route.QUANTISED
 
 
 def assignment_route(X: Rows, work: Workload, clusters: int) -> Route:
-    """Unless the rows need nothing built, use what seeding builds."""
-    if isinstance(X, DenseRows) and not _boxes_pay(X, work) and _direct_pays(X, work, clusters):
+    if isinstance(X, SparseRows):
+        return Route.SPARSE
+    if _boxes_pay(X, work):
+        return Route.TREE
+    if X.shape[1] < WIDE and clusters <= FEW_CENTRES:
         return Route.DIRECT
-    return seeding_route(X, work)
-
-
-def leaf_size(X: DenseRows, work: Workload) -> int:
-    """Where boxes do not pay, the tree is one leaf: a copy of the rows by column."""
-    return LEAF_SIZE if _boxes_pay(X, work) else round_up(X.shape[0], RUN)
+    if clusters == 2:
+        return Route.HAMERLY
+    return Route.DIRECT if _direct_pays(X, work, clusters) else Route.QUANTISED
 
 
 def slab_rows(width: int, clusters: int) -> int:

@@ -41,7 +41,8 @@ from .clustering import row_hash
 
 #: Rows that are searched for moves before the moves are applied.
 BATCH = 4096
-MOST_PARTS = 16
+#: A part has two batches, or this many values.
+MOST_PARTS, PART_VALUES = 16, 2**18
 #: A part holds at least this many values for each value of its sums, which bounds their memory.
 VALUES_PER_SUM = 48
 #: A sum that shrinks to this share of its peak has used up its second precision, and is redone.
@@ -82,7 +83,8 @@ class ClusterSums:
     def __init__(self, X: Rows, weights: Array, clusters: int, spherical: bool, team: Team) -> None:
         self._X, self._weights, self._spherical, self._team = X, weights, spherical, team
         count, width = X.shape
-        parts = min(MOST_PARTS, X.size // (VALUES_PER_SUM * clusters * width), count // (2 * BATCH))
+        worth = max(count // (2 * BATCH), X.size // PART_VALUES)
+        parts = min(MOST_PARTS, X.size // (VALUES_PER_SUM * clusters * width), worth)
         parts = 1 << max(parts.bit_length() - 1, 0)  # a power of two shares out evenly
         self._ledger = Ledger(
             np.empty(count, np.int32),

@@ -54,6 +54,7 @@ def bisect(
     and the first split has one too.
     """
     order, spare = np.arange(X.shape[0]), np.empty(X.shape[0], np.intp)
+    room = np.empty_like(X.values)  # for every part in turn, since fresh memory is slow to touch
     splits: list[Split] = []
     passes = lloyd.usual_passes
     sse = mean_variance(X, team) * math.prod(X.shape) if recentre else 0.0
@@ -64,7 +65,7 @@ def bisect(
         while queue and len(splits) < clusters - 1:
             _, first, last, sse = heapq.heappop(queue)
             rows = order[first:last]
-            part = X if len(rows) == len(order) else subset(X, rows, team)
+            part = X if len(rows) == len(order) else subset(X, rows, team, room)
             shares = read_only(weights[rows]) if weights.size else weights
             backend = InMemory(part, shares, 2, runs * passes, team)
             found = lloyd.best_of(runs, backend, partial(start, backend, rows), random)
