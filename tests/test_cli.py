@@ -63,6 +63,16 @@ def test_manual(example):
         assert run(shlex.split(line, comments=True)[1:]) == 0
 
 
+def test_the_worked_example(capsys):
+    page = (ROOT / "docs/recipe.md").read_text("utf-8")
+    blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
+    exec(blocks[0][1], {})
+    for (_, command), (_, shown) in zip(blocks[1::2], blocks[2::2], strict=True):
+        assert run(shlex.split(command)[1:]) == 0
+        printed = capsys.readouterr().out.splitlines()
+        assert set(shown.splitlines()) - {"..."} <= set(printed)
+
+
 def test_the_manual_shows_the_real_report(capsys):
     run(["kmeans", "customers.csv", "-o", "labelled.csv"])
     assert capsys.readouterr().out.partition("Wrote")[0].strip() in MANUAL
@@ -273,12 +283,18 @@ def test_without_the_extra(capsys, monkeypatch):
     assert "fastcluster-nb[cli]" in failure(capsys, "--help")
 
 
-def test_progress_on_a_terminal(monkeypatch):
+@pytest.mark.parametrize(
+    "command", ["kmeans", "mixture", "medoids", "dbscan", "hdbscan", "tree", "graph"]
+)
+def test_progress_on_a_terminal(command, monkeypatch):
     terminal = io.StringIO()
     terminal.isatty = lambda: True
     monkeypatch.setattr(sys, "stderr", terminal)
-    assert run(["kmeans", "customers.csv"]) == 0
-    assert "Clustering" in terminal.getvalue()
+    assert run([command, "customers.csv", "-o", "out.csv"]) == 0
+    steps = re.split(r"(?:Clustering|Describing) \(step", terminal.getvalue())
+    assert "Reading: " in steps[0]
+    assert "%|" in "".join(steps[1:-1]), "the method shows no bar of its own"
+    assert "Writing: " in steps[-1]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="pipes and signals")

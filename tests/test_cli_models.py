@@ -156,7 +156,35 @@ def test_a_mixture_chooses_k_by_bic(capsys):
     assert adjusted_rand_score(labels(), np.arange(400) % 2) == 1
 
 
-FITS = ["kmeans", "kmeans -k 3 --metric cosine", "mixture -k 3", "dbscan --eps 1", "graph -k 3"]
+def test_medoids_are_rows_of_the_file(table, capsys):
+    options = (
+        "--metric",
+        "gower",
+        "--exclude",
+        "branch",
+        "--max-k",
+        4,
+        "-o",
+        "out.csv",
+        "--plot",
+        "out.png",
+    )
+    found = report(capsys, "medoids", table, "--categories", *options)
+    assert found["parameters"]["k"] == 3
+    for cluster in found["clusters"]:
+        (row,) = cluster["typical_rows"]
+        assert (labels()[row - 1], cluster["example"]) == (cluster["cluster"], TABLE.name[row - 1])
+
+
+FITS = [
+    "kmeans",
+    "kmeans -k 3 --metric cosine",
+    "mixture -k 3",
+    "dbscan --eps 1",
+    "graph -k 3",
+    "hdbscan --min-cluster-size 30",
+    "medoids -k 3",
+]
 
 
 @pytest.mark.parametrize("options", [(), MIXED], ids=["numbers", "mixed"])

@@ -153,6 +153,22 @@ def kmeans(k: int | None, max_k: int, **shared: Any) -> None:
 @K
 @MAX_K
 @click.option(
+    "--method",
+    type=click.Choice(["fasterpam", "clara"]),
+    default="fasterpam",
+    help="fasterpam takes quadratic time. clara searches samples, for more than 100,000 rows.",
+)
+@SAVE
+@shared_options(METRICS)
+def medoids(k: int | None, max_k: int, method: str, **shared: Any) -> None:
+    """Clusters about real rows, under any metric."""
+    _cluster("medoids", shared, k=k, max_k=max_k, method=method)
+
+
+@commands.command()
+@K
+@MAX_K
+@click.option(
     "--covariance", type=click.Choice(COVARIANCES), default="full", help="The shapes allowed."
 )
 @SAVE
@@ -191,6 +207,7 @@ def dbscan(eps: float | None, min_samples: int, **shared: Any) -> None:
     metavar="N",
     help="The neighbours that give a row's density. [default: the least cluster size]",
 )
+@SAVE
 @shared_options(METRICS)
 def hdbscan(min_cluster_size: int, min_samples: int | None, **shared: Any) -> None:
     """Clusters of any shape and density, with noise."""

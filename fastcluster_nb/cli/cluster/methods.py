@@ -49,13 +49,14 @@ class Result:
     tree: Array | None = None
 
 
-def _running(request: Request) -> dict[str, Any]:
+def running(request: Request) -> dict[str, Any]:
+    """Return the arguments that every long job takes."""
     return {"n_jobs": request.threads, "verbose": int(on_terminal())}
 
 
 def kmeans(space: Space, request: Request, k: int | None, max_k: int) -> Result:
     X, by_direction = space.points, space.metric == "cosine"
-    common = {"random_state": request.seed, **_running(request)}
+    common = {"random_state": request.seed, **running(request)}
 
     def fit(k: int) -> Any:
         return fc.KMeans(k, metric=space.metric, refine=True, **common).fit(X)
@@ -89,7 +90,7 @@ def _at_edge(k: int) -> str:
 def mixture(space: Space, request: Request, k: int | None, max_k: int, covariance: str) -> Result:
     X = space.points
     _require_rows(X, max(k or 2, 2), f"-k {k}" if k else "A mixture")
-    common = {"n_init": MIXTURE_STARTS, "random_state": request.seed, **_running(request)}
+    common = {"n_init": MIXTURE_STARTS, "random_state": request.seed, **running(request)}
     tried = [k] if k else range(1, min(max_k, len(X) - 1) + 1)
     models = {
         each: fc.GaussianMixture(each, covariance_type=covariance, **common).fit(X)
@@ -99,9 +100,7 @@ def mixture(space: Space, request: Request, k: int | None, max_k: int, covarianc
     best = min(tried, key=scores.by_k.__getitem__)
     parameters = {"k": best, "covariance": covariance}
     result = Result(models[best].predict(X), models[best], parameters, has_centres=True)
-    if k:
-        return result
-    return replace(result, chosen=["k"], notes=[_at_edge(best)] * (best == max_k), scores=scores)
+    return result if k else _chosen(result, scores, max_k)
 
 
 def graph(
@@ -120,7 +119,7 @@ def graph(
         metric=space.metric,
         recall=recall,
         random_state=request.seed,
-        **_running(request),
+        **running(request),
     ).fit(space.points)
     parameters = {"k": k} if k else {"resolution": float(model.resolution_)}
     chosen = [] if k or resolution else ["resolution"]
@@ -131,7 +130,7 @@ def graph(
 
 def dbscan(space: Space, request: Request, eps: float | None, min_samples: int) -> Result:
     X = space.points
-    common: dict[str, Any] = {"metric": space.metric, "n_jobs": request.threads}
+    common: dict[str, Any] = {"metric": space.metric, **running(request)}
     _require_rows(X, min_samples, f"--min-samples {min_samples}")
     radius = eps or fc.suggest_eps(X, min_samples, **common)
     model = fc.DBSCAN(radius, min_samples=min_samples, **common).fit(X)
@@ -146,7 +145,7 @@ def hdbscan(
     option = "--min-samples" if min_samples else "--min-cluster-size"
     min_samples = min_samples or min_cluster_size
     _require_rows(space.points, min_samples, f"{option} {min_samples}")
-    model = fc.HDBSCAN(min_cluster_size, min_samples, metric=space.metric, n_jobs=request.threads)
+    model = fc.HDBSCAN(min_cluster_size, min_samples, metric=space.metric, **running(request))
     parameters = {"min_cluster_size": min_cluster_size, "min_samples": min_samples}
     return Result(model.fit(space.points).labels_, model, parameters)
 
@@ -159,21 +158,52 @@ def tree(
             f"--method {method} is Euclidean; for {space.metric}, try --method average."
         )
     _require_rows(space.points, max(k or 2, 2), f"-k {k}" if k else "A tree")
-    Z = fc.linkage(space.points, method, space.metric, n_jobs=request.threads)
+    Z = fc.linkage(space.points, method, space.metric, **running(request))
     if height is not None:
-        return Result(
-            fc.cut_tree(Z, height=height), None, {"linkage": method, "height": height}, tree=Z
+        labels = fc.cut_tree(Z, height=height)
+        return Result(labels, None, {"linkage": method, "height": height}, tree=Z)
+
+    def cut(k: int) -> Result:
+        return Result(fc.cut_tree(Z, k), None, {"linkage": method, "k": k}, tree=Z)
+
+    return cut(k) if k else _best_silhouette(cut, space, request, max_k)
+
+
+def medoids(space: Space, request: Request, k: int | None, max_k: int, method: str) -> Result:
+    _require_rows(space.points, k or 1, f"-k {k}")
+
+    def fit(k: int) -> Result:
+        model = fc.KMedoids(
+            k, metric=space.metric, method=method, random_state=request.seed, **running(request)
         )
-    chosen = ["k"] if k is None else []
-    k = k or max(
-        _k_values(space.points, max_k),
-        key=lambda k: silhouette(space, fc.cut_tree(Z, k), request) or -1,
-    )
-    return Result(fc.cut_tree(Z, k), None, {"linkage": method, "k": k}, chosen, tree=Z)
+        typical = list(model.fit(space.points).medoid_indices_[:, None])
+        return Result(model.labels_, model, {"k": k, "search": method}, typical=typical)
+
+    return fit(k) if k else _best_silhouette(fit, space, request, max_k)
+
+
+def _best_silhouette(
+    fit: Callable[[int], Result], space: Space, request: Request, max_k: int
+) -> Result:
+    scores = Scores("silhouette", {})
+
+    def score(result: Result) -> float:
+        found = scores.by_k[result.parameters["k"]] = (
+            silhouette(space, result.labels, request) or -1
+        )
+        return found
+
+    best = max(map(fit, _k_values(space.points, max_k)), key=score)
+    return _chosen(best, scores, max_k)
+
+
+def _chosen(result: Result, scores: Scores, max_k: int) -> Result:
+    at_edge = result.parameters["k"] == max_k
+    return replace(result, chosen=["k"], notes=[_at_edge(max_k)] * at_edge, scores=scores)
 
 
 METHODS: dict[str, Callable[..., Result]] = {
-    method.__name__: method for method in (kmeans, mixture, dbscan, hdbscan, tree, graph)
+    method.__name__: method for method in (kmeans, medoids, mixture, dbscan, hdbscan, tree, graph)
 }
 BY_DENSITY, FOR_VECTORS = ("dbscan", "hdbscan"), ("graph",)
 
@@ -205,7 +235,7 @@ def silhouette(space: Space, labels: Array, request: Request) -> float | None:
     if not rows.size:
         return None
     points = space.points[rows]
-    return fc.silhouette_score(points, labels[rows], metric=space.metric, n_jobs=request.threads)
+    return fc.silhouette_score(points, labels[rows], metric=space.metric, **running(request))
 
 
 def _k_values(X: Array, max_k: int) -> range:

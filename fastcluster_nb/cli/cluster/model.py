@@ -1,6 +1,6 @@
 """What `--save` keeps: a pipeline, and the recipe by which a file's columns reach it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,32 +13,13 @@ from ...runtime.arrays import Array
 from ..blocks import sample_rows
 from ..request import Request
 from ..select.columns import Kind, in_use
+from ..select.recipe import Recipe
 from ..select.selection import Selection
-from .places import Place
 from .space import Space, arrange, as_table
 
 #: The entry of a file's settings that holds the recipe.
 COMMAND = "command"
 SAMPLED_ROWS = 10_000
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The columns that a model needs, by name, and how they were read. Saved models hold these fields.
-
-    A model without any names takes all the numbers that a file has, in order.
-    """
-
-    numbers: list[str] = field(default_factory=list)
-    levels: dict[str, list[Any]] = field(default_factory=dict)
-    times: list[str] = field(default_factory=list)
-    vectors: str | None = None
-    places: list[Place] = field(default_factory=list)
-    metric: str = "euclidean"
-    impute: bool = False
-    markers: dict[str, list[str]] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
-    keep: tuple[float, ...] = ()
 
 
 def save_model(
@@ -67,7 +48,16 @@ def save_model(
         },
         keep=request.keep,
     )
-    save(Pipeline([*steps, ("cluster", estimator)]), path, settings={COMMAND: asdict(recipe)})
+    steps.append(("cluster", estimator))
+    for _, step in steps:
+        _run_quietly(step, None)
+    save(Pipeline(steps), path, settings={COMMAND: asdict(recipe)})
+
+
+def _run_quietly(step: Any, threads: int | None) -> None:
+    """How one run used its terminal and its cores is no part of the model."""
+    settings = {"n_jobs": threads, "verbose": 0}
+    step.set_params(**{name: settings[name] for name in settings.keys() & step.get_params().keys()})
 
 
 class Model:
@@ -81,10 +71,7 @@ class Model:
                 f"{path} holds a {type(self.steps[-1]).__name__}, which cannot label new rows."
             )
         for step in self.steps:
-            quiet = {"n_jobs": threads, "verbose": 0}
-            step.set_params(
-                **{name: quiet[name] for name in quiet.keys() & step.get_params().keys()}
-            )
+            _run_quietly(step, threads)
         try:
             own = isinstance(settings, dict) and COMMAND in settings
             self.recipe = Recipe(**settings[COMMAND]) if own else _recipe_of(self.steps[0])

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from ... import dbscan_sweep, plot
 from ...runtime.arrays import Array
-from ..cluster.methods import Result, Scores, is_sampled, scored_rows
+from ..cluster.methods import Result, Scores, is_sampled, running, scored_rows
 from ..cluster.space import Space
 from ..request import Request
 from ..select.selection import Selection
@@ -90,14 +90,11 @@ def _evidence(selection: Selection, space: Space, result: Result, request: Reque
     if "eps" not in settings:
         return []
     eps = settings["eps"]
-    search = {
-        "min_samples": settings["min_samples"],
-        "metric": space.metric,
-        "n_jobs": request.threads,
-    }
+    search = {"min_samples": settings["min_samples"], "metric": space.metric}
+    sweep = dbscan_sweep(space.points, eps * SWEEP, **search, **running(request))
     return [
-        partial(plot.k_distances, space.points, eps=eps, **search),
-        partial(plot.sweep, dbscan_sweep(space.points, eps * SWEEP, **search), eps=eps),
+        partial(plot.k_distances, space.points, eps=eps, n_jobs=request.threads, **search),
+        partial(plot.sweep, sweep, eps=eps),
     ]
 
 

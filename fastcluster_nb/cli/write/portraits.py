@@ -26,13 +26,17 @@ def portraits(
     source: Source, selection: Selection, space: Space, result: Result, request: Request
 ) -> list[Portrait]:
     if selection.is_embedding:  # whose means tell nothing
-        labels, sizes = np.unique(result.labels, return_counts=True)
-        clusters = size_portraits(dict(zip(labels.tolist(), sizes.tolist(), strict=True)))
+        clusters = size_portraits(sizes_of(result.labels))
     else:
         clusters = _described(selection, space, result.labels, request)
     if result.typical is not None:
         _add_typical(clusters, result.typical, source, selection)
     return clusters
+
+
+def sizes_of(labels: Array) -> dict[int, int]:
+    names, sizes = np.unique(labels, return_counts=True)
+    return dict(zip(names.tolist(), sizes.tolist(), strict=True))
 
 
 def size_portraits(sizes: dict[int, int]) -> list[Portrait]:

@@ -88,7 +88,8 @@ def row_report(clustered: int, skipped: Tally) -> Report:
 
 def _suggestions(selection: Selection, skipped: Tally, request: Request) -> list[str]:
     notes = []
-    if words := [each.name for each in selection.columns if each.left_out and each.has_few_levels]:
+    words = [each.name for each in selection.columns if each.left_out and each.has_few_levels]
+    if words and not request.categories:
         notes.append(f"--categories would use {listed(words)}.")
     with_gaps = skipped[Fate.GAPS].count if Fate.GAPS in skipped else 0
     if not (request.impute or selection.of_vectors) and with_gaps >= MANY_SKIPPED * len(
