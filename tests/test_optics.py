@@ -11,7 +11,7 @@ from sklearn.neighbors import kneighbors_graph
 
 import fastcluster_nb as fc
 from fastcluster_nb.density import optics
-from fastcluster_nb.density.engine.optics import in_blocks, plan
+from fastcluster_nb.density.engine.optics import in_sweep, plan
 
 from .samples import KINDS, sample
 
@@ -41,13 +41,12 @@ def assert_walk(model, expected):
     assert_allclose(model.reachability_, reach, 1e-10, 1e-12)
 
 
-@pytest.fixture(params=["tree", "lists", "blocks"])
+@pytest.fixture(params=["tree", "lists", "sweeps"])
 def route(request, monkeypatch):
     if request.param != "tree":
         monkeypatch.setattr(plan, "_tree", lambda *args: None)
-        monkeypatch.setattr(in_blocks, "BLOCK_DISTANCES", 1)
-        monkeypatch.setattr(in_blocks, "LONGEST_PIECE_NS", 100_000)
-    if request.param == "blocks":
+        monkeypatch.setattr(in_sweep, "LONGEST_PIECE_NS", 100_000)
+    if request.param == "sweeps":
         monkeypatch.setattr(plan, "MOST_NEIGHBOURS", 0)
 
 

@@ -26,7 +26,8 @@ class Frontier(NamedTuple):
 
     A ticket holds a row above its position, so that the first row wins a tie. Each `RUN` positions
     enter their least reach and its ticket in a tournament, whose winner is at index 1 of `least`
-    and `winners`. Step s finished position `path[s]`, at a reach of `heights[s]`.
+    and `winners`. Step s finished position `path[s]`, at a reach of `heights[s]`, and `steps`
+    is the inverse of `path`.
     """
 
     reach: Array
@@ -36,6 +37,7 @@ class Frontier(NamedTuple):
     winners: Array
     path: Array
     heights: Array
+    steps: Array
 
 
 def new_frontier(rows: Array, limit: float) -> Frontier:
@@ -46,7 +48,8 @@ def new_frontier(rows: Array, limit: float) -> Frontier:
     tickets, places = aligned_empty((padded,), np.int64), 2 * ceil_div(count, RUN)
     tickets[:count] = rows << 32 | np.arange(count)
     tournament = np.full(places, np.inf), np.full(places, _NO_TICKET)
-    frontier = Frontier(reach, sources, tickets, *tournament, np.empty(count, int), np.empty(count))
+    record = np.empty(count, np.int64), np.empty(count), np.zeros(padded, np.int32)
+    frontier = Frontier(reach, sources, tickets, *tournament, *record)
     enter_all(frontier)
     return frontier
 
@@ -84,6 +87,6 @@ def finish_next(frontier: Frontier, step: int) -> int:
     """Finish the position of least reach, and return it."""
     position = frontier.winners[1] & 0xFFFFFFFF
     frontier.path[step], frontier.heights[step] = position, frontier.least[1]
-    frontier.reach[u64(position)] = np.nan
+    frontier.reach[u64(position)], frontier.steps[u64(position)] = np.nan, step
     enter_run(frontier, position & -RUN)
     return int(position)

@@ -24,7 +24,7 @@ MARGIN = 1.6
 
 
 class Offers(NamedTuple):
-    """By position: core distances, horizons, and the step that finished each.
+    """By position: core distances and horizons.
 
     By leaf: its node, and its least horizon in the heap `due`. By node, over its unfinished points:
     the greatest reach, and the latest step that a reach came from.
@@ -32,7 +32,6 @@ class Offers(NamedTuple):
 
     cores: Array
     horizons: Array
-    steps: Array
     leaves: Array
     due: Heap
     greatest: Array
@@ -47,9 +46,7 @@ def walk_tree(tree: KDTree, norm: Norm, cores: Array, limit: float, team: Team) 
     due = heap_of(np.full(len(leaves), np.inf), team)
     greatest = np.full(len(tree.starts), frontier.reach[0])
     latest = np.full(len(tree.starts), UNREACHED, np.int32)
-    offers = Offers(
-        ordered, horizons, np.zeros(len(horizons), np.int32), leaves, due, greatest, latest
-    )
+    offers = Offers(ordered, horizons, leaves, due, greatest, latest)
     cost = count * (500 + 10.0 * len(tree.columns) * tree.most_visits())
     args = tree, norm, frontier, offers, MARGIN ** min(norm.p, 2), new_stack()
     with team.stage("Ordering", cost):
@@ -75,7 +72,7 @@ def _walk(
             set_key(due, leaf, _make_offers(tree, norm, frontier, offers, leaf, margin, stack))
         position = finish_next(frontier, step)
         leaf, core = position // RUN, offers.cores[position]
-        offers.steps[position], offers.horizons[position] = step, core
+        offers.horizons[position] = core
         if core < due.keys[due.places[leaf]]:
             set_key(due, leaf, core)
         _summarise(frontier, offers, offers.leaves[leaf], leaf * RUN)
@@ -93,7 +90,7 @@ def _make_offers(
 ) -> float:
     """Move the horizons of a leaf's points beyond the least reach, and return the least of them."""
     base = leaf * RUN
-    cores, steps = load(offers.cores, base, RUN), load(offers.steps, base, RUN)
+    cores, steps = load(offers.cores, base, RUN), load(frontier.steps, base, RUN)
     before = load(offers.horizons, base, RUN)
     active = (before <= frontier.least[1] * margin) & (before < np.inf)
     after, stack[0], height = where(active, np.inf, before), 0, 1
@@ -130,7 +127,7 @@ def _offer_to_leaf(
     while lanes:
         position, lanes = base + lowest_bit(lanes), lanes & (lanes - 1)
         values = max(to_leaf(norm, tree, position, tree, start), offers.cores[u64(position)])
-        step = offers.steps[u64(position)]
+        step = frontier.steps[u64(position)]
         better = beats(values, step, reach, sources)
         reach, sources = where(better, values, reach), where(better, step, sources)
         taken |= bits(better)

@@ -1,23 +1,25 @@
 """Choosing how OPTICS walks. Every route gives the same order."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....geometry.data.rows import SparseRows
+from ....geometry.data.rows import SparseRows, dense_rows
+from ....geometry.search.copies import first_copies
 from ....geometry.search.found import Balls
 from ....geometry.search.index import Index
 from ....geometry.search.kdtree import KDTree
+from ....geometry.search.sweep import BlockSweep
 from ....geometry.spaces.dense import DenseSpace
-from ....geometry.spaces.given import MatrixSpace
+from ....geometry.spaces.given import FormulaSpace, MatrixSpace
 from ....geometry.spaces.space import Space
 from ....runtime.arrays import Array
 from ....runtime.threads import Team
 from .frontier import UNREACHED, Frontier
-from .in_blocks import walk_blocks
+from .in_sweep import Offers, walk_sweep
 from .in_tree import walk_tree
 
-#: Neighbours that are listed beyond `min_samples`, which put blocks off, and the most in all.
+#: Neighbours that are listed beyond `min_samples`, which put sweeps off, and the most in all.
 SPARE_NEIGHBOURS, MOST_NEIGHBOURS = 12, 96
 
 
@@ -39,30 +41,51 @@ def order_rows(space: Space, min_samples: int, max_eps: float, team: Team) -> Or
         frontier = walk_tree(tree, space.norm, cores, limit, team)
         return _by_row(space, frontier, tree.order[frontier.path], cores)
     is_graph = isinstance(space, MatrixSpace) and isinstance(space.distances, SparseRows)
-    lists, cores, horizons = (_stored if is_graph else _nearest)(index, min_samples, limit, team)
-    cores[cores > limit] = np.inf
-    horizons[(horizons > limit) | (index.copies(team)[1] > 0)] = np.inf  # a copy has nothing new
-    frontier = walk_blocks(space, lists, cores, horizons, limit, team)
-    return _by_row(space, frontier, frontier.path, cores)
+    offers = (_stored if is_graph else _nearest)(index, min_samples, limit, team)
+    for bounds in offers.cores, offers.horizons:
+        bounds[bounds > limit] = np.inf
+    offers.horizons[_are_later_copies(index, team)] = np.inf  # the first made the same offers
+    sweep = index.sweep(team) if space.is_symmetric else BlockSweep(_Reversed(space))
+    frontier = walk_sweep(sweep, offers, limit, team)
+    return _by_row(space, frontier, frontier.path, offers.cores)
 
 
 def _tree(index: Index, k: int, limit: float, team: Team) -> KDTree | None:
     return index.tree_for_nearest(k, team, limit)
 
 
-def _nearest(index: Index, k: int, limit: float, team: Team) -> tuple[Balls, Array, Array]:
-    """Return lists of neighbours, core distances, and a lower bound on the offers to the unlisted."""
+def _nearest(index: Index, k: int, limit: float, team: Team) -> Offers:
     count = index.space.count
     listed = min(k + SPARE_NEIGHBOURS, count) if k + SPARE_NEIGHBOURS <= MOST_NEIGHBOURS else 0
     distances, rows, last = index.nearest_reduced(None, listed or k, listed, team, limit)
     lists = Balls(distances.ravel(), rows.ravel(), listed * np.arange(count + 1))
-    return lists, (distances[:, k - 1] if listed else last).copy(), last
+    return Offers(lists, (distances[:, k - 1] if listed else last).copy(), last)
 
 
-def _stored(index: Index, k: int, limit: float, team: Team) -> tuple[Balls, Array, Array]:
-    """Like `_nearest` for a sparse matrix of distances, whose rows are whole lists."""
+def _stored(index: Index, k: int, limit: float, team: Team) -> Offers:
+    """The rows of a sparse matrix of distances are whole lists."""
     cores = index.nearest_reduced(None, k, 0, team, limit).last
-    return index.within(None, limit, team), cores, np.full(len(cores), np.inf)
+    return Offers(index.within(None, limit, team), cores, np.full(len(cores), np.inf))
+
+
+def _are_later_copies(index: Index, team: Team) -> Array:
+    space = index.space
+    if isinstance(space, FormulaSpace) and isinstance(space.X, np.ndarray):
+        return np.asarray(first_copies(dense_rows(space.X), team) != np.arange(space.count))
+    return index.copies(team)[1] > 0
+
+
+class _Reversed(Space):
+    """A space in which each distance is measured the other way round."""
+
+    def __init__(self, space: Space) -> None:
+        self._space, self.count, self.pair_ns = space, space.count, space.pair_ns
+
+    def subset(self, rows: Array, team: Team) -> Space:
+        return _Reversed(self._space.subset(rows, team))
+
+    def measure(self, rows: Array, others: Any, columns: Array, team: Team) -> Array:
+        return np.ascontiguousarray(others._space.measure(columns, self._space, rows, team).T)
 
 
 def _by_row(space: Space, frontier: Frontier, rows: Array, cores: Array) -> Ordering:
