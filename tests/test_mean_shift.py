@@ -107,6 +107,12 @@ def test_the_bandwidth_is_the_mean_radius(kind, width):
         assert fc.estimate_bandwidth(X, quantile=quantile) == pytest.approx(radii[k - 1], 1e-10)
 
 
+def test_the_bandwidth_among_squares_that_underflow():
+    X = np.vstack([sample("blobs", 400, 2) * 1e-162, [[1e-119, 0]]])
+    expected = np.sort(cdist(X, X))[:, 119].mean()
+    assert fc.estimate_bandwidth(X) == pytest.approx(expected, rel=1e-10, abs=0)
+
+
 def test_the_bandwidths_sample_is_scikit_learns():
     X, options = sample("blobs", 500, 2), {"n_samples": 90, "random_state": 3}
     expected = sklearn.cluster.estimate_bandwidth(X, **options)

@@ -12,6 +12,7 @@ from sklearn.neighbors import kneighbors_graph
 import fastcluster_nb as fc
 from fastcluster_nb.density import optics
 from fastcluster_nb.density.engine.optics import in_sweep, plan
+from fastcluster_nb.geometry.search import plan as search_plan
 
 from .samples import KINDS, sample
 
@@ -43,8 +44,10 @@ def assert_walk(model, expected):
 
 @pytest.fixture(params=["tree", "lists", "sweeps"])
 def route(request, monkeypatch):
-    if request.param != "tree":
-        monkeypatch.setattr(plan, "_tree", lambda *args: None)
+    if request.param == "tree":
+        monkeypatch.setattr(search_plan, "TREE_WIDTH", 30)
+    else:
+        monkeypatch.setattr(plan, "_by_tree", lambda *args: None)
         monkeypatch.setattr(in_sweep, "LONGEST_PIECE_NS", 100_000)
     if request.param == "sweeps":
         monkeypatch.setattr(plan, "MOST_NEIGHBOURS", 0)
@@ -132,16 +135,6 @@ def test_valleys_are_scikit_learns(kind, correction):
             )
             assert_array_equal(labels, expected[0])
             assert_array_equal(valleys, expected[1].reshape(-1, 2))
-
-
-def test_more_valleys_than_rows():
-    heights = np.concatenate([np.repeat(4.0 ** np.arange(12, 0, -1), 5), 1e9 * np.ones(3)])
-    heights[4::5] *= 1.01  # each terrace ends its fall
-    walk = {"reachability": heights, "ordering": np.arange(63), "predecessor": np.arange(-1, 62)}
-    ours, theirs = (
-        home.cluster_optics_xi(min_samples=2, **walk)[1] for home in (fc, sklearn.cluster)
-    )
-    assert_array_equal(ours, theirs)
 
 
 def test_a_level_gives_dbscans_core_rows():

@@ -9,16 +9,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ..geometry.data.rows import dense_rows
+from ..geometry.distance.norms import Euclidean
 from ..geometry.distance.pairwise import squares_to_own
-from ..geometry.search.index import Index
+from ..geometry.spaces.dense import DenseSpace
+from ..geometry.spaces.scale import Squares
 from ..inputs.chunking import row_by_row
 from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer
-from ..inputs.metrics import Metric
 from ..inputs.sklearn_private import Interval, fit_context, validate_params
 from ..inputs.validation import check_matrix, require_dense, team_for
 from ..kmeans.backends.in_memory import nearest_centres
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
+from .engine.bandwidth import kth_squares
 from .engine.modes import bin_seeds, climb, strongest
 
 #: The share of the rows that the default bandwidth reaches.
@@ -90,8 +92,8 @@ def estimate_bandwidth(
 
 
 def _mean_radius(X: Array, quantile: float, team: Team) -> np.float64:
-    index, k = Index(Metric("euclidean").embed(X, team)), max(1, int(len(X) * quantile))
-    return np.float64(np.sqrt(index.nearest_reduced(None, k, 0, team).last).mean())
+    space = DenseSpace(dense_rows(X), Euclidean(), Squares())
+    return np.float64(np.sqrt(kth_squares(space, max(1, int(len(X) * quantile)), team)).mean())
 
 
 class MeanShift(Clusterer):

@@ -38,6 +38,11 @@ class Offers(NamedTuple):
     latest: Array
 
 
+def margin(norm: Norm) -> float:
+    """`MARGIN`, for reduced distances. Higher powers need no more than squares do."""
+    return float(MARGIN ** min(norm.p, 2))
+
+
 def walk_tree(tree: KDTree, norm: Norm, cores: Array, limit: float, team: Team) -> Frontier:
     """Return the finished frontier, whose positions are the tree's."""
     frontier, count, leaves = new_frontier(tree.order, limit), len(cores), tree.leaves()
@@ -48,7 +53,7 @@ def walk_tree(tree: KDTree, norm: Norm, cores: Array, limit: float, team: Team) 
     latest = np.full(len(tree.starts), UNREACHED, np.int32)
     offers = Offers(ordered, horizons, leaves, due, greatest, latest)
     cost = count * (500 + 10.0 * len(tree.columns) * tree.most_visits())
-    args = tree, norm, frontier, offers, MARGIN ** min(norm.p, 2), new_stack()
+    args = tree, norm, frontier, offers, margin(norm), new_stack()
     with team.stage("Ordering", cost):
         team.alone.run(_walk, count, cost, *args)
     return frontier
@@ -62,14 +67,14 @@ def _walk(
     norm: Norm,
     frontier: Frontier,
     offers: Offers,
-    margin: float,
+    factor: float,
     stack: Array,
 ) -> None:
     due = offers.due
     for step in range(first, last):
         while due.keys[0] <= frontier.least[1] and due.keys[0] < np.inf:
             leaf = due.items[0]
-            set_key(due, leaf, _make_offers(tree, norm, frontier, offers, leaf, margin, stack))
+            set_key(due, leaf, _make_offers(tree, norm, frontier, offers, leaf, factor, stack))
         position = finish_next(frontier, step)
         leaf, core = position // RUN, offers.cores[position]
         offers.horizons[position] = core
@@ -85,14 +90,14 @@ def _make_offers(
     frontier: Frontier,
     offers: Offers,
     leaf: int,
-    margin: float,
+    factor: float,
     stack: Array,
 ) -> float:
     """Move the horizons of a leaf's points beyond the least reach, and return the least of them."""
     base = leaf * RUN
     cores, steps = load(offers.cores, base, RUN), load(frontier.steps, base, RUN)
     before = load(offers.horizons, base, RUN)
-    active = (before <= frontier.least[1] * margin) & (before < np.inf)
+    active = (before <= frontier.least[1] * factor) & (before < np.inf)
     after, stack[0], height = where(active, np.inf, before), 0, 1
     while height:
         height -= 1
@@ -102,7 +107,7 @@ def _make_offers(
             continue
         bounds = max(cores, to_node(norm, tree, leaf, tree, node))
         useful = active & beats(bounds, steps, greatest, offers.latest[u64(node)])
-        later = useful & (bounds > frontier.least[1] * margin)
+        later = useful & (bounds > frontier.least[1] * factor)
         after, now = where(later, min(after, bounds), after), useful ^ later
         if not is_leaf(tree, node):
             if bits(now):

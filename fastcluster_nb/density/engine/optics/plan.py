@@ -8,19 +8,21 @@ from ....geometry.data.rows import SparseRows, dense_rows
 from ....geometry.search.copies import first_copies
 from ....geometry.search.found import Balls
 from ....geometry.search.index import Index
-from ....geometry.search.kdtree import KDTree
 from ....geometry.search.sweep import BlockSweep
 from ....geometry.spaces.dense import DenseSpace
 from ....geometry.spaces.given import FormulaSpace, MatrixSpace
 from ....geometry.spaces.space import Space
 from ....runtime.arrays import Array
+from ....runtime.sampling import spread_rows
 from ....runtime.threads import Team
 from .frontier import UNREACHED, Frontier
 from .in_sweep import Offers, walk_sweep
-from .in_tree import walk_tree
+from .in_tree import margin, walk_tree
 
 #: Neighbours that are listed beyond `min_samples`, which put sweeps off, and the most in all.
-SPARE_NEIGHBOURS, MOST_NEIGHBOURS = 12, 96
+SPARE_NEIGHBOURS, MOST_NEIGHBOURS = 18, 96
+#: A row is sparse at this quantile of the core distances, which so many rows are enough to show.
+SPARSE, SAMPLED_ROWS = 0.99, 4096
 
 
 class Ordering(NamedTuple):
@@ -34,24 +36,33 @@ class Ordering(NamedTuple):
 
 def order_rows(space: Space, min_samples: int, max_eps: float, team: Team) -> Ordering:
     index, limit = Index(space), max_eps if max_eps == np.inf else float(space.scale.reach(max_eps))
-    if (tree := _tree(index, min_samples, limit, team)) is not None:
-        assert isinstance(space, DenseSpace)
-        cores = index.nearest_reduced(None, min_samples, 0, team, limit).last
-        cores[cores > limit] = np.inf
-        frontier = walk_tree(tree, space.norm, cores, limit, team)
-        return _by_row(space, frontier, tree.order[frontier.path], cores)
+    return _by_tree(index, min_samples, limit, team) or _by_sweep(index, min_samples, limit, team)
+
+
+def _by_tree(index: Index, k: int, limit: float, team: Team) -> Ordering | None:
+    """Return None unless the tree prunes even for sparse rows, which take most of the walk's time."""
+    space = index.space
+    if not isinstance(space, DenseSpace) or index.tree_for_nearest(k, team, limit) is None:
+        return None
+    cores = index.nearest_reduced(None, k, 0, team, limit).last
+    sparse = np.quantile(cores[spread_rows(len(cores), SAMPLED_ROWS)], SPARSE, method="lower")
+    if (tree := index.tree_for_radius(min(margin(space.norm) * sparse, limit), team)) is None:
+        return None
+    cores[cores > limit] = np.inf
+    frontier = walk_tree(tree, space.norm, cores, limit, team)
+    return _by_row(space, frontier, tree.order[frontier.path], cores)
+
+
+def _by_sweep(index: Index, k: int, limit: float, team: Team) -> Ordering:
+    space = index.space
     is_graph = isinstance(space, MatrixSpace) and isinstance(space.distances, SparseRows)
-    offers = (_stored if is_graph else _nearest)(index, min_samples, limit, team)
+    offers = (_stored if is_graph else _nearest)(index, k, limit, team)
     for bounds in offers.cores, offers.horizons:
         bounds[bounds > limit] = np.inf
     offers.horizons[_are_later_copies(index, team)] = np.inf  # the first made the same offers
     sweep = index.sweep(team) if space.is_symmetric else BlockSweep(_Reversed(space))
     frontier = walk_sweep(sweep, offers, limit, team)
     return _by_row(space, frontier, frontier.path, offers.cores)
-
-
-def _tree(index: Index, k: int, limit: float, team: Team) -> KDTree | None:
-    return index.tree_for_nearest(k, team, limit)
 
 
 def _nearest(index: Index, k: int, limit: float, team: Team) -> Offers:
