@@ -132,6 +132,12 @@ def test_an_offset_and_a_sentinel_cost_no_digits(kind):
     assert model.means_.max() == 1e30 and np.abs(model.covariances_).max() < 200
 
 
+def test_a_tied_start_from_seeds_survives_an_offset():
+    X = stretched(600, 3)
+    model = fc.GaussianMixture(1, covariance_type="tied", init_params="k-means++").fit(X + 1e9)
+    assert_allclose(model.covariances_, np.cov(X.T, bias=True), atol=1e-5)
+
+
 @kinds
 @methods
 def test_the_same_seed_gives_scikit_learns_result(kind, method):

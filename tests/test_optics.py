@@ -137,6 +137,15 @@ def test_valleys_are_scikit_learns(kind, correction):
             assert_array_equal(valleys, expected[1].reshape(-1, 2))
 
 
+def test_more_valleys_than_rows():
+    steps = np.arange(60)
+    heights = 2.0 - steps % 2  # with xi=0, every fall opens a valley for every later rise
+    walk = {"reachability": heights, "ordering": steps, "predecessor": steps - 1, "xi": 0}
+    ours, theirs = (h.cluster_optics_xi(min_samples=2, **walk)[1] for h in (fc, sklearn.cluster))
+    assert len(ours) > 60
+    assert_array_equal(ours, theirs)
+
+
 def test_a_level_gives_dbscans_core_rows():
     X = sample("blobs", 600, 2)
     eps = float(np.median(fc.k_distances(X, 6))) * 1.001

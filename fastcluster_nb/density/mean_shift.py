@@ -231,7 +231,7 @@ class MeanShift(Clusterer):
                 raise ValueError(
                     f"No bin has min_bin_freq={self.min_bin_freq} rows. Lower it, or raise the bandwidth."
                 )
-            if len(seeds) < len(X) and np.isfinite(seeds).all():
+            if len(seeds) < len(X):
                 return seeds
             warnings.warn(
                 f"Binning data failed with provided bin_size={bandwidth:f}, using data points as seeds.",

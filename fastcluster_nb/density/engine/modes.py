@@ -23,10 +23,12 @@ from ...runtime.threads import PerThread, Team
 SETTLED = 1e-3
 #: Means that differ by less than this share of the bandwidth differ by rounding, and go on as one.
 SAME = 2.0**-40
+#: Dividing any accepted value by this does not overflow.
+FINEST_GRID = 1e-150
 
 
 class Modes(NamedTuple):
-    """Where the seeds arrived, the rows in the ball of their last move, and the most moves but one."""
+    """Where the seeds arrived, the rows in the ball of their last move, and the last step, from 0."""
 
     points: Array
     sizes: Array
@@ -50,7 +52,7 @@ def climb(X: DenseRows, seeds: Array, bandwidth: float, steps: Iterable[int], te
         points, sizes = means[moving], sizes[moving]
         if not len(points):
             break
-        leading = _distinct(np.rint(points / (SAME * bandwidth)) if bandwidth else points, team)
+        leading = _distinct(np.rint(points / max(SAME * bandwidth, FINEST_GRID)), team)
         points, sizes = points[leading], sizes[leading]
     all_points, all_sizes = map(np.concatenate, zip(*arrived, (points, sizes), strict=True))
     return Modes(all_points, all_sizes, step)
@@ -70,6 +72,7 @@ def strongest(modes: Modes, bandwidth: float, team: Team) -> Array:
 
 def bin_seeds(X: Array, size: float, least_rows: int, team: Team) -> Array:
     """Return the points of a grid of side `size` that are nearest to at least `least_rows` rows."""
+    size = max(size, FINEST_GRID)
     bins = np.rint(np.divide(X, size, dtype=np.float64))
     rows = np.bincount(first_copies(dense_rows(bins - bins[0]), team))
     return np.asarray(bins[np.flatnonzero(rows >= least_rows)] * size)

@@ -14,6 +14,8 @@ from .moments import Moments, Sample, Weighing
 
 #: What is added to each component's mass, so that one without rows divides by no zero.
 TINY = 10 * np.finfo(np.float64).eps
+#: A square this many times a variance leaves few of its digits.
+FAR_SQUARES = 1e10
 
 _SINGULAR = (
     "Fitting the mixture model failed because some components have ill-defined empirical "
@@ -117,9 +119,16 @@ class Tied(Full):
         return sample.pooled(weigh, guesses)
 
     def moments_of_seeds(self, sample: Sample, seeds: Array) -> Moments:
-        """scikit-learn's start, which takes the seeds' products from those of all rows."""
+        """scikit-learn's start, which takes the seeds' products from those of all rows.
+
+        Its products are about zero. A column so far from there that they would be singular is centred.
+        """
         _, (count,), (mean,), (scatter,) = sample.whole
-        products = scatter + count * np.outer(mean, mean) - seeds.T @ seeds
+        origin = np.where(
+            mean**2 > FAR_SQUARES * (scatter.diagonal() / count + sample.floor), mean, 0
+        )
+        gap, gaps = mean - origin, seeds - origin
+        products = scatter + count * np.outer(gap, gap) - gaps.T @ gaps
         return Moments(np.nan, np.ones(len(seeds)), seeds, products[None])
 
 
