@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import pairwise_distances
 
 import fastcluster_nb as fc
-from fastcluster_nb.hierarchy.merge import plan, stages
+from fastcluster_nb.hierarchy.merge import plan, stages, wide
 from fastcluster_nb.hierarchy.spanning import plan as single
 from fastcluster_nb.hierarchy.tree import merges
 from fastcluster_nb.runtime import memory
@@ -30,8 +30,10 @@ def assert_same_tree(found, expected):
 @pytest.fixture(params=["as planned", "no matrix", "no rounds"])
 def engine(request, monkeypatch):
     if request.param != "as planned":
-        for name in "FEW_SLOTS", "ROUND_SEARCHES", "FEWEST_SWEPT":
+        for name in "FEW_SLOTS", "ROUND_SEARCHES":
             monkeypatch.setattr(stages, name, 9)
+        for name in "FEWEST_SWEPT", "FEWEST_DEAD":
+            monkeypatch.setattr(wide, name, 9)
         for name in "FEW_FOR_TREE", "FEW_FOR_TILES", "FEW_CLUSTERS":
             monkeypatch.setattr(plan, name, 9)
         monkeypatch.setattr(stages, "PART_SLOTS", 40)
@@ -40,7 +42,7 @@ def engine(request, monkeypatch):
         monkeypatch.setattr(plan, "_clusters_for_matrix", lambda *args: 1)
     if request.param == "no rounds":
         monkeypatch.setattr(stages.TreeStage, "by_rounds", stages.TreeStage.by_chain)
-        monkeypatch.setattr(stages, "SWEPT_PER_MERGE", -(10**6))
+        monkeypatch.setattr(wide, "PATIENCE_NS", -1)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -96,8 +98,12 @@ def test_other_ways_to_give_distances(method, engine):
     )
     expected = hierarchy.linkage(squareform(great_circle(np.radians(X)) * 6371), method)
     assert_same_tree(fc.linkage(X, method, "haversine_km"), expected)
-    wide = scipy.sparse.hstack([X, scipy.sparse.csr_array((70, 500))], format="csr")
-    for given, metric in (wide, "euclidean"), (squareform(pdist(X)), "precomputed"), (X, math.dist):
+    padded = scipy.sparse.hstack([X, scipy.sparse.csr_array((70, 500))], format="csr")
+    for given, metric in (
+        (padded, "euclidean"),
+        (squareform(pdist(X)), "precomputed"),
+        (X, math.dist),
+    ):
         assert_same_tree(fc.linkage(given, method, metric), hierarchy.linkage(X, method))
 
 
@@ -231,6 +237,15 @@ def test_wide_average_linkage_bounds_its_matrix(monkeypatch):
     monkeypatch.setattr(plan, "MOST_WIDE_CLUSTERS", 200)
     X = sample("blobs", 1100, 20)
     assert_same_tree(fc.linkage(X, "average"), hierarchy.linkage(X, "average"))
+
+
+@pytest.mark.parametrize("method", ["complete", "average", "weighted"])
+@pytest.mark.parametrize("most", [1000, 1300, 10_000])
+def test_heavy_tails_where_centroids_bound_nothing(method, most, monkeypatch):
+    monkeypatch.setattr(plan, "MOST_CLUSTERS", most)
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 10)) * np.exp(2 * random.normal(size=(1500, 1)))
+    assert_same_tree(fc.linkage(X, method), hierarchy.linkage(X, method))
 
 
 def test_cluster_numbers_do_not_overflow():

@@ -27,20 +27,27 @@ Engine: TypeAlias = CentroidTree | Members | CentroidTiles | Centroids
 
 #: What a kernel returns instead of a count when the engine must be rebuilt before it can merge.
 FULL = -1
+#: What a merge costs in a few columns.
+MERGE_NS = 60
 
 
 class Scratch(NamedTuple):
-    """The stack of a walk in the tree, and what a search for the farthest pair needs."""
+    """The stack of a walk in the tree, and what a search for the farthest pair needs.
+
+    Searches add to `spent[0]` the whole nanoseconds that they reckon to have taken.
+    """
 
     walk: Array
     spans: Array
     boxes: Array
     suspects: Array
+    spent: Array
 
 
 def new_scratch(width: int) -> Scratch:
     walk, spans = np.empty(2 * STACK, np.int64), np.empty((STACK, 4), np.int64)
-    return Scratch(walk, spans, np.empty((2, 3, width)), np.empty(2 * FEW_POINTS, np.int32))
+    boxes, suspects = np.empty((2, 3, width)), np.empty(2 * FEW_POINTS, np.int32)
+    return Scratch(walk, spans, boxes, suspects, np.zeros(1, np.int64))
 
 
 @by_type
@@ -93,14 +100,16 @@ def _no_lower(clusters: Clusters, one: int, other: int, value: float) -> float:
 
 @kernel
 def find_partners(
-    first: int, last: int, engine: Engine, clusters: Clusters, searched: Array, scratch: Scratch
-) -> None:
-    """Search for each live cluster whose partner has changed, and mark it."""
+    first: int, last: int, engine: Engine, clusters: Clusters, scratch: Scratch
+) -> int:
+    """Search for each live cluster whose partner has changed, and count those."""
+    searches = scratch.spent[0] = 0
     for slot in range(first, last):
-        searched[u64(slot)] = (clusters.weights[u64(slot)] > 0) & (not is_current(clusters, slot))
-        if searched[u64(slot)]:
+        if (clusters.weights[u64(slot)] > 0) & (not is_current(clusters, slot)):
             partner, value = _nearest(engine, clusters, slot, i64(NOBODY), np.inf, scratch)
             remember(clusters, slot, partner, value)
+            searches += 1
+    return searches
 
 
 @kernel
@@ -168,14 +177,13 @@ def follow_chain(
     chain: Array,
     length: int,
     until: int,
-    steps: int,
+    budget: int,
     merges: Merges,
     scratch: Scratch,
 ) -> int:
-    """Stop at `until` merges, or after `steps` searches. Return the chain's length, to go on from."""
-    first_live = 0
-    while steps and merges.made[0] < until:
-        steps -= 1
+    """Stop at `until` merges, or once `budget` is spent. Return the chain's length, to go on from."""
+    first_live = scratch.spent[0] = 0
+    while scratch.spent[0] < budget and merges.made[0] < until:
         if length == 0:
             while not clusters.weights[first_live]:
                 first_live += 1
@@ -207,14 +215,13 @@ def drain_heap(
     clusters: Clusters,
     heap: Heap,
     until: int,
-    steps: int,
+    budget: int,
     merges: Merges,
     scratch: Scratch,
 ) -> None:
     """A pair's value is bounded below by the key of its younger cluster, so stale keys can wait."""
-    heap = truncated(heap, clusters_left(merges))
-    while steps and merges.made[0] < until:
-        steps -= 1
+    heap, scratch.spent[0] = truncated(heap, clusters_left(merges)), 0
+    while scratch.spent[0] < budget and merges.made[0] < until:
         slot = i64(heap.items[0])
         if is_current(clusters, slot):
             other, height = i64(clusters.partners[slot]), clusters.values[slot]

@@ -24,6 +24,8 @@ from .methods import WARD
 
 #: Covers the roundings between a value and the squared distance that it stands for.
 ALLOWANCE = 1 + 2.0**-20
+#: Rows that are swept one after another, and a step whose multiples spread evenly between 0 and 1.
+RUN_ROWS, GOLDEN_RATIO = 64, (1 + 5**0.5) / 2
 
 
 class Search(NamedTuple):
@@ -64,7 +66,9 @@ class CentroidSweep:
             DenseSpace(dense_rows(centroids.points), Euclidean(), Scale()), team
         )
         self._search = Search(centroids, clusters, *np.empty((2, len(clusters.rows))), False)
-        self._team, self._order = team, np.arange(len(clusters.rows))
+        # Along sorted rows each would be nearer than the last, so runs of them are shuffled.
+        runs = np.arange(len(clusters.rows)) // RUN_ROWS
+        self._team, self._order = team, (runs * GOLDEN_RATIO % 1).argsort(stable=True)
         # The words lack the remainders of clusters that were merged before.
         self._versions = np.where(clusters.heights > 0, -1, clusters.versions)
 

@@ -141,6 +141,7 @@ def nearest_in_tiles(
             lows = scores_of(words, query.words, query.names, 0, None)[0] + tile_header(
                 words, FLOOR
             )
+            scratch.spent[0] += 3 * len(words)
             weights = load(engine.weights, at, TILE_LANES)
             variances = load(engine.variances, at, TILE_LANES)
             squares = convert(lows, np.float64) * unit
@@ -152,6 +153,7 @@ def nearest_in_tiles(
                 is_older = clusters.versions[other] <= clusters.versions[slot]
                 if is_older and clusters.weights[other] and other != slot:
                     found = value_between(centroids, clusters.weights, slot, other)
+                    scratch.spent[0] += 20 + 2 * len(words)
                     if found < value:
                         partner, value = other, found
     return partner, value

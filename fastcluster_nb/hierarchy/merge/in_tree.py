@@ -149,6 +149,12 @@ def to_leaf(engine: CentroidTree, clusters: Clusters, slot: int, start: int) -> 
     return sums, (load(clusters.weights, start, RUN) > 0) & (lane_numbers(RUN) != slot - start)
 
 
+@helper
+def leaf_ns(engine: CentroidTree) -> int:
+    """What it takes to walk to a leaf and measure it."""
+    return 30 + 3 * len(engine.remainders)
+
+
 def nearest_in_tree(
     engine: CentroidTree, clusters: Clusters, slot: int, partner: int, value: float, scratch: Any
 ) -> tuple[int, float]:
@@ -162,6 +168,7 @@ def nearest_in_tree(
             return partner, value
         weights, variances = load(clusters.weights, start, RUN), load(engine.variances, start, RUN)
         squares, others = to_leaf(engine, clusters, slot, start)
+        scratch.spent[0] += leaf_ns(engine)
         values = linkage_value(method, squares, weight, weights, variance, variances)
         if bits(others & (values < value)):
             value = lane_min(where(others, values, value))

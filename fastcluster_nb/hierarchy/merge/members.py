@@ -20,18 +20,20 @@ from ...runtime.simd.operations import (
 )
 from .clusters import Clusters
 from .farthest import LANES, Span, greatest_distance, to_span
-from .in_tree import MARGIN, CentroidTree, follow_merge, next_leaf, start_walk, to_leaf
+from .in_tree import MARGIN, CentroidTree, follow_merge, leaf_ns, next_leaf, start_walk, to_leaf
 from .methods import COMPLETE, second_share
 
 #: Room for this many copies of the points: a merge writes its members anew.
 COPIES = 2
+#: A cluster that takes in one this many times smaller gets spare room, and is not moved next time.
+LOPSIDED = 8
 
 
 class Members(NamedTuple):
-    """Slot s has the points `columns[:, starts[s]:starts[s] + sizes[s]]`, and `used[0]` are taken.
+    """Slot s has the points `columns[:, starts[s]:starts[s] + sizes[s]]`, and may grow to `ends[s]`.
 
-    A cluster's `shares` add up to one. Complete linkage keeps reduced distances; the averages take
-    true ones, which with `on_sphere` are angles.
+    `used[0]` places are taken. A cluster's `shares` add up to one. Complete linkage keeps reduced
+    distances; the averages take true ones, which with `on_sphere` are angles.
     """
 
     search: CentroidTree
@@ -40,6 +42,7 @@ class Members(NamedTuple):
     shares: Array
     starts: Array
     sizes: Array
+    ends: Array
     used: Array
 
 
@@ -47,7 +50,7 @@ def singletons(search: CentroidTree, on_sphere: bool) -> Members:
     count = len(search.tree.order)
     shares, starts, sizes = np.ones(count), np.arange(count), np.ones(count, np.int64)
     used = np.array([count], np.int64)
-    return Members(search, on_sphere, search.tree.columns, shares, starts, sizes, used)
+    return Members(search, on_sphere, search.tree.columns, shares, starts, sizes, starts + 1, used)
 
 
 def regrouped(old: Members, slots: Array, search: CentroidTree) -> Members:
@@ -56,36 +59,46 @@ def regrouped(old: Members, slots: Array, search: CentroidTree) -> Members:
     ends = sizes.cumsum()
     room = COPIES * ends[-1] + RUN
     columns, shares, used = np.zeros((len(old.columns), room)), np.zeros(room), ends[-1:].copy()
-    new = Members(search, old.on_sphere, columns, shares, ends - sizes, sizes, used)
+    new = Members(search, old.on_sphere, columns, shares, ends - sizes, sizes, ends, used)
     _copy_all(old, slots, new)
     return new
 
 
 @helper
-def _copy(old: Members, slot: int, new: Members, to: int, scale: float) -> None:
+def _copy(old: Members, slot: int, new: Members, to: int) -> None:
     start, to = u64(old.starts[slot]), u64(to)
     for column in range(len(old.columns)):
         for at in range(u64(old.sizes[slot])):
             new.columns[column, to + at] = old.columns[column, start + at]
     for at in range(u64(old.sizes[slot])):
-        new.shares[to + at] = old.shares[start + at] * scale
+        new.shares[to + at] = old.shares[start + at]
 
 
 @kernel
 def _copy_all(old: Members, slots: Array, new: Members) -> None:
     for at in range(len(slots)):
-        _copy(old, slots[at], new, new.starts[at], 1.0)
+        _copy(old, slots[at], new, new.starts[at])
 
 
 def unite_members(members: Members, clusters: Clusters, kept: int, gone: int) -> bool:
-    start, size = members.used[0], members.sizes[kept] + members.sizes[gone]
-    if start + size + RUN > len(members.shares):
-        return False
-    method, weights = members.search.centroids.method, clusters.weights
-    share = second_share(method, weights[kept], weights[gone])
-    _copy(members, kept, members, start, 1 - share)
-    _copy(members, gone, members, start + members.sizes[kept], share)
-    members.starts[kept], members.sizes[kept], members.used[0] = start, size, start + size
+    sizes, weights, method = members.sizes, clusters.weights, members.search.centroids.method
+    large, small = (kept, gone) if sizes[kept] >= sizes[gone] else (gone, kept)
+    start, end, size = members.starts[large], members.ends[large], sizes[kept] + sizes[gone]
+    if start + size > end:
+        start, room = members.used[0], len(members.shares) - RUN
+        if start + size > room:
+            return False
+        spare = size // 2 if sizes[large] >= LOPSIDED * sizes[small] else 0
+        end = members.used[0] = min(start + size + spare, room)
+        _copy(members, large, members, start)
+    middle = start + sizes[large]
+    _copy(members, small, members, middle)
+    if method != COMPLETE:
+        of_large = second_share(method, weights[small], weights[large])
+        of_small = second_share(method, weights[large], weights[small])
+        for at in range(u64(start), u64(start + size)):
+            members.shares[at] *= of_large if at < middle else of_small
+    members.starts[kept], members.ends[kept], sizes[kept] = start, end, size
     follow_merge(members.search, clusters, kept, gone)
     return True
 
@@ -107,6 +120,14 @@ def _average(members: Members, one: Span, other: Span) -> float:
     return float(lane_sum(total))
 
 
+@helper
+def _measuring_ns(members: Members, size: int, others: int) -> int:
+    pairs = size * others
+    if members.search.centroids.method == COMPLETE:  # bounds spare most pairs of large clusters
+        pairs = min(pairs, 16 * (size + others))
+    return 20 + pairs * (8 + len(members.columns)) // 24
+
+
 def nearest_by_members(
     members: Members, clusters: Clusters, slot: int, partner: int, value: float, scratch: Any
 ) -> tuple[int, float]:
@@ -119,6 +140,7 @@ def nearest_by_members(
         if start < 0:
             return partner, value
         distances, others = to_leaf(search, clusters, slot, start)
+        scratch.spent[0] += leaf_ns(search)
         bounds = where(others, distances * MARGIN, np.inf)
         while bits(bounds < reach):  # the likeliest first, to rule the others out
             lane = lowest_bit(bits(bounds == lane_min(bounds)))
@@ -133,5 +155,6 @@ def nearest_by_members(
                 )
             else:
                 found = _average(members, small, large)
+            scratch.spent[0] += _measuring_ns(members, members.sizes[slot], members.sizes[other])
             if found < value:
                 partner, value, reach = other, found, found if power == 1 else found**power

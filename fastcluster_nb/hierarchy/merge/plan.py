@@ -28,7 +28,8 @@ from .centroids import new_centroids
 from .clusters import Clusters, new_clusters
 from .in_matrix import merge_by_matrix
 from .methods import AVERAGE, COMPLETE, INVERTING, ON_SQUARES, SINGLE, WARD, WEIGHTED
-from .stages import merge_by_members, merge_in_tree, merge_wide
+from .stages import MatrixSizes, merge_by_members, merge_in_tree
+from .wide import merge_wide
 
 #: A matrix is done sooner than centroids are searched up to this many rows: in a tree, and in tiles.
 FEW_FOR_TREE, FEW_FOR_TILES = 500, 1200
@@ -98,7 +99,8 @@ def _merge_points(
         check_matrix_fits(fewest := _clusters_for_matrix(method, count, width))
         if count > fewest:
             centroids = new_centroids(method, points)
-            return merge_by_members(centroids, norm, on_sphere, clusters, fewest, merges, team)
+            limits = MatrixSizes(fewest, max(fewest, MOST_CLUSTERS) if fewest > 1 else 1)
+            return merge_by_members(centroids, norm, on_sphere, clusters, limits, merges, team)
     elif count > FEW_FOR_TREE:
         if _tree_prunes(points, team):
             return merge_in_tree(new_centroids(method, points), clusters, merges, team)

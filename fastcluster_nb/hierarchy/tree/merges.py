@@ -22,6 +22,9 @@ class Merges(NamedTuple):
     heights: Array
     made: Array
 
+    def missing(self) -> int:
+        return len(self.heights) - int(self.made[0])
+
 
 def new_merges(rows: int) -> Merges:
     return Merges(np.empty((rows - 1, 2), np.int32), np.empty(rows - 1), np.zeros(1, np.int64))
