@@ -39,7 +39,7 @@ def engine(request, monkeypatch):
         monkeypatch.setattr(stages, "PART_SLOTS", 40)
         monkeypatch.setattr(single, "MOST_ROWS", 9)
         monkeypatch.setattr(single, "FEW_ROWS", 9)
-        monkeypatch.setattr(plan, "_clusters_for_matrix", lambda *args: 1)
+        monkeypatch.setattr(plan, "_matrix_sizes", lambda *args: stages.MatrixSizes(1, 1))
     if request.param == "no rounds":
         monkeypatch.setattr(stages.TreeStage, "by_rounds", stages.TreeStage.by_chain)
         monkeypatch.setattr(wide, "PATIENCE_NS", -1)

@@ -96,11 +96,11 @@ def _merge_points(
     (count, width), norm, on_sphere = points.shape, space.norm, bool(space.scale.radius)
     rooted = _averages_true_distances(method, space.scale)
     if method == COMPLETE or rooted:
-        check_matrix_fits(fewest := _clusters_for_matrix(method, count, width))
-        if count > fewest:
+        sizes = _matrix_sizes(method, count, width)
+        check_matrix_fits(sizes.usual)
+        if count > sizes.usual:
             centroids = new_centroids(method, points)
-            limits = MatrixSizes(fewest, max(fewest, MOST_CLUSTERS) if fewest > 1 else 1)
-            return merge_by_members(centroids, norm, on_sphere, clusters, limits, merges, team)
+            return merge_by_members(centroids, norm, on_sphere, clusters, sizes, merges, team)
     elif count > FEW_FOR_TREE:
         if _tree_prunes(points, team):
             return merge_in_tree(new_centroids(method, points), clusters, merges, team)
@@ -115,14 +115,16 @@ def _tree_prunes(points: Array, team: Team) -> bool:
     return points.shape[1] <= TREE_WIDTH or index.tree_for_nearest(2, team) is not None
 
 
-def _clusters_for_matrix(method: int, count: int, width: int) -> int:
+def _matrix_sizes(method: int, count: int, width: int) -> MatrixSizes:
     if count <= FEW_CLUSTERS:
-        return count
+        return MatrixSizes(count, count)
     if method == COMPLETE and width <= COMPLETE_WIDTH:
-        return 1
+        return MatrixSizes(1, 1)
     if width <= BOUNDING_WIDTH:
-        return max(FEW_CLUSTERS, min(MOST_CLUSTERS, count // ROWS_PER_CLUSTER))
-    return count if method == COMPLETE else min(count, MOST_WIDE_CLUSTERS)
+        usual = max(FEW_CLUSTERS, min(MOST_CLUSTERS, count // ROWS_PER_CLUSTER))
+        return MatrixSizes(usual, MOST_CLUSTERS)
+    size = count if method == COMPLETE else min(count, MOST_WIDE_CLUSTERS)
+    return MatrixSizes(size, size)
 
 
 def _distinct_points(
