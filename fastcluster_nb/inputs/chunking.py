@@ -9,7 +9,14 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..geometry.data.chunks import CHUNK_BYTES, ROW_BYTES, Chunk, Chunks, FileChunks, Reader
+from ..geometry.data.chunks import (
+    CHUNK_BYTES,
+    Chunk,
+    Chunks,
+    FileChunks,
+    Reader,
+    working_bytes,
+)
 from ..geometry.data.magnitude import largest_magnitude
 from ..geometry.data.rows import DenseRows, dense_rows
 from ..runtime.arrays import Array
@@ -26,9 +33,6 @@ from .validation import (
     team_for,
 )
 
-#: The most memory that a fit takes for each value: a conversion to float64, and a tree's copy.
-VALUE_BYTES = 16
-
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -39,11 +43,6 @@ def is_chunked(X: Any) -> bool:
 
 def _is_table_on_disk(X: Any) -> bool:
     return isinstance(X, np.memmap) and X.ndim == 2 and X.size > 0
-
-
-def working_bytes(X: Any, extra_columns: int = 0) -> int:
-    """Return the most that a fit takes beside the user's own array."""
-    return int(X.shape[0] * (VALUE_BYTES * (X.shape[1] + extra_columns) + ROW_BYTES))
 
 
 def read_rows(block: Any, team: Team, first: int) -> DenseRows:

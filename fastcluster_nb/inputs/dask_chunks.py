@@ -17,10 +17,9 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.sizeof import sizeof
 from numpy.typing import DTypeLike
 
-from ..geometry.data.chunks import Chunk, Chunks, Reader, Result, joined
+from ..geometry.data.chunks import Chunk, Chunks, Reader, Result, joined, working_bytes
 from ..runtime.arrays import ALL_ONES, Array, read_only
 from ..runtime.memory import fits
-from .chunking import working_bytes
 from .validation import as_float_matrix, check_weights, team_for
 
 #: Results that one task merges, so that no process receives one from every chunk.

@@ -16,10 +16,17 @@ from .rows import DenseRows
 
 #: Memory for working on one chunk of a file: its values in float64, and `ROW_BYTES` for each row.
 CHUNK_BYTES, ROW_BYTES = 2**25, 100
+#: The most memory that a fit takes for each value: a conversion to float64, and a tree's copy.
+VALUE_BYTES = 16
 
 Result = TypeVar("Result")
 #: From a block of the user's array, the threads, and the number of its first row, to checked rows.
 Reader: TypeAlias = Callable[[Any, Team, int], DenseRows]
+
+
+def working_bytes(X: Any, extra_columns: int = 0) -> int:
+    """Return the most that a fit takes beside the user's own array."""
+    return int(X.shape[0] * (VALUE_BYTES * (X.shape[1] + extra_columns) + ROW_BYTES))
 
 
 @dataclass

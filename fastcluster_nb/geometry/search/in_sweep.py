@@ -16,13 +16,15 @@ from ..spaces.space import Space
 from .found import MISSING, Balls, Neighbours, new_balls
 from .selection import LANES, keep_smallest, select, sort_named
 from .sweep import Sweep, Visit
-from .visit import exactly, visit
+from .visit import exactly, foresee, visit
 
 #: A list has room for twice k candidates and this many more.
 SPARE_CANDIDATES = 32
 #: All queries hold their lists at once, which halves the sweep, while those are this short or this
 #: few candidates in all. Otherwise queries take turns.
 SHORT_LIST, MOST_CANDIDATES = 96, 2**24
+#: Candidates that are fetched ahead of being measured.
+AHEAD = 2
 #: Rounds a share down to float32.
 JUST_BELOW = 1 - 2.0**-22
 
@@ -97,7 +99,8 @@ def _prune(lists: Lists, judge: Any, query: int, most: int, spare: Array) -> Non
             kept += u64(not high * share > limit)  # an infinite high has a share of zero
         size = np.int32(kept)
     if size > most:
-        for slot in range(u64(size)):
+        for slot in range(size):
+            foresee(judge, names[min(slot + AHEAD, size - 1)])
             if shares[slot] != 1:
                 highs[slot], shares[slot] = exactly(judge, query, names[slot], highs[slot]), 1
         if size > k:

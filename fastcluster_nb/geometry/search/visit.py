@@ -23,7 +23,7 @@ from ...runtime.simd.access import load, load_first, store
 from ...runtime.simd.operations import bits, lane_max, lowest_bit
 from ...runtime.simd.processor import TILE_LANES
 from ...runtime.simd.vector import Lanes
-from ..data.rows import DenseRows
+from ..data.rows import DenseRows, prefetch_row
 from ..distance.exact import squared_distance
 from ..distance.quantised import FAR, FLOOR, SLACK, header, scores_of, tile_header
 from ..distance.tiles import empty_tile, fill_tile
@@ -91,6 +91,14 @@ def exactly(judge: Any, query: Any, row: Any, low: Any) -> Callable[..., float]:
     if judge == types.none:
         return lambda judge, query, row, low: low
     return lambda judge, query, row, low: squared_distance(judge.queries, query, judge.rows, row)
+
+
+@by_type
+def foresee(judge: Any, row: Any) -> Callable[..., None]:
+    """Start fetching a row that `exactly` is about to need."""
+    if judge == types.none:
+        return lambda judge, row: None
+    return lambda judge, row: prefetch_row(judge.rows.values, row)
 
 
 @helper
