@@ -70,6 +70,11 @@ def test_gaps_in_numbers_change_only_their_own_column():
         fc.describe_clusters([[0], [np.inf]], [0, 1])
 
 
+def test_numbers_may_share_a_name():
+    found = fc.describe_clusters(pd.DataFrame([[1, 2]], columns=["a", "a"]), [0])
+    assert found.loc[0, ["a", "a_mean"]].tolist() == [1, 2]
+
+
 class Recorded(ClusterMixin, BaseEstimator):
     """Rows are their own numbers, and labels are random."""
 

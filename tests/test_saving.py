@@ -1,5 +1,6 @@
 """`save` and `load`."""
 
+import contextlib
 import io
 import json
 import os
@@ -18,10 +19,9 @@ from sklearn.preprocessing import StandardScaler
 import fastcluster_nb as fc
 
 from .stored import rows
+from .stored.models import ESTIMATORS, answers_to
 from .test_tables import customers
 
-ESTIMATORS = [name for name in fc.__all__ if hasattr(getattr(fc, name), "fit")]
-METHODS = ["predict", "predict_proba", "transform", "score_samples", "kneighbors"]
 FUZZ = settings(
     max_examples=300,
     deadline=None,
@@ -62,21 +62,15 @@ def write(path, members):
             archive.writestr(name, data)
 
 
-def answer(model, method, X):
-    found = getattr(model, method)(X)
-    return found.toarray() if scipy.sparse.issparse(found) else found
-
-
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_estimator_answers_as_it_did(name, path):
     model, new = getattr(fc, name)().fit(rows(0, 151)), rows(1, 30)
+    expected = answers_to(model, new)  # first, since it may build what cannot be saved
     fc.save(model, path)
     loaded = fc.load(path)
     assert (type(loaded), loaded.get_params()) == (type(model), model.get_params())
-    for method in METHODS:
-        if hasattr(model, method):
-            np.testing.assert_equal(answer(loaded, method, new), answer(model, method, new))
+    np.testing.assert_equal(answers_to(loaded, new), expected)
     if not hasattr(model, "predict"):
         np.testing.assert_equal(getattr(loaded, "labels_", 0), getattr(model, "labels_", 0))
         return
@@ -84,8 +78,9 @@ def test_every_estimator_answers_as_it_did(name, path):
         if isinstance(value, np.ndarray) and value.shape[:1] == (151,):
             without = fc.load(path)
             delattr(without, attribute)
-            with pytest.raises(AttributeError):  # or else it belongs in `_unused_by_predict`
+            with contextlib.suppress(AttributeError):
                 without.predict(new)
+                pytest.fail(f"{attribute} belongs in {name}._unused_by_predict")
 
 
 def test_a_pipeline_labels_a_later_table(path):

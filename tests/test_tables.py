@@ -192,6 +192,22 @@ def test_rarer_types_are_quantities(make):
     np.testing.assert_allclose(X.T, [[0, 0.25, 0.25, 1]] * len(kinds))
 
 
+def test_odd_but_valid_tables():
+    parts = [pa.array(part).dictionary_encode("encode") for part in (["a", None], ["b", "a"])]
+    days = pd.array([dt.date(2024, 1, 1), None, dt.date(2024, 1, 3)], pd.ArrowDtype(pa.date32()))
+    for table, expected in [
+        (pa.table({"c": pa.chunked_array(parts)}), [[1, 0], [2 / 3, 1 / 3], [0, 1], [1, 0]]),
+        (pl.DataFrame({"^a.*$": [0, 1], "*": ["b", "b"]}), [[0, 0.5**0.5], [1, 0.5**0.5]]),
+        (pd.DataFrame({"day": days, 7: pd.cut([1, 2, 3], 3)}), [[0, 0], [0.5, 0.5], [1, 1]]),
+    ]:
+        X = fc.TableEncoder("minmax").fit_transform(table)
+        np.testing.assert_allclose(X / X.max(), expected)
+    with pytest.raises(ValueError, match="two columns named '1'"):
+        fc.TableEncoder().fit(pd.DataFrame({1: [0], "1": [0]}))
+    with pytest.raises(TypeError, match="lazy"):
+        fc.TableEncoder().fit(pl.LazyFrame({"a": [0]}))
+
+
 def test_a_constant_stays_out_of_later_distances():
     encoder = fc.TableEncoder(dtype="float32").fit([[0.1, 1], [0.1, 3], [0.1, np.nan]])
     X = encoder.transform([[1e9, 3]])

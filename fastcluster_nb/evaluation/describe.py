@@ -12,7 +12,14 @@ from ..geometry.data.moments import column_moments
 from ..geometry.data.rows import Rows, dense_rows
 from ..inputs.chunking import chunks_of, is_chunked
 from ..inputs.estimator import N_JOBS
-from ..inputs.frames import Column, columns_of, is_frame, is_numeric, map_columns, table_like
+from ..inputs.frames import (
+    columns_of,
+    is_frame,
+    is_numeric,
+    map_columns,
+    names_of,
+    table_like,
+)
 from ..inputs.sklearn_private import validate_params
 from ..inputs.validation import (
     LARGEST,
@@ -76,7 +83,8 @@ def describe_clusters(
     100% on plan free, against 50% overall; age -0.7 sd
     100% on plan pro, against 50% overall; age +0.7 sd
     """
-    team, rows = team_for(n_jobs), None
+    team = team_for(n_jobs)
+    rows: Any = None  # stays so for a table that must be read column by column
     if is_chunked(X) and not is_dask(X):
         rows = chunks_of(X, n_jobs)
         check_consistent_length(X, labels)
@@ -86,14 +94,16 @@ def describe_clusters(
         if largest_magnitude(matrix, team) <= LARGEST:  # there are no gaps
             rows = dense_rows(matrix)
             names, sizes, means = _summary(rows, labels, team)
+    features = _features(X if is_frame(X) else matrix if rows is None else means, feature_names)
     if rows is None:
-        columns = _named_columns(X if is_frame(X) else matrix, feature_names)
+        columns = list(columns_of(X if is_frame(X) else matrix).values())
+        for column, name in zip(columns, features, strict=True):
+            column.name = name
         names, codes = check_labels(labels, len(columns[0]))
         sizes = np.bincount(codes)
         profiles = map_columns(partial(profile_of, codes=codes, sizes=sizes), columns, team)
     else:
-        columns = _named_columns(X if is_frame(X) else means, feature_names)
-        profiles = _profiles_of_rows(rows, [column.name for column in columns], means, team)
+        profiles = _profiles_of_rows(rows, features, means, team)
     table = {"cluster": names, "size": sizes, "share": sizes / sizes.sum()}
     for name, summary in (each for profile in profiles for each in profile.summaries):
         while name in table or name == "distinctive":
@@ -103,14 +113,11 @@ def describe_clusters(
     return table_like(X, table | {"distinctive": distinctive(traits, len(names))})
 
 
-def _named_columns(table: Any, names: Any) -> list[Column]:
-    columns = list(columns_of(table).values())
-    if names is not None:
-        if len(names) != len(columns):
-            raise ValueError(f"X has {len(columns)} columns, but feature_names has {len(names)}.")
-        for column, name in zip(columns, names, strict=True):
-            column.name = str(name)
-    return columns
+def _features(X: Any, given: Any) -> list[str]:
+    own = names_of(X)
+    if given is not None and len(given) != len(own):
+        raise ValueError(f"X has {len(own)} columns, but feature_names has {len(given)}.")
+    return own if given is None else list(map(str, given))
 
 
 def _profiles_of_rows(rows: Any, features: list[str], means: Array, team: Team) -> list[Profile]:

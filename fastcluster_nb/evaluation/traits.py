@@ -48,7 +48,9 @@ def profile_of(column: Column, codes: Array, sizes: Array) -> Profile:
     if not present.all():
         codes, values = codes[present], values[present]
         filled = np.bincount(codes, minlength=len(sizes))
-        gaps = [_trait_of_shares(f"without {name}", 1 - filled / sizes, 1 - present.mean())]
+        shares, usual = 1 - filled / sizes, 1 - present.mean()
+        # Only more gaps than usual say something of a cluster.
+        gaps = [_trait_of_shares(f"without {name}", np.maximum(shares, usual), usual)]
     totals = np.where(filled > 0, filled, np.nan)  # a cluster without values has no mean
     if kind in ("category", "ordered"):
         summaries, traits = _profile_of_levels(column, codes, values, totals)

@@ -134,7 +134,7 @@ class GraphClustering(Clusterer):
         "verbose": ["verbose"],
     }
     _derived = ("_index",)
-    _unused_by_predict = ("probabilities_", "_typicality")
+    _unused_by_predict = ("probabilities_", "_rows", "_typicality")
 
     def __init__(
         self,

@@ -1,5 +1,6 @@
 """The columns of a pandas, polars or pyarrow table, as numbers or as codes of levels."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal
@@ -12,7 +13,7 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
-from .validation import check_magnitude, refuse_dask
+from .validation import check_magnitude, is_plain_frame, refuse_dask
 
 #: Columns of these kinds are read as numbers, and the others as levels.
 QUANTITIES = ("number", "date", "duration")
@@ -28,20 +29,35 @@ def is_frame(X: Any) -> bool:
 
 def is_numeric(frame: Any) -> bool:
     """Whether NumPy can take the frame as it is."""
-    refuse_dask(frame, "X")
-    table = nw.from_native(frame, eager_only=True)
-    return all(dtype.is_integer() or dtype.is_float() for dtype in table.schema.dtypes())
+    return is_plain_frame(frame) or all(
+        dtype.is_integer() or dtype.is_float() for dtype in _wrapped(frame).schema.dtypes()
+    )
 
 
-def columns_of(frame: Any) -> dict[str, "Column"]:
-    """Name the columns of a frame, or of a matrix of floats. None is read until it is used."""
-    if isinstance(frame, np.ndarray):
-        return {f"x{at}": Column(f"x{at}", values) for at, values in enumerate(frame.T)}
+def names_of(X: Any) -> list[str]:
+    """Name the columns of a frame or a matrix."""
+    if not is_frame(X):
+        return [f"x{at}" for at in range(X.shape[1])]
+    return list(map(str, X.column_names if hasattr(type(X), "column_names") else X.columns))
+
+
+def columns_of(X: Any) -> dict[str, "Column"]:
+    """Return the columns of a frame, or of a matrix of floats. None is read until it is used."""
+    parts = _wrapped(X).iter_columns() if is_frame(X) else X.T
+    columns = {name: Column(name, part) for name, part in zip(names_of(X), parts, strict=True)}
+    if len(columns) < X.shape[1]:
+        raise ValueError(f"X has two columns named {Counter(names_of(X)).most_common(1)[0][0]!r}.")
+    return columns
+
+
+def _wrapped(frame: Any) -> Any:
     refuse_dask(frame, "X")
-    table = nw.from_native(frame, eager_only=True)
+    table = nw.from_native(frame)
+    if isinstance(table, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect it first.")
     if not all(table.shape):
         raise ValueError(f"X has {table.shape[0]} rows and {table.shape[1]} columns: it is empty.")
-    return {str(name): Column(str(name), table.get_column(name)) for name in table.columns}
+    return table
 
 
 def map_columns(task: Callable[["Column"], Any], columns: list["Column"], team: Team) -> list[Any]:
@@ -207,6 +223,8 @@ class Column:
         else:
             if getattr(series.dtype, "time_zone", None):
                 series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            if series.dtype == nw.Date and series.implementation.is_pandas_like():
+                series = series.cast(nw.Datetime)  # or else NumPy is handed objects
             times = series.to_numpy().astype(_TIMES[self.kind])
         return np.where(np.isnat(times), np.nan, times.view(np.int64))
 
@@ -226,8 +244,12 @@ def _factorise(series: Any) -> tuple[Array, list[Any]]:
         codes, values = series.to_native().factorize()
         return codes, values.tolist()
     if series.implementation.is_pyarrow():
-        coded = series.to_native().dictionary_encode().combine_chunks()
+        native = series.to_native()
+        if any(getattr(part, "dictionary", part[:0]).null_count for part in native.chunks):
+            native = native.cast(native.type.value_type)  # levels that hold a null cannot be merged
+        coded = native.dictionary_encode().combine_chunks()
         return coded.indices.cast("int32").fill_null(GAP).to_numpy(), coded.dictionary.to_pylist()
+    series = series.alias("level")  # polars would read a name such as "*" as a pattern
     values = series.drop_nulls().unique(maintain_order=True).to_list()
     codes = series.replace_strict(values, range(len(values)), return_dtype=nw.Int32)
     return codes.fill_null(GAP).to_numpy(), values

@@ -56,7 +56,7 @@ def as_float_matrix(
 ) -> Any:
     """`check_matrix` without a look at the values."""
     given, plain = X, _is_plain(X)
-    if not plain and _is_plain_frame(X):
+    if not plain and is_plain_frame(X):
         X = X.to_numpy()
     elif not plain:
         refuse_dask(X, name, estimator)
@@ -184,7 +184,7 @@ def _is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
 
 
-def _is_plain_frame(X: Any) -> bool:
+def is_plain_frame(X: Any) -> bool:
     """The same for a pandas frame, where `check_array` spends microseconds on each column."""
     pandas = sys.modules.get("pandas")
     if pandas is None or type(X) is not pandas.DataFrame or X.empty:

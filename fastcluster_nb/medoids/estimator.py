@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from ..geometry.data.rows import dense_rows
 from ..geometry.spaces.given import MatrixSpace
 from ..geometry.spaces.space import Space
 from ..inputs.chunking import row_by_row
@@ -236,9 +237,9 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         team, metric = team_for(self.n_jobs), Metric(self.metric, None, self._metric_params)
         X = self._check(X, team, fitting=False)
         if self.metric == "precomputed":
-            space = metric.embed(np.ascontiguousarray(X[:, self.medoid_indices_]), team)
-            medoids = np.arange(len(self.medoid_indices_))
-            return space, MatrixSpace(space.distances, medoids), medoids, team
+            distances = dense_rows(np.ascontiguousarray(X[:, self.medoid_indices_]))
+            places = np.arange(distances.shape[1])
+            return MatrixSpace(distances), MatrixSpace(distances, places), places, team
         centres = check_matrix(self.cluster_centers_, team, reset=False, name="cluster_centers_")
         if centres.shape[1] != X.shape[1]:
             raise ValueError(f"cluster_centers_ must be rows of {X.shape[1]} features.")
