@@ -10,6 +10,7 @@ from .evaluation.describe import describe_clusters
 from .evaluation.silhouette import silhouette_estimate, silhouette_samples, silhouette_score
 from .evaluation.stability import cluster_stability
 from .graph.clustering import GraphClustering
+from .graph.spectral import SpectralClustering
 from .hierarchy.agglomerative import AgglomerativeClustering
 from .hierarchy.cut import cut_tree
 from .hierarchy.divisive import DivisiveClustering
@@ -48,6 +49,7 @@ __all__ = [
     "MiniBatchKMeans",
     "NearestNeighbors",
     "Scaler",
+    "SpectralClustering",
     "TableEncoder",
     "approximate_neighbors",
     "choose_k",

@@ -38,6 +38,7 @@ def expected_failures(estimator):
         fc.DivisiveClustering(),
         fc.DivisiveClustering(method="diana"),
         fc.GraphClustering(),
+        fc.SpectralClustering(2),
         fc.KMedoids(3),
         fc.NearestNeighbors(),
         fc.KNeighborsTransformer(),

@@ -1,5 +1,7 @@
 """Every private name of scikit-learn's that we use, so that a change of theirs needs one edit here."""
 
+from typing import Any
+
 from sklearn.base import _fit_context as fit_context
 from sklearn.metrics.pairwise import _VALID_METRICS as VALID_METRICS
 from sklearn.utils import _safe_indexing as safe_indexing
@@ -28,6 +30,14 @@ __all__ = [
     "check_sample_weight",
     "fit_context",
     "get_output_config",
+    "rounding_of_spectra",
     "safe_indexing",
     "validate_params",
 ]
+
+
+def rounding_of_spectra() -> tuple[Any, Any]:
+    """Return the two ways from eigenvectors to labels. Their package is slow to import."""
+    from sklearn.cluster._spectral import cluster_qr, discretize
+
+    return cluster_qr, discretize

@@ -16,6 +16,7 @@ NAMES = {
         "MeanShift",
         "MiniBatchKMeans",
         "OPTICS",
+        "SpectralClustering",
         "cluster_optics_xi",
         "dbscan",
         "estimate_bandwidth",

@@ -23,6 +23,7 @@ SUITES = {
     "sklearn.cluster.tests.test_hdbscan": "HDBSCAN",
     "sklearn.cluster.tests.test_optics": "OPTICS",
     "sklearn.cluster.tests.test_mean_shift": "mean shift",
+    "sklearn.cluster.tests.test_spectral": "spectral clustering",
     "sklearn.mixture.tests.test_gaussian_mixture": "Gaussian mixture",
     "sklearn.cluster.tests.test_hierarchical": "agglomerative",
     "sklearn.cluster.tests.test_feature_agglomeration": "feature agglomeration",

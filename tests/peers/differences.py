@@ -4,6 +4,7 @@ DIFFERENCES = {
     "test_unsupervised_inputs": "A fitted model in place of `X`",
     "test_precomputed_sparse_invalid": "A sparse precomputed matrix without its diagonal",
     "test_kmeans_verbose": "`verbose`",
+    "test_verbose": "`verbose`",
     "test_minibatch_declared_convergence": "`verbose`",
     "test_warning_elkan_1_cluster": '`algorithm="elkan"` with one cluster',
     "test_hdbscan_default_copy_warning": "`HDBSCAN` without `copy`",
