@@ -183,6 +183,13 @@ def test_subclasses(said):
     assert "Seeded overrides _init_centroids" in said()[0]
 
 
+def test_the_private_tree_of_hdbscan(said):
+    kinds = sklearn.cluster.HDBSCAN, ORIGINALS["HDBSCAN"][1]
+    ours, theirs = (kind(copy=True).fit(X)._single_linkage_tree_ for kind in kinds)
+    assert ours.dtype == theirs.dtype and not hasattr(kinds[0](), "_single_linkage_tree_")
+    assert_allclose(ours["value"], theirs["value"])
+
+
 def test_scikit_learns_own_callers(said):
     binned = KBinsDiscretizer(4, encode="ordinal", strategy="kmeans").fit_transform(X)
     assert said() == ["sklearn.KMeans.fit: fastcluster_nb ran"] * 3

@@ -24,7 +24,7 @@ from fastcluster_nb.hierarchy.split import diana
 from fastcluster_nb.runtime import threads
 
 from .samples import sample
-from .test_runtime import PACKAGE, run_python
+from .test_compiler import PACKAGE, run_python
 
 
 def agglomerative(linkage):

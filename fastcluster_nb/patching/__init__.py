@@ -103,6 +103,10 @@ def _rebind(changes: list[tuple[str, Any, Any]]) -> None:
             continue
         names = object.__getattribute__(module, "__dict__")  # any other look wakes a lazy module
         for name, old, new in changes:
-            # A class stays in the module that defines it, where pickle looks for it.
-            if names.get(name) is old and not (isinstance(old, type) and old.__module__ == title):
+            if names.get(name) is old and not _is_private_home(title, old):
                 names[name] = new
+
+
+def _is_private_home(title: str, thing: Any) -> bool:
+    """There pickle looks for an original, and the owner's other code finds what it expects."""
+    return thing.__module__ == title and any(part != part.strip("_") for part in title.split("."))

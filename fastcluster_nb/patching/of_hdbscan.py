@@ -27,15 +27,21 @@ FIXED = {
 class HDBSCAN(StandIn, package.HDBSCAN):
     __doc__ = package.HDBSCAN.__doc__
     _original = package.HDBSCAN
+    _predicted_from: Any = None
 
     @functools.wraps(_original.fit)
     def fit(self, X: Any, y: Any = None) -> Self:
         return self._fit_either("fit", _fit, X, y)
 
+    def generate_prediction_data(self) -> None:
+        super().generate_prediction_data()
+        self._predicted_from = self._condensed_tree
+
     @property
     def prediction_data_(self) -> Any:
-        """Only the original functions read this, so it is made when they ask."""
-        if self._prediction_data is None and self._engine is not None and self.prediction_data:
+        """Only the original functions read this, so it is made when they ask, of the tree as it is then."""
+        wanted = self.prediction_data or self._prediction_data is not None
+        if wanted and self._engine is not None and self._predicted_from is not self._condensed_tree:
             self.generate_prediction_data()
         return super().prediction_data_
 
@@ -55,7 +61,7 @@ def _fit(model: Any, X: Any, y: Any = None) -> Any:
         raise NotOffered("min_samples is not positive")
     engine = api.HDBSCAN(
         model.min_cluster_size,
-        min(others + 1, np.shape(X)[0]),  # we count the row itself
+        min(others + 1, np.shape(X)[0] if np.ndim(X) else 1),  # we count the row itself
         model.cluster_selection_epsilon,
         model.max_cluster_size or None,
         model.metric,

@@ -100,6 +100,10 @@ def test_the_rest_of_the_package_works_on_a_patched_model(caplog):
         assert_array_equal(hdbscan.approximate_predict(model, NEW)[0], labels)
         flat = hdbscan.flat.HDBSCAN_flat(X, 3, model)
         assert flat.labels_.max() == 2
+        rounded = hdbscan.flat.HDBSCAN_flat(
+            X.round(1), 4
+        )  # which condenses the tree in its own way
+        assert hdbscan.approximate_predict(rounded, NEW)[0].max() == 3
         spoilt = hdbscan.HDBSCAN(20).fit(np.vstack([[np.nan, 0, 0], X]))
         assert spoilt.labels_[0] == -1 and spoilt.probabilities_[0] == 0
         assert adjusted_rand_score(spoilt.labels_[1:], model.labels_) == 1
