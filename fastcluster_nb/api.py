@@ -18,7 +18,8 @@ from .hierarchy.features import FeatureAgglomeration
 from .hierarchy.hdbscan import HDBSCAN
 from .hierarchy.linkage import linkage
 from .kmeans.bisecting import BisectingKMeans
-from .kmeans.estimator import KMeans, kmeans_plusplus
+from .kmeans.estimator import KMeans
+from .kmeans.functions import k_means, kmeans_plusplus
 from .kmeans.fuzzy import FuzzyCMeans
 from .kmeans.minibatch import MiniBatchKMeans
 from .medoids.estimator import KMedoids
@@ -62,6 +63,7 @@ __all__ = [
     "estimate_bandwidth",
     "find_outliers",
     "k_distances",
+    "k_means",
     "kmeans_plusplus",
     "kneighbors_graph",
     "linkage",

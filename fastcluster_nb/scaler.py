@@ -6,29 +6,15 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .geometry.data.moments import Moments, column_moments
-from .geometry.data.rows import dense_rows
+from .geometry.data.chunks import Chunks
+from .geometry.data.moments import column_summary
+from .geometry.data.rows import DenseRows, dense_rows
 from .geometry.data.scaling import rescaled
 from .inputs.chunking import chunks_to_fit, is_chunked, row_by_row
 from .inputs.estimator import N_JOBS, Estimator
 from .inputs.sklearn_private import StrOptions, fit_context
 from .inputs.validation import check_matrix, require_dense, team_for
 from .runtime.arrays import Array
-
-#: The squares of smaller gaps lose digits in float64, or vanish.
-NARROWEST = 1e-150
-
-
-def _deviations(moments: Moments) -> Array:
-    ranges = moments.highs - moments.lows
-    too_narrow = (ranges > 0) & (ranges < NARROWEST)
-    if too_narrow.any():
-        column = too_narrow.argmax()
-        raise ValueError(
-            f"Feature {column} varies by only {ranges[column]:.3g}, so its variance would leave the "
-            "range of float64. Rescale it, or scale by 'minmax'."
-        )
-    return np.sqrt(moments.variances)
 
 
 class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
@@ -41,13 +27,27 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
     with_mean : bool, default=True
         If false, columns are only divided, so zeros stay zeros and constants stay as they are.
     n_jobs : int, optional
-        As for `KMeans`.
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
 
     Attributes
     ----------
-    offset_, scale_ : ndarray of shape (n_features,)
-    n_features_in_, feature_names_in_
-        As for `KMeans`.
+    offset_ : ndarray of shape (n_features,)
+        What is subtracted from each column: its mean, its least value, or zero.
+    scale_ : ndarray of shape (n_features,)
+        What each column is then divided by: its standard deviation or its range, or 1 if constant.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` has column names that are all strings.
+
+    See Also
+    --------
+    TableEncoder : Also takes categories and gaps.
+
+    Notes
+    -----
+    `fit` reads `X` once and copies nothing. Columns so small or large that their squares would
+    leave float64 are read a second time.
 
     Examples
     --------
@@ -73,19 +73,24 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Measure each column of a dense `X`, a memmap or a Dask array. `y` is ignored."""
         team = team_for(self.n_jobs)
+        rows: DenseRows | Chunks
         if is_chunked(X):
-            moments = column_moments(chunks_to_fit(X, self), team)
+            rows = chunks_to_fit(X, self)
         else:
-            X = check_matrix(X, team, estimator=self)
+            X = check_matrix(X, team, estimator=self, any_size=True)
             require_dense(X, self)
-            moments = column_moments(dense_rows(X), team)
-        offsets = moments.lows if self.method == "minmax" else moments.means
-        scales = _deviations(moments) if self.method == "zscore" else moments.highs - moments.lows
+            rows = dense_rows(X)
+        means, deviations, lows, ranges = column_summary(rows, team)
+        if not np.isfinite(ranges).all():
+            raise ValueError(f"The range of feature {ranges.argmax()} is too large for float64.")
+        offsets = lows if self.method == "minmax" else means
+        scales = deviations if self.method == "zscore" else ranges
         self.offset_, self.scale_ = offsets * self.with_mean, np.where(scales > 0, scales, 1)
         return self
 
     @row_by_row
     def transform(self, X: Any) -> Any:
+        """Return the scaled rows."""
         return self._apply(X, inverse=False)
 
     @row_by_row
@@ -96,7 +101,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _apply(self, X: Any, inverse: bool) -> Array:
         check_is_fitted(self, "scale_")
         team = team_for(self.n_jobs)
-        X = check_matrix(X, team, estimator=None if inverse else self, reset=False)
+        X = check_matrix(X, team, estimator=None if inverse else self, reset=False, any_size=True)
         require_dense(X, self)
         if X.shape[1] != len(self.scale_):
             raise ValueError(

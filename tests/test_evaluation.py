@@ -220,7 +220,7 @@ def test_scaler(method):
         (lambda: fc.choose_k(FIVE, [2.5]), "whole"),
         (lambda: fc.choose_k(np.ones((20, 2))), "the same"),
         (lambda: fc.Scaler().fit(np.eye(2)).inverse_transform(np.eye(3)), "3 features"),
-        (lambda: fc.Scaler().fit([[1, 1e-200], [2, 3e-200]]), "Feature 1 varies by only 2e-200"),
+        (lambda: fc.Scaler().fit([[1, 1e308], [2, -1e308]]), "range of feature 1"),
         (lambda: fc.DivisiveClustering(metric="cosine").fit(np.eye(3)), "diana"),
     ],
 )
@@ -247,3 +247,9 @@ def test_frames_convert_as_in_scikit_learn(types):
     )
     expected = check_array(frame, dtype=[np.float64, np.float32])
     np.testing.assert_array_equal(as_float_matrix(frame), expected, strict=True)
+
+
+@pytest.mark.parametrize("units", [[1, 1e-200, 1e-300], [1e-170] * 3, [1e300, 1, 1e160]])
+def test_scaler_takes_columns_of_any_size(units):
+    X = sample("blobs", 70_000, 3)
+    assert_allclose(fc.Scaler().fit_transform(X * units), (X - X.mean(0)) / X.std(0), atol=1e-12)

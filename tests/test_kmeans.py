@@ -1,5 +1,8 @@
 """`KMeans` and `kmeans_plusplus` as users call them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,11 +10,13 @@ import scipy.sparse
 import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import silhouette_score
+from sklearn.metrics.pairwise import cosine_distances, haversine_distances
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastcluster_nb import KMeans, kmeans_plusplus
+from fastcluster_nb import KMeans, choose_k, k_means, kmeans_plusplus
 from fastcluster_nb.inputs.validation import as_rows
 from fastcluster_nb.kmeans.backends import in_memory, plan
 from fastcluster_nb.kmeans.drivers.lloyd import Lloyd
@@ -116,6 +121,90 @@ def test_cosine_is_spherical_k_means(form, width):
     assert_allclose([model.inertia_, -model.score(form(X))], distances.min(axis=1).sum())
 
 
+def documents(count=600):
+    """Three topics, of which every seventh row is empty."""
+    X = abs(np.random.default_rng(0).normal(size=(count, 9))) + 9 * np.eye(9)[np.arange(count) % 3]
+    full = np.arange(count) % 7 > 0
+    return X * full[:, None], full
+
+
+@pytest.mark.parametrize("form", [*FORMS, lambda X: da.from_array(X, (250, 9))])
+@pytest.mark.parametrize("weights", [None, np.arange(600) % 4.0])
+def test_zero_rows_have_no_say_under_cosine(form, weights):
+    (X, full), shares = documents(), np.ones(600) if weights is None else weights
+    model = KMeans(5, init=X[1:6], metric="cosine", tol=0).fit(form(X), sample_weight=weights)
+    without = KMeans(5, init=X[1:6], metric="cosine", tol=0).fit(X[full], None, shares[full])
+    assert_allclose(model.cluster_centers_, without.cluster_centers_)
+    distances = cosine_distances(X, model.cluster_centers_)
+    assert_allclose(model.transform(form(X)), distances, atol=1e-12)
+    for labels in model.labels_, model.predict(form(X)):
+        assert_array_equal(
+            np.asarray(labels), distances.argmin(axis=1).astype(np.int32), strict=True
+        )
+    score = model.score(form(X), sample_weight=weights)
+    assert_allclose([model.inertia_, -score], shares @ distances.min(axis=1))
+
+
+@pytest.mark.parametrize("params", [{}, {"init": "random"}, {"refine": True}])
+def test_a_zero_row_is_never_a_centre(params):
+    model = KMeans(20, metric="cosine", random_state=0, **params).fit(documents(60)[0])
+    assert_allclose(np.linalg.norm(model.cluster_centers_, axis=1), 1)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_choosing_k_by_direction(form):
+    X, full = documents()
+    X *= np.geomspace(1, 1e4, len(X))[:, None]
+    choice = choose_k(form(X), range(1, 6), metric="cosine", random_state=0)
+    assert set(choice.picks.values()) == {3} and choice.clustered
+    expected = silhouette_score(X[full], choice.model.labels_[full], metric="cosine")
+    assert_allclose(choice.table["silhouette"][2], expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_places_across_the_date_line_and_the_pole(dtype):
+    rng, radius = np.random.default_rng(0), 6371
+    X = rng.normal(size=(900, 2)) + np.array([[-17, 180], [52, 0], [86, 0]])[np.arange(900) % 3]
+    X[2::3, 1] = rng.uniform(-180, 180, 300)
+    X[:, 1] = (X[:, 1] + 180) % 360 - 180
+    X, weights = X.astype(dtype), rng.random(900)
+    model = KMeans(3, init=X[:3], metric="haversine_km").fit(X, sample_weight=weights)
+    assert_array_equal([model.labels_, model.predict(X)], [np.arange(900) % 3] * 2)
+    fiji, _, pole = centres = model.cluster_centers_
+    assert abs(fiji[1]) > 179.5 and pole[0] > 89 and centres.dtype == dtype
+    km = radius * haversine_distances(np.radians(X, dtype=float), np.radians(centres, dtype=float))
+    assert_allclose(model.transform(X), km, rtol=1e-5)
+    score = model.score(X, sample_weight=weights)
+    assert_allclose([model.inertia_, -score], weights @ km.min(axis=1) ** 2, rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("kind", ["lattice", "far", "outliers"])
+def test_a_few_rows_follow_edited_centres_from_several_threads(dtype, kind):
+    X = sample(kind, 300, 20).astype(dtype)
+    model = KMeans(2, init=X[:2], max_iter=1)
+    model.cluster_centers_, model.n_features_in_ = X[:40].copy(), 20
+    for _ in range(2):
+        with ThreadPoolExecutor(3) as pool:
+            labels = np.concatenate(list(pool.map(model.predict, np.array_split(X, 200))))
+        assert_array_equal(labels, naive.nearest(X, model.cluster_centers_))
+        model.cluster_centers_[::2] = X[100:120]
+    model.cluster_centers_[7, 3] = np.nan
+    with pytest.raises(ValueError, match="must be finite"):
+        model.predict(X[:1])
+
+
+def test_the_function_is_scikit_learn_s():
+    X = sample("blobs", 500, 3)
+    ours, theirs = (
+        function(X, 4, sample_weight=X[:, 0] ** 2, random_state=0, return_n_iter=True)
+        for function in (k_means, sklearn.cluster.k_means)
+    )
+    for found, expected in zip(ours, theirs, strict=True):
+        assert_allclose(found, expected)
+    assert len(k_means(X, 4)) == 3
+
+
 def test_float32_gives_the_float64_clusters():
     X = sample("blobs", 5000, 20).astype(np.float32)
     single, double = (KMeans(12, random_state=0).fit(rows) for rows in (X, X.astype(np.float64)))
@@ -207,7 +296,10 @@ def broken_csr():
         (np.eye(3), None, {"init": np.eye(3)}, "number of clusters 2"),
         (np.eye(3), None, {"init": np.eye(2)}, "number of features of the data 3"),
         (np.eye(2), None, {"init": [[0, 1], [np.nan, 0]]}, "init contains NaN"),
-        (np.eye(3, 2), None, {"metric": "cosine"}, "Row 2 of X has zero norm"),
+        (np.eye(3, 2), [0, 0, 1], {"metric": "cosine"}, "none has a direction"),
+        (np.eye(2), None, {"metric": "cosine", "init": [[1, 0], [0, 0]]}, "Row 1 of init has zero"),
+        (np.eye(3), None, {"metric": "haversine_km"}, "2 dimensions"),
+        (100 * np.eye(2), None, {"metric": "haversine_km"}, "latitude within"),
         (np.eye(3), None, {"n_jobs": 0}, "n_jobs"),
     ],
 )

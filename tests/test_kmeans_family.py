@@ -9,8 +9,9 @@ import sklearn.cluster
 from numpy.random import RandomState
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import pairwise_distances
+from sklearn.metrics import adjusted_rand_score, pairwise_distances
 from sklearn.utils.fixes import parse_version
 
 import fastcluster_nb as fc
@@ -103,6 +104,35 @@ def test_minibatch_same_as_scikit_learn(form, weights, params):
     assert (ours.n_steps_, ours.n_iter_) == (theirs.n_steps_, theirs.n_iter_)
 
 
+@pytest.mark.parametrize("kind", ["blobs", "lattice", "duplicates", "outliers"])
+@pytest.mark.parametrize("params", [{}, {"init": "random"}, {"compute_labels": False}])
+def test_minibatch_gives_the_clusters_asked_for(kind, params):
+    X = sample(kind, 400 if kind == "duplicates" else 20, 3)
+    for clusters in range(6, len(np.unique(X, axis=0)) + 1, 2):
+        model = fc.MiniBatchKMeans(clusters, random_state=0, max_iter=10, **params)
+        assert len(set(model.fit(X).predict(X))) == clusters
+        assert len(set(clone(model).partial_fit(X).predict(X))) == clusters
+
+
+@pytest.mark.parametrize("count, width, stretch", [(500, 100, 0), (500, 100, 30), (5000, 40, 0)])
+def test_fuzziness_falls_until_centres_stay_apart(count, width, stretch):
+    """A long first axis parts the groups in two at any `m`, but no further."""
+    rng, group = np.random.default_rng(0), np.arange(count) % 5
+    X = rng.normal(size=(count, width)) + 5 / width**0.5 * rng.normal(size=(5, width))[group]
+    X[:, 0] += stretch * (group % 2)
+    model = fc.FuzzyCMeans(5, init=X[:5], random_state=0).fit(X)
+    assert model.m_ < 2 and adjusted_rand_score(group, model.labels_) > 0.9
+    assert np.median(model.predict_proba(X).max(axis=1)) > 0.4
+    assert_array_equal(clone(model).set_params(m=model.m_).fit(X).labels_, model.labels_)
+    with pytest.warns(ConvergenceWarning, match="merged"):
+        model.set_params(m=2).fit(X)
+
+
+@pytest.mark.parametrize("width", [2, 12])
+def test_fuzziness_stays_two_where_it_can(width):
+    assert fc.FuzzyCMeans(7, random_state=0).fit(sample("blobs", 3000, width)).m_ == 2
+
+
 def test_streaming_same_as_scikit_learn():
     ours, theirs = (library.MiniBatchKMeans(9, random_state=0) for library in (fc, sklearn.cluster))
     for batch in np.split(sample("blobs", 2000, 3), [500, 501, 900]):
@@ -113,7 +143,7 @@ def test_streaming_same_as_scikit_learn():
 
 
 @pytest.mark.parametrize("kind", ["blobs", "lattice", "duplicates", "far"])
-@pytest.mark.parametrize("m", [1.3, 2, 3.5])
+@pytest.mark.parametrize("m", [1.125, 1.3, 2, 3.5])
 def test_fuzzy(kind, m):
     X, weights, origin = sample(kind, 9001, 3), np.arange(9001) % 3, 1.7e9 * (kind == "far")
     model = fc.FuzzyCMeans(5, m, init=X[:5] + np.arange(1, 6)[:, None] / 8, max_iter=4, tol=0).fit(

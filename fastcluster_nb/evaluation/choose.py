@@ -14,13 +14,14 @@ from sklearn.utils import check_random_state
 
 from ..geometry.data.chunks import Chunks
 from ..geometry.data.moments import mean_variance
+from ..geometry.distance.pairwise import row_norms
 from ..inputs.chunking import chunks_of, is_chunked
 from ..inputs.estimator import N_JOBS, stamped, unstamped
 from ..inputs.metrics import Metric
 from ..inputs.sklearn_private import StrOptions, validate_params
 from ..inputs.validation import as_float_matrix, as_rows, check_matrix, team_for
 from ..kmeans.backends.clustering import Clustering
-from ..kmeans.backends.in_memory import InMemory
+from ..kmeans.dataset import Dataset
 from ..kmeans.drivers.each_k import fit_each_k
 from ..kmeans.drivers.lloyd import Lloyd
 from ..kmeans.estimator import KMeans
@@ -99,6 +100,7 @@ class Choice:
         "X": ["array-like", "sparse matrix"],
         "k_values": [Iterable],
         "rule": [StrOptions({"vote", *RULES})],
+        "metric": [StrOptions({"euclidean", "cosine"})],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
         "n_jobs": N_JOBS,
@@ -110,6 +112,7 @@ def choose_k(
     k_values: Iterable[int] = range(2, 11),
     *,
     rule: str = "vote",
+    metric: str = "euclidean",
     random_state: Any = None,
     verbose: int = 0,
     n_jobs: int | None = None,
@@ -119,13 +122,20 @@ def choose_k(
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows to cluster. Of a Dask array, or a file too large for memory, a sample decides.
     k_values : iterable of int, default=range(2, 11)
-        From 1 to `n_samples - 1`. A k of 1 is shown, but never picked.
+        The numbers of clusters to try, from 1 to `n_samples - 1`. A k of 1 is shown, but never picked.
     rule : {"vote", "calinski_harabasz", "silhouette", "elbow"}, default="vote"
         "vote" takes the k that two of the others agree on, or else the silhouette's. The elbow is
         where the logarithm of the error stops falling fast.
-    random_state, verbose, n_jobs
-        As for `KMeans`.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        "cosine" fits spherical k-means, and scores by cosine distance. Zero rows have no say in k.
+    random_state : int, RandomState or None, default=None
+        Seeds the starts and the samples.
+    verbose : int, default=0
+        If not zero, show progress bars.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
 
     Returns
     -------
@@ -133,7 +143,17 @@ def choose_k(
         `k`, its fitted `model`, each rule's pick in `picks`, `notes`, and a `table` with the columns
         "k", "sse", "distortion" (the sum of unsquared distances), "silhouette", "calinski_harabasz"
         and "smallest_cluster". Above 20,000 rows the silhouette is "silhouette_estimate" instead,
-        with "silhouette_error" beside it.
+        with "silhouette_error" beside it. Under "cosine", errors are between unit vectors.
+
+    See Also
+    --------
+    KMeans : The model that is fitted.
+    cluster_stability : Whether the chosen clusters survive resampling.
+
+    Notes
+    -----
+    Each k starts from the one below, so it costs less than a fit of its own. Silhouettes take
+    O(n_samples ** 2) time up to 20,000 rows, and linear time above that.
 
     Examples
     --------
@@ -145,6 +165,8 @@ def choose_k(
     if sampled := is_chunked(X):
         X = _sample_of(chunks_of(X, n_jobs), random)
     X, ks = check_matrix(X, team), np.unique(list(k_values))
+    if by_direction := metric == "cosine":
+        X = _unit_rows(X, team)
     count, exact = X.shape[0], X.shape[0] <= EXACT_ROWS
     if ks.dtype.kind not in "iu" or not ks.size or ks[0] < 1 or not 2 <= ks[-1] < count:
         raise ValueError(
@@ -153,9 +175,14 @@ def choose_k(
     variance = mean_variance(as_rows(X), team)
     if not variance:
         raise ValueError("All rows of X are the same, so there is no k to choose.")
-    total, model = variance * count * X.shape[1], KMeans(n_jobs=n_jobs)
-    lloyd = Lloyd(model.max_iter, model.tol * variance, X.dtype)
-    backend = InMemory(as_rows(X), ALL_ONES, int(ks[-1]), len(ks) * lloyd.usual_passes, team)
+    total, model = variance * count * X.shape[1], KMeans(metric=metric, n_jobs=n_jobs)
+    if by_direction:  # the one centre has length one, where the mean is shorter
+        total *= 2 / (1 + math.sqrt(max(1 - total / count, 0)))
+    # Cosine distance is half the square, and scaling distances leaves silhouettes as they are.
+    measure = Metric("sqeuclidean" if by_direction else "euclidean")
+    lloyd = Lloyd(model.max_iter, model.tol * variance, X.dtype, spherical=by_direction)
+    data = Dataset(X, as_rows(X), ALL_ONES, X.dtype, team)
+    backend = data.in_memory(int(ks[-1]), len(ks) * lloyd.usual_passes)
     scored = np.arange(count)
     if not exact:
         scored = sorted_sample(count, SCORED_ROWS, random)
@@ -163,7 +190,7 @@ def choose_k(
     rows: list[tuple[float, ...]] = []
     kept: list[tuple[Array, int]] = []
     while batch := [_summarised(found) for found in itertools.islice(fits, BATCH)]:
-        rows += _judge(X, batch, total, scored, team)
+        rows += _judge(X, batch, total, scored, measure, team)
         kept += [(found.centres, found.iterations) for found, _ in batch]
     sse, distortion, silhouette, error, ratio, smallest = map(np.array, zip(*rows, strict=True))
     picks = _picks(ks, silhouette, ratio, _bends(ks, sse, total))
@@ -178,16 +205,16 @@ def choose_k(
         "calinski_harabasz": ratio,
         "smallest_cluster": smallest,
     }
-    reference = _structureless_silhouette(X, picks["silhouette"], random, team)
+    reference = _structureless_silhouette(X, picks["silhouette"], measure, random, team)
     clustered = bool((silhouette > reference + CLEAR_MARGIN).any())
     at_edge = bool(k == ks[-1] or (k == ks[0] and k > 2))
     centres, iterations = kept[ks.searchsorted(k)]
     model.set_params(n_clusters=k, init=centres)
-    if sampled:
+    if sampled or by_direction:
         model.fit(given)
     else:  # exactly the clustering in the table
         as_float_matrix(X if isinstance(given, np.ndarray) else given, estimator=model, team=team)
-        model._keep(backend.around(centres, iterations), backend, X.dtype)
+        model._keep(backend.around(centres, iterations), backend, data)
     # A clone starts afresh, and not from these centres.
     model.set_params(init="k-means++", refine=True, random_state=random.randint(2**31))
     return Choice(k, model, rule, picks, table, at_edge, clustered, count if sampled else None)
@@ -199,20 +226,39 @@ def _sample_of(chunks: Chunks, random: RandomState) -> Array:
     return chunks.take(sorted_sample(count, wanted, random))
 
 
+def _unit_rows(X: Any, team: Team) -> Any:
+    """Return a copy of the rows that have a direction, each of length one."""
+    norms = row_norms(as_rows(X), team)
+    rows = np.flatnonzero(norms)
+    if not rows.size:
+        raise ValueError("Every row of X is zero, so none has a direction.")
+    X = X[rows]
+    if scipy.sparse.issparse(X):
+        X.data /= norms[rows].repeat(np.diff(X.indptr))
+    else:
+        X /= norms[rows, None]
+    return X
+
+
 def _summarised(found: Clustering) -> tuple[Clustering, float]:
     """Take the distortion, and drop the distances, which are most of a clustering's memory."""
     return found._replace(squares=None), float(np.sqrt(found.squares).sum())
 
 
 def _judge(
-    X: Any, fits: list[tuple[Clustering, float]], total: float, scored: Array, team: Team
+    X: Any,
+    fits: list[tuple[Clustering, float]],
+    total: float,
+    scored: Array,
+    measure: Metric,
+    team: Team,
 ) -> Iterator[tuple[float, ...]]:
     """Yield each fit's row of the table. One cluster, or an empty one, leaves the scores undefined."""
     count = X.shape[0]
     sizes = [np.bincount(found.labels, minlength=len(found.centres)) for found, _ in fits]
     sound = [at for at, size in enumerate(sizes) if len(size) > 1 and size.all()]
     labellings = [fits[at][0].labels for at in sound]
-    values = iter(silhouettes(X, labellings, Metric("euclidean"), scored, team) if sound else ())
+    values = iter(silhouettes(X, labellings, measure, scored, team) if sound else ())
     for at, (found, distortion) in enumerate(fits):
         k, sse, silhouette, ratio = len(sizes[at]), found.sse, (math.nan, math.nan), math.nan
         if at in sound:
@@ -252,7 +298,9 @@ def _principal_spreads(X: Any) -> Array:
     return np.sqrt(np.linalg.eigvalsh(products).clip(0))
 
 
-def _structureless_silhouette(X: Any, k: int, random: RandomState, team: Team) -> float:
+def _structureless_silhouette(
+    X: Any, k: int, measure: Metric, random: RandomState, team: Team
+) -> float:
     """The better score of a Gaussian cloud and a uniform box, each with the data's principal spreads."""
     count = min(X.shape[0], max(REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * k))
     sampled = REFERENCE_ROWS if X.shape[1] <= MOST_SPREADS else MOST_SPREADS
@@ -264,6 +312,6 @@ def _structureless_silhouette(X: Any, k: int, random: RandomState, team: Team) -
     for cloud in random.standard_normal(shape), random.random_sample(shape):
         cloud *= spreads / spreads.max()
         model = KMeans(k, max_iter=REFERENCE_ITER, random_state=random, n_jobs=team.size).fit(cloud)
-        values = silhouettes(cloud, [model.labels_], Metric("euclidean"), np.arange(count), team)
+        values = silhouettes(cloud, [model.labels_], measure, np.arange(count), team)
         scores.append(values.mean())
     return float(max(scores))

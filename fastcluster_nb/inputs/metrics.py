@@ -152,14 +152,14 @@ class Metric:
 
     def _rows_under_norm(self, X: Any, norm: Norm, team: Team, name: str) -> Rows:
         if self.name in _ANGLES:
-            return dense_rows(_on_sphere(X, self.name))
+            return dense_rows(on_sphere(X, self.name))
         if self.name == "correlation":
             return _centred_directions(X, team, name)
         if self.name == "cosine":
             if scipy.sparse.issparse(X) and not X.data.all():  # a zero row must be an empty one
                 X = X.copy()
                 X.eliminate_zeros()
-            return _directions(as_rows(X), team)
+            return directions(as_rows(X), team)
         if math.log(max(X.shape[1], 2)) > norm.p * math.log(LARGEST):
             raise ValueError(
                 f"p={norm.p:g} is so small that distances could leave the range of float64."
@@ -195,7 +195,7 @@ def _scale_of(name: Any, norm: Norm | None) -> Scale:
     return Squares() if name == "sqeuclidean" else Roots(norm)
 
 
-def _directions(X: Rows, team: Team) -> Rows:
+def directions(X: Rows, team: Team) -> Rows:
     """Scale each row to length one. A zero row stays zero."""
     norms = row_norms(X, team)
     scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms >= LEAST_NORM)
@@ -206,7 +206,7 @@ def _directions(X: Rows, team: Team) -> Rows:
 
 def _centred_directions(X: Array, team: Team, name: str) -> Rows:
     X = X - X[:, :1].astype(np.float64)  # a constant row becomes exactly zero
-    rows = _directions(dense_rows(X - X.mean(axis=1, keepdims=True)), team)
+    rows = directions(dense_rows(X - X.mean(axis=1, keepdims=True)), team)
     assert isinstance(rows, DenseRows)
     if not rows.scales.all():
         raise ValueError(
@@ -238,7 +238,7 @@ def _plain(X: Any, name: Any) -> Any:
     return np.asarray(X, bool if name in PAIRWISE_BOOLEAN_FUNCTIONS else np.float64)
 
 
-def _on_sphere(X: Array, name: str) -> Array:
+def on_sphere(X: Array, name: str) -> Array:
     if X.shape[1] != 2:
         raise ValueError(
             f"Haversine distance only valid in 2 dimensions, latitude and longitude; got {X.shape[1]}."

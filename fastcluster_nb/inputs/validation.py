@@ -12,9 +12,8 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from ..geometry.data.magnitude import largest_magnitude
-from ..geometry.data.rows import COMPACT, DenseRows, Rows, SparseRows, dense_rows
+from ..geometry.data.rows import COMPACT, Rows, SparseRows, dense_rows
 from ..geometry.distance.exact import NARROW
-from ..geometry.distance.pairwise import row_norms
 from ..runtime.arrays import ALL_ONES, Array, ceil_div, read_only, row_blocks
 from ..runtime.threads import ALONE, Team
 from .sklearn_private import check_n_features, check_sample_weight
@@ -106,18 +105,21 @@ def check_matrix(
     reset: bool = True,
     name: str = "X",
     first_row: int = 0,
+    any_size: bool = False,
 ) -> Any:
     """Return finite float32 or float64 data as a C-ordered array or canonical CSR, copied only if need be.
 
     With an `estimator`, the number and names of the features are recorded in it (`reset`) or checked.
-    Errors count rows from `first_row`, where `X` is a chunk.
+    Errors count rows from `first_row`, where `X` is a chunk. Values may be of `any_size` if no
+    distance is taken between them.
     """
     given, X = X, as_float_matrix(X, estimator=estimator, reset=reset, name=name, team=team)
     values = X if isinstance(X, np.ndarray) else np.ascontiguousarray(X.data[: X.nnz])
     largest = largest_magnitude(values, team)
     if largest == np.inf:
         raise _not_finite(X, name, first_row, getattr(given, "columns", None))
-    check_magnitude(largest, name, too_small=reset)
+    if not any_size:
+        check_magnitude(largest, name, too_small=reset)
     return X
 
 
@@ -199,19 +201,6 @@ def as_rows(X: Any) -> Rows:
     parts = X.data[: X.nnz], X.indices[: X.nnz], X.indptr
     values, columns, starts = (read_only(np.ascontiguousarray(part)) for part in parts)
     return SparseRows(values, columns, starts, int(X.shape[1]))
-
-
-def unit_rows(X: Rows, team: Team, name: str = "X") -> Rows:
-    """Scale each row to length one."""
-    norms = row_norms(X, team)
-    if norms.min() < SMALLEST:
-        raise ValueError(
-            f"Row {norms.argmin()} of {name} has zero norm, so it has no direction and no cosine distance. "
-            "Remove such rows."
-        )
-    if isinstance(X, SparseRows):
-        return X._replace(values=read_only(X.values * np.repeat(1 / norms, np.diff(X.starts))))
-    return DenseRows(X.values, read_only(1 / norms))
 
 
 def check_weights(sample_weight: Any, X: Any, signed: bool = False) -> Array:

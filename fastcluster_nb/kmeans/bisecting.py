@@ -26,27 +26,66 @@ class BisectingKMeans(CentreModel):
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of clusters at which splitting stops.
     init : {"k-means++", "random"} or callable, default="random"
+        How each split starts: by k-means++, from two random rows, or from the two centres that
+        `init(rows, 2, random_state=...)` returns.
     n_init : int, default=1
+        Runs for each split, of which the one of least inertia is kept.
+    random_state : int, RandomState or None, default=None
+        Seeds the starts.
     max_iter : int, default=300
-        These three apply to each split, as they do to a `KMeans` of two clusters.
+        The most iterations of a run.
+    verbose : int, default=0
+        If not zero, show progress bars.
     tol : float, default=1e-4
-        Relative to the mean variance of all of `X`, so the data's unit changes nothing.
+        A run stops when its centres' squared shifts add up to no more than `tol` times the mean
+        variance of the features of all of `X`, so the data's unit changes nothing.
+    copy_x : bool, default=True
+        Has no effect: `X` is never modified.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        Has no effect: both name the same result, and the method is chosen from the data.
     bisecting_strategy : {"biggest_inertia", "largest_cluster"}, default="biggest_inertia"
-        Which cluster is split next.
-    random_state, verbose, copy_x, algorithm, n_jobs
-        As for `KMeans`.
+        Whether the cluster of most error is split next, or the one of most rows.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
 
     Attributes
     ----------
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        Each cluster's centre, from the split that made it.
     labels_ : ndarray of shape (n_samples,)
         Where each row's way down the splits ends, which need not be its nearest centre.
     inertia_ : float
+        The weighted sum of the rows' squared distances to their clusters' centres.
     n_iter_ : int
         The splits that were made.
-    n_features_in_, feature_names_in_
-        As for `KMeans`.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` has column names that are all strings.
+
+    See Also
+    --------
+    KMeans : Moves all centres together, which gives a lower inertia.
+    DivisiveClustering : Splits in the same way, and keeps the tree.
+
+    Notes
+    -----
+    Each level of splits takes O(n_samples * n_features) time for each iteration, and there are
+    about log2(n_clusters) levels. A fit holds up to one copy of `X`.
+
+    References
+    ----------
+    M. Steinbach, G. Karypis and V. Kumar, "A comparison of document clustering techniques", KDD
+    Workshop on Text Mining, 2000.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import BisectingKMeans
+    >>> model = BisectingKMeans(3, random_state=0).fit([[0], [2], [20], [22], [100], [102]])
+    >>> sorted(model.cluster_centers_.tolist())
+    [[1.0], [21.0], [101.0]]
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -116,11 +155,11 @@ class BisectingKMeans(CentreModel):
         for fork, pair in zip(self._forks, self._fork_centres, strict=True):
             centres[fork] = pair
         found = measured(rows, weights, centres, labels, max(1, len(splits)), team)
-        self._keep(found, backend, data.dtype)
+        self._keep(found, backend, data)
         return self
 
     @row_by_row
     def predict(self, X: Any) -> Array:
         """Send each row down the splits, to the nearer side of each."""
-        X, _, team = self._check_new(X)
+        X, team = self._check_rows(X)
         return descend(as_rows(X), self._forks, self._fork_centres, team)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..geometry.data.chunks import Chunks
+from ..geometry.data.chunks import Chunk, Chunks
 from ..geometry.data.moments import mean_variance
 from ..geometry.data.rows import Rows
 from ..inputs.chunking import chunks_to_fit
@@ -14,13 +14,21 @@ from ..runtime.threads import Team
 from .backends.backend import Backend
 from .backends.chunked import backend_for
 from .backends.in_memory import InMemory
-from .geometries import EUCLIDEAN, Geometry
+from .geometries import EUCLIDEAN, Geometry, has_direction
+
+
+class ZeroRows(NamedTuple):
+    """A mask of the other rows, in the kind of array that labels are, and the zero rows' total weight."""
+
+    directed: Any
+    weight: float
 
 
 class Dataset(NamedTuple):
     """Kernels read `rows`. `matrix` is the same data in the user's terms, for a callable `init`.
 
-    `dtype` is that of results, and `weights` is empty or has a weight for each row.
+    `dtype` is that of results, and `weights` is empty or has a weight for each row. Rows
+    that have no direction are among the `zeros`, and have no weight, so that they seed no centre.
     """
 
     matrix: Any
@@ -28,6 +36,7 @@ class Dataset(NamedTuple):
     weights: Array
     dtype: np.dtype
     team: Team
+    zeros: ZeroRows | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -65,9 +74,34 @@ def dataset_to_fit(
     """Check `X` and its weights, and record its columns in the `estimator`."""
     if in_chunks:
         chunks = chunks_to_fit(X, estimator, sample_weight, geometry.read)
-        return Dataset(X, chunks, chunks.weights, chunks.dtype, team)
-    X = check_matrix(X, team, estimator=estimator)
-    return Dataset(X, geometry.rows(X, team), check_weights(sample_weight, X), X.dtype, team)
+        data = Dataset(X, chunks, chunks.weights, chunks.dtype, team)
+    else:
+        X = check_matrix(X, team, estimator=estimator)
+        data = Dataset(X, geometry.rows(X, team), check_weights(sample_weight, X), X.dtype, team)
+    if not (geometry.has_zero_rows and (zeros := zero_rows(data))):
+        return data
+    weights = zeros.directed * (data.weights if data.weights.size else 1.0)
+    if not weights.any():
+        raise ValueError("Every row of X that has any weight is zero, so none has a direction.")
+    if in_chunks:
+        chunks = chunks_to_fit(X, estimator, weights, geometry.read)
+        return data._replace(rows=chunks, weights=chunks.weights, zeros=zeros)
+    return data._replace(weights=read_only(weights), zeros=zeros)
+
+
+def zero_rows(data: Dataset) -> ZeroRows | None:
+    """Find the rows that have no direction, if there are any."""
+    if isinstance(data.rows, Chunks):
+        directed = data.rows.collect(_has_direction, (), np.bool_)
+    else:
+        directed = has_direction(data.rows, data.team)
+    if directed.all():
+        return None
+    return ZeroRows(directed, float((~directed * (data.weights if data.weights.size else 1)).sum()))
+
+
+def _has_direction(chunk: Chunk) -> Array:
+    return has_direction(chunk.X, chunk.team)
 
 
 def check_enough_rows(data: Dataset, n_clusters: int) -> None:

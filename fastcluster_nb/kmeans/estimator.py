@@ -1,80 +1,18 @@
-"""`KMeans` and `kmeans_plusplus`."""
+"""`KMeans`."""
 
 from typing import Any, ClassVar, Self
 
 from sklearn.utils import check_random_state
 
 from ..inputs.chunking import is_chunked
-from ..inputs.estimator import COUNT, N_JOBS
-from ..inputs.sklearn_private import StrOptions, fit_context, validate_params
-from ..inputs.validation import team_for
+from ..inputs.sklearn_private import StrOptions, fit_context
 from ..runtime.arrays import Array
-from .dataset import check_enough_rows, dataset_to_fit
 from .drivers.breathing import REFINING_RUNS, refined
 from .drivers.empty import STRATEGIES
 from .drivers.lloyd import Lloyd
 from .geometries import GEOMETRIES, Geometry
 from .model import INERT_ARGUMENTS, RUNS, SHARED_ARGUMENTS, CentreModel
-from .seed.plus_plus import choose_seeds, default_trials
 from .starts import count_runs, starting_centres
-
-
-@validate_params(
-    {
-        "X": ["array-like", "sparse matrix"],
-        "n_clusters": [COUNT],
-        "sample_weight": ["array-like", None],
-        "x_squared_norms": ["array-like", None],
-        "random_state": ["random_state"],
-        "n_local_trials": [COUNT, None],
-        "n_jobs": N_JOBS,
-    },
-    prefer_skip_nested_validation=True,
-)
-def kmeans_plusplus(
-    X: Any,
-    n_clusters: int,
-    *,
-    sample_weight: Any = None,
-    x_squared_norms: Any = None,
-    random_state: Any = None,
-    n_local_trials: int | None = None,
-    n_jobs: int | None = None,
-) -> tuple[Array, Array]:
-    """Choose starting centres by greedy k-means++.
-
-    Parameters
-    ----------
-    X : array-like or sparse matrix of shape (n_samples, n_features)
-    n_clusters : int
-    sample_weight : array-like of shape (n_samples,), optional
-        Non-negative. A row of weight zero is never chosen.
-    x_squared_norms : array-like of shape (n_samples,), optional
-        Accepted as scikit-learn accepts it; direct differences do not need it.
-    random_state : int, RandomState or None
-        The same value gives scikit-learn's seeds on float64 data.
-    n_local_trials : int, optional
-        Candidates for each centre: `2 + log(n_clusters)` by default, and 1 for plain k-means++.
-    n_jobs : int, optional
-        Threads. None and -1 mean every core that the process may use.
-
-    Returns
-    -------
-    centers : ndarray of shape (n_clusters, n_features)
-    indices : ndarray of shape (n_clusters,)
-        The rows of `X` that the centres are.
-    """
-    data = dataset_to_fit(X, sample_weight, team_for(n_jobs))
-    check_enough_rows(data, n_clusters)
-    if x_squared_norms is not None and len(x_squared_norms) != data.shape[0]:
-        raise ValueError(
-            f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the length of "
-            f"n_samples {data.shape[0]}."
-        )
-    clusters, trials = int(n_clusters), int(n_local_trials or default_trials(n_clusters))
-    backend = data.backend(clusters, trials)
-    seeds = choose_seeds(backend, clusters, trials, check_random_state(random_state))
-    return data.rows.take(seeds).astype(data.dtype), seeds
 
 
 class KMeans(CentreModel):
@@ -83,6 +21,7 @@ class KMeans(CentreModel):
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of centres.
     init : {"k-means++", "random"}, array-like or callable, default="k-means++"
         Greedy k-means++, distinct random rows, the centres themselves, or a function
         `init(X, n_clusters, random_state=...)` that returns them. A Dask array is seeded by
@@ -91,19 +30,22 @@ class KMeans(CentreModel):
         Runs, of which the one of least inertia is kept. "auto" is 10 for "random" and for a
         callable, and otherwise 1.
     max_iter : int, default=300
+        The most iterations of a run.
     tol : float, default=1e-4
         A run stops when the centres' squared shifts add up to no more than `tol` times the mean
         variance of the features. It also stops when no row moves, and when the labels cycle.
     verbose : int, default=0
         If not zero, show progress bars.
-    random_state : int, RandomState or None
-        The same value gives scikit-learn's result on float64 data.
+    random_state : int, RandomState or None, default=None
+        Seeds the starts. The same value gives scikit-learn's result on float64 data.
     copy_x : bool, default=True
         Has no effect: `X` is never modified.
     algorithm : {"lloyd", "elkan"}, default="lloyd"
         Has no effect: both name the same result, and the method is chosen from the data.
-    metric : {"euclidean", "cosine"}, default="euclidean"
+    metric : {"euclidean", "cosine", "haversine_km"}, default="euclidean"
         "cosine" is spherical k-means: rows count by direction alone, and centres have length one.
+        A zero row moves no centre, is at distance 1 from each, and so gets label 0. "haversine_km"
+        takes latitude and longitude in degrees, gives centres in the same, and measures in km.
     empty_cluster : {"farthest", "random", "highest_sse"}, default="farthest"
         The row that restarts an empty cluster: the one farthest from its centre, a random one, or
         a random one of the cluster with the highest sum of squared errors.
@@ -116,14 +58,34 @@ class KMeans(CentreModel):
     Attributes
     ----------
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres. `predict`, `transform` and `score` follow any edit to them.
     labels_ : ndarray of shape (n_samples,)
         Each row's nearest centre; the first, in a tie.
     inertia_ : float
         The weighted sum of the rows' squared distances to their centres, or of cosine distances.
     n_iter_ : int
+        The iterations of the run that was kept.
     n_features_in_ : int
+        The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        Only if `X` has column names that are all strings.
+        Their names, if `X` has column names that are all strings.
+
+    See Also
+    --------
+    choose_k : Fits a range of `n_clusters`, and picks one.
+    MiniBatchKMeans : Learns from batches, or from a stream.
+    KMedoids : Takes any metric, and has rows as centres.
+
+    Notes
+    -----
+    An iteration takes at most O(n_samples * n_clusters * n_features) time, and far less once few
+    rows move. A fit holds at most 1.25 float32 copies of `X`, and 100 bytes for each row.
+
+    References
+    ----------
+    S. Lloyd, "Least squares quantization in PCM", IEEE Transactions on Information Theory, 1982.
+
+    B. Fritzke, "Breathing k-means", arXiv:2006.15666, 2020.
 
     Examples
     --------
@@ -176,7 +138,7 @@ class KMeans(CentreModel):
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of an array, sparse matrix, frame, memmap or Dask array. `y` is ignored."""
-        data = self._dataset(X, sample_weight, in_chunks=is_chunked(X))
+        data = self._dataset(X, sample_weight, in_chunks=is_chunked(X) and self._geometry.streams)
         random, clusters = check_random_state(self.random_state), int(self.n_clusters)
         runs, geometry = count_runs(self, 10), self._geometry
         lloyd = Lloyd(
@@ -194,7 +156,7 @@ class KMeans(CentreModel):
         best = lloyd.best_of(runs, backend, start, random)
         if self.refine:
             best = refined(best, lloyd, backend, random)
-        self._keep(best, backend, data.dtype)
+        self._keep(best, backend, data)
         return self
 
     @property

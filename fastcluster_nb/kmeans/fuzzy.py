@@ -1,18 +1,21 @@
 """`FuzzyCMeans`."""
 
+import warnings
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from ..geometry.data.rows import dense_rows
 from ..inputs.chunking import row_by_row
-from ..inputs.sklearn_private import Interval, fit_context
+from ..inputs.sklearn_private import Interval, StrOptions, fit_context
 from ..inputs.validation import require_dense
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 from .drivers.cmeans import fuzzy_centres, memberships
+from .drivers.fuzziness import CROWDED, MERGED, NARROW, Trial
 from .model import SHARED_ARGUMENTS, CentreModel
 from .seed.plus_plus import default_trials
 from .starts import starting_centres
@@ -23,18 +26,57 @@ class FuzzyCMeans(CentreModel):
 
     Parameters
     ----------
-    n_clusters, init, max_iter, verbose, random_state, n_jobs
-        As for `KMeans`.
-    m : float, default=2.0
-        Fuzziness, above 1. Near 1 this is k-means. With many features, 2 draws all centres to the
-        mean: try 1.1 to 1.5 there.
+    n_clusters : int, default=8
+        The number of centres.
+    m : float or "auto", default="auto"
+        Fuzziness, above 1. Near 1 this is k-means. In many columns, a high `m` draws the centres
+        together, so "auto" takes the first of 2, 1.5, 1.25, 1.125, ... that keeps them apart. In up
+        to four columns that is always 2.
+    init : {"k-means++", "random"}, array-like or callable, default="k-means++"
+        Greedy k-means++, distinct random rows, the centres themselves, or a function
+        `init(X, n_clusters, random_state=...)` that returns them.
+    max_iter : int, default=300
+        The most iterations.
     tol : float, default=1e-6
-        As for `KMeans`, but smaller, because soft centres approach their place slowly.
+        Stop when the centres' squared shifts add up to no more than `tol` times the mean variance
+        of the features. It is small because soft centres approach their place slowly.
+    verbose : int, default=0
+        If not zero, show progress bars.
+    random_state : int, RandomState or None, default=None
+        Seeds the start, and the sample on which `m` is tried.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
 
     Attributes
     ----------
-    cluster_centers_, labels_, inertia_, n_iter_, n_features_in_, feature_names_in_
-        As for `KMeans`. The nearest centre is also the one of greatest membership.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres.
+    labels_ : ndarray of shape (n_samples,)
+        Each row's nearest centre, which is also the one of greatest membership.
+    m_ : float
+        The fuzziness that was used.
+    inertia_ : float
+        The weighted sum of the rows' squared distances to their nearest centres.
+    n_iter_ : int
+        The iterations that were made at `m_`.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` has column names that are all strings.
+
+    See Also
+    --------
+    KMeans : Gives each row to one cluster.
+    GaussianMixture : Gives soft memberships too, and each cluster a shape of its own.
+
+    Notes
+    -----
+    An iteration takes O(n_samples * n_clusters * n_features) time, and holds no array of
+    memberships. It is quickest where `1 / (m - 1)` is a power of two, as it is for "auto".
+
+    References
+    ----------
+    J. Bezdek, "Pattern Recognition with Fuzzy Objective Function Algorithms", Plenum, 1981.
 
     Examples
     --------
@@ -45,7 +87,7 @@ class FuzzyCMeans(CentreModel):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **SHARED_ARGUMENTS,
-        "m": [Interval(Real, 1, None, closed="neither")],
+        "m": [Interval(Real, 1, None, closed="neither"), StrOptions({"auto"})],
     }
 
     _why_too_few = "Some centres have merged: lower m towards 1, or ask for fewer clusters."
@@ -53,7 +95,7 @@ class FuzzyCMeans(CentreModel):
     def __init__(
         self,
         n_clusters: int = 8,
-        m: float = 2.0,
+        m: float | str = "auto",
         *,
         init: Any = "k-means++",
         max_iter: int = 300,
@@ -79,21 +121,33 @@ class FuzzyCMeans(CentreModel):
         backend = data.in_memory(clusters, default_trials(clusters))
         random, rows = check_random_state(self.random_state), dense_rows(data.matrix)
         start = starting_centres(self.init, data.matrix, backend, clusters, random)
-        settings = float(self.m), int(self.max_iter), data.tolerance(self.tol)
-        centres, iterations = fuzzy_centres(rows, data.weights, start, *settings, data.team)
-        centres = centres.astype(data.dtype).astype(np.float64)
-        self._keep(backend.around(centres, iterations), backend, data.dtype)
+        tolerance, trial = data.tolerance(self.tol), None
+        if clusters > 1 and data.shape[1] > NARROW:
+            trial = Trial(rows, data.weights, start, tolerance, random, data.team)
+        candidates = (
+            (trial.candidates() if trial else [2.0]) if self.m == "auto" else [float(self.m)]
+        )
+        for m in candidates:
+            settings = m, int(self.max_iter), tolerance, data.team
+            centres, iterations = fuzzy_centres(rows, data.weights, start, *settings)
+            if not (trial and trial.are_closer(centres, CROWDED)):
+                break
+        self.m_, centres = m, centres.astype(data.dtype).astype(np.float64)
+        self._keep(backend.around(centres, iterations), backend, data)
+        if trial and trial.are_closer(centres, MERGED):
+            warnings.warn(f"At m={m:g}: {self._why_too_few}", ConvergenceWarning, stacklevel=3)
         return self
 
     @row_by_row
     def predict_proba(self, X: Any) -> Array:
         """Return each row's membership of each cluster. A row's add up to one."""
         X, centres, team = self._check_new(X)
-        return memberships(dense_rows(X), centres, float(self.m), X.dtype, team)
+        m = self.m_ if self.m == "auto" else float(self.m)
+        return memberships(dense_rows(X), centres, m, X.dtype, team)
 
-    def _check_new(self, X: Any) -> tuple[Any, Array, Team]:
+    def _check_rows(self, X: Any) -> tuple[Any, Team]:
         require_dense(X, self)
-        return super()._check_new(X)
+        return super()._check_rows(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

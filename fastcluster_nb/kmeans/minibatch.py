@@ -20,6 +20,7 @@ from ..runtime.threads import Team
 from .backends.in_memory import InMemory
 from .backends.sums import cluster_means
 from .dataset import Dataset
+from .drivers.empty import has_empty, without_empty
 from .model import RUNS, SHARED_ARGUMENTS, CentreModel
 from .seed.plus_plus import default_trials
 from .starts import count_runs, starting_centres
@@ -33,30 +34,72 @@ class MiniBatchKMeans(CentreModel):
 
     Parameters
     ----------
-    n_clusters, init, verbose, random_state, n_jobs
-        As for `KMeans`.
+    n_clusters : int, default=8
+        The number of centres. `fit` gives each a row, if there are so many distinct rows.
+    init : {"k-means++", "random"}, array-like or callable, default="k-means++"
+        Greedy k-means++, distinct random rows, the centres themselves, or a function
+        `init(X, n_clusters, random_state=...)` that returns them.
     max_iter : int, default=100
         The most passes' worth of batches.
     batch_size : int, default=1024
+        The rows in a batch.
+    verbose : int, default=0
+        If not zero, show progress bars.
     compute_labels : bool, default=True
         If not, there is no `labels_`, and only `fit` sets `inertia_`, to an estimate from its batches.
+    random_state : int, RandomState or None, default=None
+        Seeds the start and the batches.
     tol : float, default=0.0
-        Stop when a batch moves the centres this little, as for `KMeans`.
+        Stop when the centres' squared shifts in one batch add up to no more than `tol` times the
+        mean variance of the features. Zero turns this rule off.
     max_no_improvement : int or None, default=10
-        Stop after this many batches that do not lower the smoothed inertia.
+        Stop after this many batches that do not lower the smoothed inertia. None turns this off.
     init_size : int, optional
         The rows that a start is made from; three batches by default.
     n_init : int or "auto", default="auto"
         Starts, of which the best is run. "auto" is 3 for "random" and a callable, and otherwise 1.
     reassignment_ratio : float, default=0.01
         A centre with less than this share of the heaviest one's weight restarts on a random row.
+    n_jobs : int, optional
+        Threads. None and -1 mean every core that the process may use. It never changes the result.
 
     Attributes
     ----------
-    cluster_centers_, labels_, inertia_, n_features_in_, feature_names_in_
-        As for `KMeans`.
-    n_steps_, n_iter_ : int
-        The batches, and the passes that they amount to.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres. `partial_fit` goes on from any edit to them.
+    labels_ : ndarray of shape (n_samples,)
+        The nearest centre of each row of the last `fit` or `partial_fit`.
+    inertia_ : float
+        The weighted sum of those rows' squared distances to their centres.
+    n_steps_ : int
+        The batches that were taken.
+    n_iter_ : int
+        The passes over `X` that they amount to.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` has column names that are all strings.
+
+    See Also
+    --------
+    KMeans : Reads every row in each iteration, for a lower inertia.
+
+    Notes
+    -----
+    A step takes O(batch_size * n_clusters * n_features) time, however many rows there are.
+
+    References
+    ----------
+    D. Sculley, "Web-scale k-means clustering", WWW, 2010.
+
+    Examples
+    --------
+    >>> from fastcluster_nb import MiniBatchKMeans
+    >>> model = MiniBatchKMeans(2, random_state=0)
+    >>> for batch in [[0], [10]], [[2], [12]]:
+    ...     model = model.partial_fit(batch)
+    >>> sorted(model.cluster_centers_.tolist())
+    [[1.0], [11.0]]
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -134,7 +177,9 @@ class MiniBatchKMeans(CentreModel):
                     break
         self.n_iter_ = ceil_div(self.n_steps_ * size, count)
         self.inertia_ = smoothed * (running[-1] if weights.size else count)
-        return self._publish(data)
+        # Unless all rows are labelled anyway, those held out may show that no centre lacks a row.
+        mend = self.compute_labels or has_empty(held_out, held_out.around(self._rounded(data)))
+        return self._publish(data, mend)
 
     @fit_context(prefer_skip_nested_validation=True)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -154,7 +199,7 @@ class MiniBatchKMeans(CentreModel):
             self._centres = self._start_on_sample(data, self._random)
         self._step(as_rows(data.matrix), data.weights, self._random, data.team)
         self.n_steps_ += 1
-        return self._publish(data)
+        return self._publish(data, mend=self.n_steps_ == 1)  # a later batch is not all the rows
 
     def _begin(self, count: int) -> None:
         self._batch_size = min(int(self.batch_size), count)
@@ -205,13 +250,22 @@ class MiniBatchKMeans(CentreModel):
                 masses[starving] = masses[~starving].min()
         return error, float(((new - old) ** 2).sum()) if self.tol else 0.0
 
-    def _publish(self, data: Dataset) -> Self:
-        self.cluster_centers_ = self._centres.astype(data.dtype)
-        if self.compute_labels:
+    def _publish(self, data: Dataset, mend: bool) -> Self:
+        """Set the fitted attributes. To `mend` is to give a row of `data` to each centre that has none."""
+        if self.compute_labels or mend:
             backend = data.backend(len(self._centres), 1)
-            found = backend.around(self.cluster_centers_.astype(np.float64))
-            self.labels_, self.inertia_ = backend.labels_of(found), found.sse
+            found = backend.around(self._rounded(data))
+            if mend:
+                before, found = found, without_empty(backend, found)
+                moved = (found.centres != before.centres).any(axis=1)
+                self._centres[moved] = found.centres[moved]
+            if self.compute_labels:
+                self.labels_, self.inertia_ = backend.labels_of(found), found.sse
+        self.cluster_centers_ = self._centres.astype(data.dtype)
         return self
+
+    def _rounded(self, data: Dataset) -> Array:
+        return np.asarray(self._centres.astype(data.dtype), np.float64)
 
 
 def _batch(X: Rows | Chunks, rows: Array, team: Team) -> Any:

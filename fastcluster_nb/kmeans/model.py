@@ -17,11 +17,11 @@ from ..inputs.validation import check_matrix, check_weights, is_dask, team_for
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 from .backends.backend import Backend
-from .backends.chunked import backend_for
 from .backends.clustering import Clustering
-from .backends.in_memory import nearest_centres
-from .dataset import Dataset, check_enough_rows, dataset_to_fit
-from .geometries import EUCLIDEAN, Geometry
+from .backends.in_memory import nearest_centres, nearest_to_unchecked
+from .dataset import Dataset, check_enough_rows, dataset_to_fit, zero_rows
+from .drivers.empty import has_empty
+from .geometries import EUCLIDEAN, Geometry, has_direction
 
 #: The constraints on the arguments that they all have.
 SHARED_ARGUMENTS: dict[str, list[Any]] = {
@@ -65,26 +65,36 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     @row_by_row
     def predict(self, X: Any) -> Array:
         """Return each row's nearest centre."""
-        X, centres, team = self._check_new(X)
-        return nearest_centres(self._geometry.rows(X, team), centres, team)
+        X, team = self._check_rows(X)
+        rows, centres = self._geometry.rows(X, team), self._stored_centres(X.shape[1])
+        labels = nearest_to_unchecked(rows, centres)
+        if labels is None:
+            labels = nearest_centres(rows, _finite(centres, team), team)
+        return labels * has_direction(rows, team) if self._geometry.has_zero_rows else labels
 
     @row_by_row
     def transform(self, X: Any) -> Any:
-        """Return each row's Euclidean or cosine distance to each centre."""
+        """Return each row's distance to each centre, by the model's metric."""
         X, centres, team = self._check_new(X)
         return self._geometry.distances(self._geometry.rows(X, team), centres, X.dtype, team)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of `X` around the fitted centres."""
-        if is_chunked(X):
-            rows: Any = chunks_of(X, self.n_jobs, sample_weight, self._geometry.read)
-            _, centres, team = self._check_new(np.zeros((1, rows.shape[1])))
-            weights = rows.weights
+        geometry = self._geometry
+        if is_chunked(X) and geometry.streams:
+            chunks = chunks_of(X, self.n_jobs, sample_weight, geometry.read)
+            _, centres, team = self._check_new(np.zeros((1, chunks.shape[1])))
+            data = Dataset(X, chunks, chunks.weights, chunks.dtype, team)
         else:
             X, centres, team = self._check_new(X)
-            rows, weights = self._geometry.rows(X, team), check_weights(sample_weight, X)
-        found = backend_for(rows, weights, len(centres), 1, team).around(centres)
-        return -self._geometry.inertia(found.sse)
+            data = Dataset(
+                X, geometry.rows(X, team), check_weights(sample_weight, X), X.dtype, team
+            )
+        inertia = geometry.inertia(data.backend(len(centres), 1).around(centres), data.weights)
+        zeros = zero_rows(data) if geometry.has_zero_rows else None
+        return -(
+            inertia + zeros.weight / 2 if zeros else inertia
+        )  # the other half of their distance
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy labels would take the data or the cluster with them; `predict` gives them again."""
@@ -105,19 +115,26 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         return len(self.cluster_centers_)
 
     def _check_new(self, X: Any) -> tuple[Any, Array, Team]:
-        check_is_fitted(self, "cluster_centers_")
-        team = team_for(self.n_jobs)
-        X = check_matrix(X, team, estimator=self, reset=False)
-        centres = np.ascontiguousarray(self.cluster_centers_, np.float64)
-        if (
-            centres.shape[1:] != X.shape[1:]
-            or not centres.size
-            or largest_magnitude(centres, team) == np.inf
-        ):
-            raise ValueError(f"cluster_centers_ must be finite rows of {X.shape[1]} features.")
-        return X, centres, team
+        """Return new rows as a matrix, the centres in float64, and the threads."""
+        X, team = self._check_rows(X)
+        return X, _finite(self._stored_centres(X.shape[1]), team), team
 
-    def _keep(self, best: Clustering, backend: Backend, dtype: np.dtype) -> None:
+    def _check_rows(self, X: Any) -> tuple[Any, Team]:
+        if "cluster_centers_" not in vars(self):
+            check_is_fitted(self, "cluster_centers_")
+        team = team_for(self.n_jobs)
+        return check_matrix(X, team, estimator=self, reset=False), team
+
+    def _stored_centres(self, width: int) -> Array:
+        """Users may edit `cluster_centers_` at any time, so nothing is ever kept of it."""
+        centres = np.asarray(self.cluster_centers_)
+        if centres.shape[1:] != (width,) or not centres.size:
+            raise ValueError(f"cluster_centers_ must be finite rows of {width} features.")
+        dtype = np.float32 if centres.dtype == np.float32 else np.float64
+        return self._geometry.centres(np.require(centres, dtype, ["C", "A"]))
+
+    def _keep(self, best: Clustering, backend: Backend, data: Dataset) -> None:
+        centres, best = self._geometry.report(best, backend, data.dtype)
         distinct = _distinct_clusters(best, backend)
         if distinct < self.n_clusters:
             warnings.warn(
@@ -126,16 +143,23 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
                 ConvergenceWarning,
                 stacklevel=4,
             )
-        self.cluster_centers_ = best.centres.astype(dtype)
+        self.cluster_centers_ = centres
         self.labels_ = backend.labels_of(best)
-        self.inertia_ = self._geometry.inertia(best.sse)
+        self.inertia_ = self._geometry.inertia(best, data.weights)
         self.n_iter_ = best.iterations
+        if data.zeros:
+            self.labels_ *= data.zeros.directed
+            self.inertia_ += data.zeros.weight
+
+
+def _finite(centres: Array, team: Team) -> Array:
+    centres = centres.astype(np.float64, copy=False)
+    if largest_magnitude(centres, team) == np.inf:
+        raise ValueError(f"cluster_centers_ must be finite rows of {centres.shape[1]} features.")
+    return centres
 
 
 def _distinct_clusters(found: Clustering, backend: Backend) -> int:
-    clusters = len(found.centres)
-    if found.labels is not None:  # a sample usually shows them all
-        sample = found.labels[:: 1 + len(found.labels) // (64 * clusters)]
-        if np.bincount(sample, minlength=clusters).all():
-            return clusters
+    if not has_empty(backend, found):
+        return len(found.centres)
     return int(np.count_nonzero(backend.totals(found).hashes))

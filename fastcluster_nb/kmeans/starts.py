@@ -12,7 +12,7 @@ from ..runtime.sampling import random_rows
 from ..runtime.threads import Team
 from .backends.backend import Backend
 from .backends.chunked import Chunked
-from .geometries import EUCLIDEAN, Geometry
+from .geometries import EUCLIDEAN, Geometry, has_direction
 from .seed.plus_plus import plus_plus
 from .seed.scalable import scalable_plus_plus, weighted_rows
 
@@ -65,4 +65,7 @@ def _checked(given: Any, shape: tuple[int, int], geometry: Geometry, team: Team)
                 f"The shape of the initial centers {centres.shape} does not match the number of "
                 f"{what} {wanted}."
             )
-    return geometry.rows(centres, team, "init").take(np.arange(shape[0]))
+    rows = geometry.rows(centres, team)
+    if geometry.has_zero_rows and not (directed := has_direction(rows, team)).all():
+        raise ValueError(f"Row {directed.argmin()} of init has zero norm, so it has no direction.")
+    return rows.take(np.arange(shape[0]))

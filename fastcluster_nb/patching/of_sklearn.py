@@ -23,6 +23,7 @@ NAMES = {
         "cluster_optics_xi",
         "dbscan",
         "estimate_bandwidth",
+        "k_means",
         "kmeans_plusplus",
     ],
     "sklearn.metrics": ["silhouette_samples", "silhouette_score"],

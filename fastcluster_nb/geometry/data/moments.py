@@ -4,18 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.arrays import Array, ceil_div, round_up
+from ...runtime.arrays import ALL_ONES, Array, ceil_div, round_up
 from ...runtime.jit import kernel
 from ...runtime.simd.access import element_bytes, load, prefetch, store
 from ...runtime.simd.operations import splat
 from ...runtime.threads import Team
 from .chunks import Chunk, Chunks
-from .rows import IN_FLIGHT, STRIDE, DenseRows, Rows, SparseRows, coordinates
+from .rows import IN_FLIGHT, STRIDE, DenseRows, Rows, SparseRows, coordinates, dense_rows
 
 #: Values in one block. Blocks are fixed, so sums do not depend on the threads.
 BLOCK = 65_536
 #: Rows whose columns are summed before the next rows are read.
 BATCH = 32
+#: The squares of a wider range could overflow, and those of one below its inverse lose digits. Such
+#: a column is measured again, times or over this power of two.
+WIDEST, MAGNIFIER = 1e140, 2.0**600
 ORIGIN, SUM, SQUARES, LOW, HIGH = range(5)
 
 
@@ -57,6 +60,28 @@ def column_moments(X: DenseRows | Chunks, team: Team) -> Moments:
     if len(tables) == 1:
         return Moments(count, tables[0, :, :width])
     return _merged(np.minimum(count - step * np.arange(len(tables)), step), tables[:, :, :width])
+
+
+def column_summary(X: DenseRows | Chunks, team: Team) -> tuple[Array, Array, Array, Array]:
+    """Return each column's mean, standard deviation, least value and range, whatever its size."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        moments = column_moments(X, team)
+        means, deviations = moments.means, np.sqrt(moments.variances)
+        lows, ranges = moments.lows, moments.highs - moments.lows
+    columns = np.flatnonzero((ranges > 0) & ((ranges < 1 / WIDEST) | (ranges > WIDEST)))
+    if columns.size:
+        factors = np.where(ranges[columns] < 1, MAGNIFIER, 1 / MAGNIFIER)
+        if isinstance(X, Chunks):
+            moments = X.fold(_magnified, _merge_chunks, columns, factors)
+        else:
+            moments = _magnified(Chunk(X, ALL_ONES, 0, team), columns, factors)
+        means[columns] = moments.means / factors
+        deviations[columns] = np.sqrt(moments.variances) / factors
+    return means, deviations, lows, ranges
+
+
+def _magnified(chunk: Chunk, columns: Array, factors: Array) -> Moments:
+    return column_moments(dense_rows(chunk.X.values.take(columns, axis=1) * factors), chunk.team)
 
 
 def mean_variance(X: Rows | Chunks, team: Team) -> float:

@@ -1,18 +1,20 @@
 """k-means over rows in memory."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ...geometry.data.rows import Rows, SparseRows
+from ...geometry.data.rows import DenseRows, Rows, SparseRows
 from ...geometry.distance.quantised import Quantised, quantise
 from ...geometry.search.kdtree import KDTree, build_tree
 from ...runtime.arrays import ALL_ONES, Array
 from ...runtime.threads import Team
 from ..assign.direct import DirectAssigner
 from ..assign.hamerly import HamerlyAssigner
+from ..assign.one_by_one import nearest_one_by_one
 from ..assign.quantised import QuantisedAssigner
 from ..assign.sparse import SparseAssigner
 from ..assign.tree import TreeAssigner
@@ -103,6 +105,17 @@ class LocalPartition(Partition):
     def around(self, centres: Array, iterations: int = 0) -> Clustering:
         X, weights, team = self._backend.X, self._backend.weights, self._backend.team
         return measured(X, weights, centres, self._assign(centres), iterations, team)
+
+
+def nearest_to_unchecked(X: Rows, centres: Array) -> Array | None:
+    """Like `nearest_centres`, for so few rows that converting and checking the centres would cost most.
+
+    Return None if the rows are not so few, or the centres may not be finite.
+    """
+    if not (isinstance(X, DenseRows) and plan.is_handful(X, len(centres))):
+        return None
+    labels, total = nearest_one_by_one(X, centres)
+    return labels if math.isfinite(total) else None
 
 
 def nearest_centres(X: Rows, centres: Array, team: Team) -> Array:

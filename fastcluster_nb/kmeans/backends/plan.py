@@ -19,6 +19,8 @@ BYTE_CENTRES = 64
 FEW_CENTRES, WIDE = 4, 32
 #: Up to this many values, setting anything up costs more than it saves.
 FEW_VALUES = 65_536
+#: So few rows would leave most of a tile empty.
+FEW_ROWS = 8
 #: A pass over quantised rows spends about this on each whatever the centres, even after pruning.
 QUANTISED_ROW_NS = 4
 #: The calls that begin such a pass; setting up the first takes four times as long.
@@ -71,6 +73,11 @@ def assignment_route(X: Rows, work: Workload, clusters: int) -> Route:
     if clusters == 2:
         return Route.HAMERLY
     return Route.DIRECT if _direct_pays(X, work, clusters) else Route.QUANTISED
+
+
+def is_handful(X: DenseRows, clusters: int) -> bool:
+    """Whether rows are measured one by one sooner than a tile is set up."""
+    return X.shape[0] <= FEW_ROWS or (X.size + 4 * X.shape[0]) * clusters <= FEW_VALUES
 
 
 def slab_rows(width: int, clusters: int) -> int:

@@ -1,6 +1,7 @@
 """Fuzzy c-means (Bezdek, 1981). Memberships exist for one tile of rows at a time."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,10 @@ def _new_scratch(width: int, clusters: int) -> tuple[Array, Array]:
 
 
 def _cost(X: DenseRows, clusters: int, m: float) -> float:
-    return 3 * direct_ns(X, clusters) + (0 if m == 2 else 15) * X.shape[0] * clusters
+    return (
+        3 * direct_ns(X, clusters)
+        + (0 if math.frexp(m - 1)[0] == 0.5 else 15) * X.shape[0] * clusters
+    )
 
 
 def fuzzy_centres(
@@ -73,6 +77,18 @@ def memberships(X: DenseRows, centres: Array, m: float, dtype: np.dtype, team: T
 
 
 @helper
+def _raised(ratios: Lanes, exponent: float) -> Lanes:
+    """A power of two is reached by squaring, many times sooner. Squares stop short of underflow."""
+    whole = int(min(exponent, 2.0**20))
+    if whole != exponent or whole & (whole - 1):
+        return power(ratios, exponent)
+    while whole > 1:
+        ratios = where(ratios > 1e-75, ratios, 0)
+        ratios, whole = ratios * ratios, whole >> 1
+    return ratios
+
+
+@helper
 def _affinities(
     X: DenseRows, start: int, centres: Array, m: float, tile: Array, shares: Array
 ) -> Lanes:
@@ -91,7 +107,7 @@ def _affinities(
     for centre in range(len(centres)):
         square = load(shares, (0, centre, 0), DOUBLE_LANES)
         ratio = where(square > least, least / square, 1)
-        affinity = ratio if m == 2 else power(ratio, 1 / (m - 1))
+        affinity = _raised(ratio, 1 / (m - 1))
         store(shares, (0, centre, 0), ratio)
         store(shares, (1, centre, 0), affinity)
         total += affinity

@@ -11,6 +11,29 @@ from ..backends.reservoir import BY_WEIGHT, FARTHEST
 STRATEGIES = ("farthest", "random", "highest_sse")
 
 
+def without_empty(backend: Backend, found: Clustering) -> Clustering:
+    """Put each centre that has no row on the farthest row, until none is left or no row is spare."""
+    while has_empty(backend, found):
+        empty = np.flatnonzero(backend.totals(found).masses == 0)
+        rows = backend.sample(found, FARTHEST, np.array([len(empty)]))
+        if not rows.size:
+            break
+        centres = found.centres.copy()
+        centres[empty[: len(rows)]] = backend.X.take(rows)
+        found = backend.around(centres, found.iterations)
+    return found
+
+
+def has_empty(backend: Backend, found: Clustering) -> bool:
+    """Whether any cluster has no weight. A sample of the labels usually shows that none has."""
+    clusters, weights = len(found.centres), backend.weights
+    if found.labels is not None:
+        some = slice(None, None, 1 + len(found.labels) // (64 * clusters))
+        if np.bincount(found.labels[some], weights[some] if weights.size else None, clusters).all():
+            return False
+    return not backend.totals(found).masses.all()
+
+
 def spare_rows(
     backend: Backend, found: Clustering, count: int, strategy: str, random: RandomState
 ) -> Array:
