@@ -109,6 +109,20 @@ def test_gaps_that_add_up_do_not_cost_most_rows():
     assert len(selection.X) == 70
 
 
+@pytest.mark.parametrize("label", ["Total", "Subtotal", "{} Total"])
+def test_subtotals(label):
+    rows = []
+    for group, values in enumerate(MEASURED.reshape(10, 10)):
+        rows += [(f"g{group}", value) for value in values]
+        rows.append((label.format(f"g{group}"), values.sum().round(2)))
+    groups, values = zip(*rows, ("Total", MEASURED.sum()), strict=True)
+    assert selected(save_columns(group=groups, sales=values)).X[:, 0].tolist() == MEASURED.tolist()
+
+
+def test_a_brand_called_total_is_none():
+    assert len(beside_a_measurement("brand", ["Total", "Shell"] * 50).X) == COUNT
+
+
 def test_a_category_called_average_is_no_total():
     assert len(beside_a_measurement("grade", ["good", "average"] * 50).X) == COUNT
 

@@ -100,6 +100,11 @@ def test_stray_quotes_between_tabs_are_text(notes):
     assert rows == [[notes.get(at, "x"), *row] for at, row in enumerate(NUMBERS)]
 
 
+def test_stray_quotes_between_commas_are_pointed_out(capsys):
+    found = report(capsys, "kmeans", save(with_notes({5: '"Hello', 15: 'a 12"'}, ",")), "-k", 1)
+    assert "'Hello," in found["notes"][-1]
+
+
 def test_cells_between_tabs_may_be_quoted():
     notes = {3: "two\nlines", 5: 'a "tab"\there', 8: "code:\n\treturn\n", 59: "plain"}
     pd.DataFrame({"a": 1, "note": pd.Series(notes).reindex(range(60)), "b": 2}).to_csv(

@@ -26,6 +26,8 @@ from fastcluster_nb.cli.write.table import Labelled, check_output, write_labelle
 from .test_cli_support import CLEAN, VALUES
 from .test_fuzz import PROFILE
 
+pytestmark = pytest.mark.filterwarnings("ignore:The cell")
+
 fuzz = settings(PROFILE, max_examples=PROFILE.max_examples // 5)
 SIGNS = ['"', ",", ";", "\t", "|", " ", "\n", "\r\n", "\r"]
 PIECES = [*SIGNS, "1", "25", ".", "-", "a", "é", "NA", "e9", "$", "%", "#", "[", "]", "\0", "Total"]

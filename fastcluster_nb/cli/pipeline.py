@@ -1,6 +1,5 @@
 """From a file to a report, a labelled copy, a model and a picture."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +12,7 @@ from .request import Request
 from .select.selection import Selection, select
 from .stages import stages
 from .workspace import workspace
-from .write.report import Report, make_report
+from .write.report import Report, make_report, warnings_as_notes
 from .write.table import TABLES, Labelled, check_output, staged, write_labelled
 from .write.text import headline, show
 
@@ -49,7 +48,7 @@ def _cluster(
         staged(request.output, TABLES, request.file) as output,
         staged(request.save, None, request.file, request.output, request.plot) as model,
         workspace(request.threads) as work,
-        warnings.catch_warnings(record=True, action="always") as caught,
+        warnings_as_notes() as doubts,
     ):
         begin("Reading")
         source = read(request, work)
@@ -64,11 +63,10 @@ def _cluster(
 
         begin("Describing")
         report = make_report(method, request, source, selection, space, result)
-        doubts = [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
-        report["notes"] += dict.fromkeys(doubts)
         if model:
             save_model(model, result.model, selection, space, request)
         if output:
             begin("Writing")
             write_labelled(output, [Labelled(source, selection, result.labels)], work)
+    report["notes"] += doubts
     return report, selection, space, result

@@ -25,7 +25,7 @@ from .select.vectors import vector_matrix
 from .wording import LISTED_NAMES, listed
 from .workspace import Workspace, workspace
 from .write.portraits import size_portraits, sizes_of
-from .write.report import file_report, row_report
+from .write.report import file_report, row_report, warnings_as_notes
 from .write.table import TABLES, Labelled, check_output, staged, write_labelled
 from .write.text import show
 
@@ -34,6 +34,7 @@ def label_file(path: Path, request: Request) -> None:
     with (
         workspace(request.threads) as work,
         staged(request.output, TABLES, request.file, path) as output,
+        warnings_as_notes() as doubts,
     ):
         labeller = Labeller(Model(path, request.threads), request, work)
         parts = map(labeller.label, read_parts(request, work, "Labelling"))
@@ -42,7 +43,9 @@ def label_file(path: Path, request: Request) -> None:
         else:
             for _ in parts:
                 pass
-    show({"model": str(path)} | labeller.report(), request)
+    report = labeller.report()
+    report["notes"] += doubts
+    show({"model": str(path)} | report, request)
 
 
 class Labeller:

@@ -64,7 +64,6 @@ def to_matrix(source: Source, columns: list[Column], work: Workspace) -> Matrix:
     with work.team.stage("Numbers", cost):
         work.team.run(fill, len(numeric), cost)
     totals = total_rows(table, matrix)
-    matrix[totals] = np.nan
     remarks = footnotes(table, matrix)
     for slot, rows in strays.items():
         is_remark = _are_remarks(rows, matrix)

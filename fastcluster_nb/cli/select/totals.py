@@ -1,5 +1,6 @@
-"""Finding the totals and footnotes that spreadsheets put above or below their data."""
+"""Finding the totals and footnotes that spreadsheets put among their data."""
 
+import functools
 import re
 
 import numpy as np
@@ -18,9 +19,38 @@ ROUNDING = 1e-3
 LABEL = re.compile(
     r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\s*:?", re.IGNORECASE
 )
+#: Further inside, a total has this word in one of the first columns, and must add up.
+SUBTOTAL, LABEL_COLUMNS = "total", 3
 
 
 def total_rows(table: pa.Table, matrix: Array) -> list[int]:
+    """Find the rows of totals, and blank them in `matrix`."""
+    rows = _subtotals(table, matrix)
+    rows += _end_totals(table, matrix)
+    matrix[rows] = np.nan
+    return sorted(set(rows))
+
+
+def _subtotals(table: pa.Table, matrix: Array) -> list[int]:
+    """Find and blank the labelled rows that add up their group, or else all the groups above."""
+    labelled = [
+        np.flatnonzero(
+            pc.match_substring(as_text(cells), SUBTOTAL, ignore_case=True).fill_null(False)
+        )
+        for cells in table.columns[:LABEL_COLUMNS]
+        if is_text(cells.type)
+    ]
+    found: list[int] = []
+    for row in functools.reduce(np.union1d, labelled, np.empty(0, int)).tolist():
+        starts = (found[-1] + 1, 0) if found else (0,)
+        if not any(_adds_up(matrix[start : row + 1], fewest=1) for start in starts):
+            break
+        found.append(row)
+        matrix[row] = np.nan
+    return found
+
+
+def _end_totals(table: pa.Table, matrix: Array) -> list[int]:
     """Find rows near the ends that are labelled as totals, or a last row that adds up the others."""
     top = _with_numbers(matrix, 0)
     bottom = _with_numbers(matrix, max(len(matrix) - SEARCHED_ROWS, 0))
@@ -32,7 +62,7 @@ def total_rows(table: pa.Table, matrix: Array) -> list[int]:
         for row, cell in zip(edges.tolist(), cells_at(cells, edges), strict=True)
         if LABEL.fullmatch(cell.strip()) and not _recurs(cell, cells)
     }
-    if not totals and len(bottom) > LAST_ROWS and _adds_up(matrix, bottom[-1]):
+    if not totals and len(bottom) > LAST_ROWS and _adds_up(matrix[: bottom[-1] + 1], fewest=2):
         return [int(bottom[-1])]
     return sorted(totals)
 
@@ -57,10 +87,11 @@ def _recurs(label: str, cells: pa.ChunkedArray) -> bool:
     return bool(pc.sum(pc.equal(as_text(cells), label)).as_py() > 1)
 
 
-def _adds_up(matrix: Array, last: int) -> bool:
-    present = [column for column in matrix.T if np.isfinite(column[last]) and column[last]]
-    sums = (np.sum(column[:last], where=np.isfinite(column[:last])) for column in present)
-    return len(present) > 1 and all(
-        abs(total - column[last]) <= ROUNDING * abs(total)
+def _adds_up(rows: Array, fewest: int) -> bool:
+    """Whether the last row has at least `fewest` numbers, and each is the sum of those above it."""
+    present = [column for column in rows.T if np.isfinite(column[-1]) and column[-1]]
+    sums = (np.sum(column[:-1], where=np.isfinite(column[:-1])) for column in present)
+    return len(present) >= fewest and all(
+        abs(total - column[-1]) <= ROUNDING * abs(total)
         for total, column in zip(sums, present, strict=True)
     )

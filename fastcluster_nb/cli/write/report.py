@@ -1,5 +1,8 @@
 """What was done and found, as plain data."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -17,6 +20,7 @@ from .table import label_name
 
 #: --impute is suggested from this share of rows with gaps.
 MANY_SKIPPED = 0.02
+MOST_WARNINGS = 5
 
 Report = dict[str, Any]
 
@@ -60,6 +64,16 @@ def make_report(
     }
     report["notes"] += [*result.notes, *_suggestions(selection, skipped, request)]
     return report
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[list[str]]:
+    """Yield a list that has, once the block ends, the first few different warnings for users."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield notes
+    doubts = (str(each.message) for each in caught if issubclass(each.category, UserWarning))
+    notes += list(dict.fromkeys(doubts))[:MOST_WARNINGS]
 
 
 def file_report(source: Source, request: Request) -> Report:
