@@ -58,7 +58,13 @@ def skip_inherited(app, what, name, member, skip, options):
     return (getattr(member, "__module__", None) or "").startswith("sklearn") or None
 
 
+def escape_shapes(app, what, name, thing, options, lines):
+    """In "shape (n_clusters_,)", reStructuredText would take the name for a link."""
+    lines[:] = [re.sub(r"_(?=[,)])", r"\\_", line) if "shape (" in line else line for line in lines]
+
+
 def setup(app):
     write_reference_index()
     app.connect("source-read", add_contents)
+    app.connect("autodoc-process-docstring", escape_shapes, priority=600)  # after numpydoc
     app.connect("autodoc-skip-member", skip_inherited)
