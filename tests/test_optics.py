@@ -11,7 +11,7 @@ from sklearn.neighbors import kneighbors_graph
 
 import fastcluster_nb as fc
 from fastcluster_nb.density import optics
-from fastcluster_nb.density.engine.optics import in_sweep, plan
+from fastcluster_nb.density.engine.optics import in_sweep, in_tree, plan
 from fastcluster_nb.geometry.search import plan as search_plan
 
 from .samples import KINDS, sample
@@ -46,6 +46,7 @@ def assert_walk(model, expected):
 def route(request, monkeypatch):
     if request.param == "tree":
         monkeypatch.setattr(search_plan, "TREE_WIDTH", 30)
+        monkeypatch.setattr(in_tree, "LONGEST_PIECE_NS", 1000)
     else:
         monkeypatch.setattr(plan, "_by_tree", lambda *args: None)
         monkeypatch.setattr(in_sweep, "LONGEST_PIECE_NS", 100_000)

@@ -14,13 +14,23 @@ from ....geometry.search.packets import is_leaf, new_stack, push_children, to_le
 from ....runtime.arrays import Array, u64
 from ....runtime.jit import helper, kernel
 from ....runtime.simd.access import load, store
-from ....runtime.simd.operations import bits, lane_max, lane_min, lowest_bit, splat, where
-from ....runtime.threads import Team
+from ....runtime.simd.operations import (
+    bits,
+    count_bits,
+    lane_max,
+    lane_min,
+    lowest_bit,
+    splat,
+    where,
+)
+from ....runtime.threads import LONGEST_PIECE_NS, Team
 from .frontier import UNREACHED, Frontier, beats, enter_run, finish_next, new_frontier
 
 #: Offers go this many times as far as they must. Without that margin each leaf would search again
 #: whenever the least reach crept up, and the walk would take five to thirty times as long.
 MARGIN = 1.6
+#: Measuring a box or a leaf, with what follows from it, takes about this for each column.
+MEASURE_NS = 10
 
 
 class Offers(NamedTuple):
@@ -52,35 +62,42 @@ def walk_tree(tree: KDTree, norm: Norm, cores: Array, limit: float, team: Team) 
     greatest = np.full(len(tree.starts), frontier.reach[0])
     latest = np.full(len(tree.starts), UNREACHED, np.int32)
     offers = Offers(ordered, horizons, leaves, due, greatest, latest)
-    cost = count * (500 + 10.0 * len(tree.columns) * tree.most_visits())
     args = tree, norm, frontier, offers, margin(norm), new_stack()
-    with team.stage("Ordering", cost):
-        team.alone.run(_walk, count, cost, *args)
+    done, budget = 0, LONGEST_PIECE_NS // (MEASURE_NS * len(tree.columns)) + 1
+    with team.stage("Ordering", steps=count):
+        while done < count:
+            begun, done = done, _walk(done, budget, *args)
+            team.advance(done - begun)
     return frontier
 
 
 @kernel
 def _walk(
     first: int,
-    last: int,
+    budget: int,
     tree: KDTree,
     norm: Norm,
     frontier: Frontier,
     offers: Offers,
     factor: float,
     stack: Array,
-) -> None:
+) -> int:
+    """Take steps until about `budget` boxes and leaves have been measured. Return the next step."""
     due = offers.due
-    for step in range(first, last):
-        while due.keys[0] <= frontier.least[1] and due.keys[0] < np.inf:
+    for step in range(first, len(frontier.path)):
+        while budget > 0 and due.keys[0] <= frontier.least[1] and due.keys[0] < np.inf:
             leaf = due.items[0]
-            set_key(due, leaf, _make_offers(tree, norm, frontier, offers, leaf, factor, stack))
-        position = finish_next(frontier, step)
+            budget -= _make_offers(tree, norm, frontier, offers, leaf, factor, stack)
+            set_key(due, leaf, lane_min(load(offers.horizons, leaf * RUN, RUN)))
+        if budget <= 0:
+            return step
+        position, budget = finish_next(frontier, step), budget - 1
         leaf, core = position // RUN, offers.cores[position]
         offers.horizons[position] = core
         if core < due.keys[due.places[leaf]]:
             set_key(due, leaf, core)
         _summarise(frontier, offers, offers.leaves[leaf], leaf * RUN)
+    return len(frontier.path)
 
 
 @helper
@@ -92,20 +109,20 @@ def _make_offers(
     leaf: int,
     factor: float,
     stack: Array,
-) -> float:
-    """Move the horizons of a leaf's points beyond the least reach, and return the least of them."""
+) -> int:
+    """Move the horizons of a leaf's points beyond the least reach. Return the measurements made."""
     base = leaf * RUN
     cores, steps = load(offers.cores, base, RUN), load(frontier.steps, base, RUN)
     before = load(offers.horizons, base, RUN)
     active = (before <= frontier.least[1] * factor) & (before < np.inf)
-    after, stack[0], height = where(active, np.inf, before), 0, 1
+    after, stack[0], height, work = where(active, np.inf, before), 0, 1, 0
     while height:
         height -= 1
         node = stack[u64(height)]
         greatest = offers.greatest[u64(node)]
         if greatest < 0:
             continue
-        bounds = max(cores, to_node(norm, tree, leaf, tree, node))
+        bounds, work = max(cores, to_node(norm, tree, leaf, tree, node)), work + 1
         useful = active & beats(bounds, steps, greatest, offers.latest[u64(node)])
         later = useful & (bounds > frontier.least[1] * factor)
         after, now = where(later, min(after, bounds), after), useful ^ later
@@ -115,12 +132,13 @@ def _make_offers(
                     tree, node, tree, base + lowest_bit(bits(now)), stack, height
                 )
             continue
-        lanes, start = bits(now & (bounds >= before)), tree.starts[u64(node)]
+        lanes = bits(now & (bounds >= before))  # nearer leaves have had their offers
+        start, work = tree.starts[u64(node)], work + count_bits(lanes)
         if lanes and _offer_to_leaf(tree, norm, frontier, offers, base, lanes, start):
             enter_run(frontier, start)
             _summarise(frontier, offers, node, start)
     store(offers.horizons, base, after)
-    return float(lane_min(after))
+    return work
 
 
 @helper
