@@ -42,7 +42,7 @@ def engine(request, monkeypatch):
         monkeypatch.setattr(plan, "_matrix_sizes", lambda *args: stages.MatrixSizes(1, 1))
     if request.param == "no rounds":
         monkeypatch.setattr(stages.TreeStage, "by_rounds", stages.TreeStage.by_chain)
-        monkeypatch.setattr(wide, "PATIENCE_NS", -1)
+        monkeypatch.setattr(wide, "ROUND_NS", math.inf)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -246,6 +246,13 @@ def test_heavy_tails_where_centroids_bound_nothing(method, most, monkeypatch):
     random = np.random.default_rng(0)
     X = random.normal(size=(1500, 10)) * np.exp(2 * random.normal(size=(1500, 1)))
     assert_same_tree(fc.linkage(X, method), hierarchy.linkage(X, method))
+
+
+def test_ordinary_wide_rows_merge_in_rounds_to_the_end(monkeypatch):
+    for name in "PATIENCE_NS", "ROUND_NS":  # as if the rows were many
+        monkeypatch.setattr(wide, name, 0)
+    monkeypatch.delattr(wide, "_by_heap")
+    assert hierarchy.is_valid_linkage(fc.linkage(sample("blobs", 3000, 70), "ward"))
 
 
 def test_cluster_numbers_do_not_overflow():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...geometry.data.rows import Rows
 from ...geometry.spaces.dense import DenseSpace, SpaceWithZeros
 from ...geometry.spaces.space import Space
 from ...geometry.spaces.sparse import SparseSpace
@@ -20,21 +21,22 @@ CENTROID_VALUES = 2**24
 def mean_distances(space: Space, labellings: list[Array], queries: Array, team: Team) -> Array:
     """Return an array of shape (labellings, 2, queries). Labels count from zero, with no gap."""
     clusters = max(int(labels.max()) + 1 for labels in labellings)
-    if space.scale.is_square:
-        rows, plain = None, space.whole if isinstance(space, SpaceWithZeros) else space
-        if isinstance(plain, DenseSpace):
-            rows = plain.rows
-        elif isinstance(plain, SparseSpace) and clusters * len(plain.used) <= CENTROID_VALUES:
-            rows = plain.rows._replace(
-                columns=read_only(plain.coded.codes), width=len(plain.used) + 1
-            )
-        if rows is not None:
-            return np.array(
-                [by_centroids(rows, space.zeros, labels, queries, team) for labels in labellings]
-            )
+    if space.scale.is_square and (rows := _rows_for_centroids(space, clusters)) is not None:
+        return np.array(
+            [by_centroids(rows, space.zeros, each, queries, team) for each in labellings]
+        )
     if not isinstance(space, DenseSpace):
         return np.array([by_blocks(space, labels, queries, team) for labels in labellings])
     on_sphere, is_whole = bool(space.scale.radius), len(queries) == space.count
     if is_whole and len(labellings) == 1 and space.rows.size >= CLUSTER_VALUES * clusters:
         return by_all_pairs(space.rows.values, space.norm, on_sphere, labellings[0], team)[None]
     return by_tiles(space.rows, space.norm, on_sphere, labellings, queries, team)
+
+
+def _rows_for_centroids(space: Space, clusters: int) -> Rows | None:
+    """Sparse rows leave their unused columns behind."""
+    if isinstance(space, SpaceWithZeros):
+        return space.whole.rows
+    if isinstance(space, SparseSpace) and clusters * len(space.used) <= CENTROID_VALUES:
+        return space.rows._replace(columns=read_only(space.coded.codes), width=len(space.used) + 1)
+    return space.rows if isinstance(space, DenseSpace) else None

@@ -65,7 +65,8 @@ class CentroidSweep:
         self._sweep = TileSweep(
             DenseSpace(dense_rows(centroids.points), Euclidean(), Scale()), team
         )
-        self._search = Search(centroids, clusters, *np.empty((2, len(clusters.rows))), False)
+        lows, reaches = np.empty((2, len(clusters.rows)))
+        self._search = Search(centroids, clusters, lows, reaches, mutual=False)
         # Along sorted rows each would be nearer than the last, so runs of them are shuffled.
         runs = np.arange(len(clusters.rows)) // RUN_ROWS
         self._team, self._order = team, (runs * GOLDEN_RATIO % 1).argsort(stable=True)

@@ -15,9 +15,10 @@ from .methods import INVERTING
 
 #: Tiles are made anew once this share of their clusters has gone, or this many if that is more.
 DEAD_SHARE, FEWEST_DEAD = 0.25, 512
-#: What one value of the data costs a lone search in tiles, and a search in a sweep.
-LONE_VALUE_NS, SWEPT_VALUE_NS = 0.03, 0.002
-#: What a round costs however small, and how far rounds may fall behind the heap.
+#: What one value of the data costs a merge by the heap, and a search in a sweep.
+HEAP_VALUE_NS, SWEPT_VALUE_NS = 0.15, 0.002
+#: What a round costs however small, and how far rounds may fall behind the heap, besides a sweep
+#: of all pairs: one round may do the searches whose merges come in the next.
 ROUND_NS, PATIENCE_NS = 300_000, 40_000_000
 #: A sweep takes no longer for this many searches than for one.
 FEWEST_SWEPT = 64
@@ -37,7 +38,7 @@ def _by_rounds(centroids: Centroids, clusters: Clusters, merges: Merges, team: T
     """Merge until rounds have fallen too far behind what the heap would have taken."""
     sweep, width = CentroidSweep(centroids, clusters, team), centroids.points.shape[1]
     sweep.find_partners(clusters.live())
-    credit = float(PATIENCE_NS)
+    credit = patience = PATIENCE_NS + SWEPT_VALUE_NS * merges.missing() ** 2 * width
     with team.stage("Merging", steps=merges.missing()):
         for made in until_made(len(merges.heights), merges, team):
             pairs = _mutual_pairs(clusters)
@@ -46,8 +47,8 @@ def _by_rounds(centroids: Centroids, clusters: Clusters, merges: Merges, team: T
             team.run(merge_pairs, len(pairs), cost, centroids, clusters, pairs, *parts, merges)
             merges.made[0] += len(pairs)
             wanted = _due_to_search(clusters)
-            saved = 2 * LONE_VALUE_NS * len(pairs) - SWEPT_VALUE_NS * len(wanted)
-            credit = min(credit + saved * merges.missing() * width - ROUND_NS, PATIENCE_NS)
+            saved = HEAP_VALUE_NS * len(pairs) - SWEPT_VALUE_NS * len(wanted)
+            credit = min(credit + saved * merges.missing() * width - ROUND_NS, patience)
             if credit < 0 or not merges.missing():
                 return
             sweep.find_partners(wanted)
