@@ -60,7 +60,7 @@ def test_every_name_that_we_share_is_patched_and_listed():
     assert set(sklearn.cluster.__all__) & set(fc.__all__) <= set(ORIGINALS)
     for name in sklearn.cluster.__all__:
         (row,) = [line for line in page.splitlines() if f"`{name}`" in line[: line.find(" | ") + 1]]
-        assert ("| Ours" in row) == (name in ORIGINALS)
+        assert ("| Ours" in row) == hasattr(of_sklearn, name)
 
 
 def test_patching_nests_and_is_undone(monkeypatch):
@@ -199,6 +199,26 @@ def test_scikit_learns_own_callers(said):
     assert_array_equal(
         KBinsDiscretizer(4, encode="ordinal", strategy="kmeans").fit_transform(X), binned
     )
+
+
+def test_the_function_forms(said):
+    rows = sample("blobs", 60, 2)
+    graph = np.exp(-sklearn.metrics.pairwise_distances(rows))
+
+    def answers():
+        return [
+            *sklearn.cluster.k_means(rows, 3, random_state=0),
+            *sklearn.cluster.dbscan(rows, 1.0),
+            *sklearn.cluster.mean_shift(rows, bandwidth=3),
+        ], sklearn.cluster.spectral_clustering(graph, n_clusters=2, random_state=0)
+
+    found, halves = answers()
+    assert [line.endswith("fastcluster_nb ran") for line in said()] == [True] * 4
+    fc.unpatch()
+    expected, their_halves = answers()
+    assert sklearn.metrics.adjusted_rand_score(halves, their_halves) == 1
+    for pair in zip(found, expected, strict=True):
+        assert_allclose(*pair)
 
 
 def test_linkage(said):

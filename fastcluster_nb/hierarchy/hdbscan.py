@@ -118,7 +118,7 @@ class HDBSCAN(Clusterer):
         The two rows and the mutual reachability of each edge, shortest first.
     n_features_in_ : int
         The columns of `X`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Only if `X` has column names that are all strings.
 
     See Also

@@ -1,12 +1,14 @@
-"""Stand-ins for scikit-learn. Ours are drop-ins, so a name is all that each needs."""
+"""Stand-ins for scikit-learn. Ours are drop-ins, so most need only a name."""
 
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+import sklearn.cluster
 
 from .. import api
-from .stand_in import class_for, function_for
+from ..runtime.arrays import Array
+from .stand_in import class_for, function_for, replaces
 
 NAMES = {
     "sklearn.cluster": [
@@ -35,6 +37,17 @@ for _home, _names in NAMES.items():
         _theirs = getattr(import_module(_home), _name)
         _make = class_for if isinstance(_theirs, type) else function_for
         globals()[_name] = _make(_theirs, getattr(api, _name), __name__)
+
+
+@replaces(sklearn.cluster.mean_shift)
+def mean_shift(X: Any, **parameters: Any) -> tuple[Array, Array]:
+    model = api.MeanShift(**parameters).fit(X)
+    return model.cluster_centers_, model.labels_
+
+
+@replaces(sklearn.cluster.spectral_clustering)
+def spectral_clustering(affinity: Any, **parameters: Any) -> Array:
+    return api.SpectralClustering(affinity="precomputed", **parameters).fit(affinity).labels_
 
 
 class _SingleLinkageTree:
