@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..geometry.search.index import Index
 from ..geometry.spaces.space import Space
 from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer, Kept
-from ..inputs.metrics import METRIC, Metric, check_precomputed
+from ..inputs.metrics import METRIC, Metric, check_precomputed, off_sphere, on_sphere
 from ..inputs.sklearn_private import Hidden, Interval, StrOptions, fit_context, validate_params
 from ..inputs.validation import (
     as_float_matrix,
@@ -568,11 +568,12 @@ def _centroid(X: Any, weights: Array, metric: Metric) -> Array:
     """Places are averaged in space, since the mean of 179 and -179 degrees is not 0."""
     if not metric.scale.radius:
         return X.T @ weights / weights.sum()
-    unit = np.pi / 180 if metric.name == "haversine_km" else 1
-    latitude, longitude = unit * as_rows(X).take(np.arange(X.shape[0])).T.astype(np.float64)
-    level = weights @ (np.cos(latitude) * np.exp(1j * longitude))
-    east = np.angle(level) % (2 * np.pi) if longitude.max() > np.pi else np.angle(level)
-    return np.array([np.arctan2(weights @ np.sin(latitude), abs(level)), east]) / unit
+    places = as_rows(X).take(np.arange(X.shape[0]))
+    (centre,) = off_sphere(weights[None] @ on_sphere(places, metric.name), metric.name)
+    turn = 360 if metric.name == "haversine_km" else 2 * np.pi
+    if places[:, 1].max() > turn / 2:  # these longitudes run from zero to a full turn
+        centre[1] %= turn
+    return centre
 
 
 def _check_max_distance(value: Any) -> float:

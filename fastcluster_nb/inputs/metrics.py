@@ -238,6 +238,13 @@ def _plain(X: Any, name: Any) -> Any:
     return np.asarray(X, bool if name in PAIRWISE_BOOLEAN_FUNCTIONS else np.float64)
 
 
+def off_sphere(points: Array, name: str) -> Array:
+    """Invert `on_sphere`, for points at any distance from the centre."""
+    x, y, z = points.T
+    angles = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+    return np.degrees(angles) if name == "haversine_km" else angles
+
+
 def on_sphere(X: Array, name: str) -> Array:
     if X.shape[1] != 2:
         raise ValueError(

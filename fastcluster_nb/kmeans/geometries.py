@@ -8,7 +8,7 @@ from ..geometry.data.rows import DenseRows, Rows, dense_rows
 from ..geometry.distance.pairwise import ROOT, all_distances, row_norms
 from ..geometry.spaces.scale import Arcs
 from ..inputs.chunking import read_rows
-from ..inputs.metrics import EARTH_RADIUS_KM, directions, on_sphere
+from ..inputs.metrics import EARTH_RADIUS_KM, directions, off_sphere, on_sphere
 from ..inputs.validation import as_rows, require_dense
 from ..runtime.arrays import Array, row_blocks
 from ..runtime.threads import Team
@@ -83,9 +83,7 @@ class Places(Geometry):
         return on_sphere(reported, "haversine_km")
 
     def report(self, found: Clustering, backend: Backend, dtype: Any) -> tuple[Array, Clustering]:
-        x, y, z = found.centres.T
-        angles = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
-        reported = np.degrees(angles).astype(dtype)
+        reported = off_sphere(found.centres, "haversine_km").astype(dtype)
         return reported, backend.around(self.centres(reported), found.iterations)
 
     def distances(self, X: Rows, centres: Array, dtype: np.dtype, team: Team) -> Array:
