@@ -9,7 +9,7 @@ from sklearn.metrics import pairwise_distances
 
 from fastcluster_nb.geometry.distance import quantised
 from fastcluster_nb.geometry.graph import exchange
-from fastcluster_nb.geometry.search import crowds, in_sweep, plan, sweep
+from fastcluster_nb.geometry.search import crowds, guess, in_sweep, plan, sweep
 from fastcluster_nb.geometry.search.cores import reduced_cores
 from fastcluster_nb.geometry.search.found import MISSING
 from fastcluster_nb.geometry.search.index import Index
@@ -60,6 +60,7 @@ def follow(route, monkeypatch):
     monkeypatch.setattr(plan, "PROBED_WIDTH", 64 if in_tree else 0)
     monkeypatch.setattr(plan, "PACKET_QUERIES", 0 if route == "packets" else 100)
     monkeypatch.setattr(plan, "PACKET_NEIGHBOURS", 1000 if route == "packets" else 6)
+    monkeypatch.setattr(plan, "NEIGHBOURS_PER_COLUMN", 0)
     monkeypatch.setattr(quantised, "_bytes_suffice", lambda *args: route == "int8")
     monkeypatch.setattr(Metric, "_wants_dense", lambda *args: False)
     if route == "turns":
@@ -157,6 +158,31 @@ def test_every_route(route, width, p, kind, monkeypatch):
         check_within(index.within(queries, radius, TEAM), distances, radius)
     for min_samples in 1, 4, 40:
         check_tree(index, own, min_samples)
+
+
+@pytest.mark.parametrize("route, width", [("tree", 3), ("int8", 50), ("int16", 21)])
+@pytest.mark.parametrize("kind", ["blobs", "lattice"])
+def test_long_lists_and_guesses_that_are_too_small(route, width, kind, monkeypatch):
+    follow(route, monkeypatch)
+    monkeypatch.setattr(guess, "DEVIATIONS", 0)
+    monkeypatch.setattr(guess, "SPARED_NS", 0.02)
+    X = sample(kind, 600, width)
+    index, expected = Index(embedded(X, 2, route)), np.sort(naive.squared_distances(X, X), axis=1)
+    for k, kept in (60, 60), (300, 0), (300, 7), (300, 300), (400, 280):
+        found = index.nearest_reduced(None, k, kept, TEAM)
+        assert_array_equal(found.distances, expected[:, :kept])
+        assert_array_equal(found.last, expected[:, k - 1])
+
+
+@pytest.mark.parametrize("gap", [300, 1e5, 1e12])
+def test_the_tree_between_far_crowds(gap, monkeypatch):
+    follow("int16", monkeypatch)
+    monkeypatch.setattr(crowds, "MOSTLY", 0)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 20)) + gap * rng.normal(size=(5, 20))[rng.integers(5, size=500)]
+    X[::50] *= 0.9
+    tree = reachability(Index(embedded(X, 2, "int16")), 1, 1.0, 0.0, TEAM)
+    assert_array_equal(np.sort(tree.lengths), np.sqrt(prim(naive.squared_distances(X, X))))
 
 
 def test_a_sentinel_makes_crowds():

@@ -61,7 +61,7 @@ def _suits_grid(space: Space, quorum: Quorum) -> bool:
 def _neighbourhoods(index: Index, eps: float, try_grid: bool, team: Team) -> Neighbourhoods:
     space, radius = index.space, float(index.space.scale.reach(float(eps)))
     if isinstance(space, MatrixSpace):
-        return GraphNeighbourhoods(space.square(team), radius, team)
+        return GraphNeighbourhoods(space.matrix(team), radius, team)
     if isinstance(space, DenseSpace):
         if try_grid and (grid := build_grid(space.rows, space.norm, radius, team)) is not None:
             return GridNeighbourhoods(grid, space.norm, radius, team)

@@ -56,6 +56,15 @@ class Improving(NamedTuple):
     weights: Array
     targets: Array
 
+    def reaches(self, rows: Array, others: Array) -> Array:
+        """`_below_bottleneck`, for arrays."""
+        one, two = self.places[rows], self.places[others]
+        level = np.frexp(np.maximum(abs(one - two), 1))[1] - 1
+        left, right = np.minimum(one, two) * (one != two), np.maximum(one, two) - (1 << level)
+        return np.where(
+            one == two, NOWHERE, np.maximum(self.widest[level, left], self.widest[level, right])
+        )
+
 
 def spanning_by_exchange(
     index: Index, listed: Neighbours, cores: Array, team: Team
@@ -173,7 +182,7 @@ def _improving_edges(
     places[rows] = np.arange(len(rows))
     weights, targets = np.full(count, np.inf), np.full(count, NO_EDGE, np.int32)
     found = Improving(places, widest, cores, floors, weights, targets)
-    sweep.each_pair(Visit(_improve, found, "Spanning tree"), rows, team, in_order=True)
+    sweep.each_pair(Visit(_improve, found, "Spanning tree", reaches=found.reaches), rows, team)
     return found
 
 

@@ -5,7 +5,8 @@ far from it, as those that share a sentinel are, cannot be told apart. Such a cr
 of its own for the pairs inside it.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from ...runtime.arrays import Array, row_blocks
 from ...runtime.sampling import spread_rows
 from ...runtime.threads import Team
 from ..data.rows import DenseRows, dense_rows, subset
+from ..distance.exact import TILE_ERROR
 from ..distance.pairwise import all_distances
 from ..distance.quantised import BYTE_MISS, Quantised, empty_words, fill_words, quantise
+from .visit import Side
 
 NO_CROWD = -1
 #: Crowds are looked for among every 16th row, and at most this many.
@@ -23,6 +26,11 @@ SAMPLE_STEP, SAMPLE_ROWS = 16, 384
 LEAST_ROWS, LEAST_SAMPLED = 256, 3
 #: A crowd's squared radius, in errors of a squared distance at its centre.
 RADIUS_IN_ERRORS = 64
+#: Interiors are joined only if they hold this share of the rows, since the rest meet them all again.
+MOSTLY = 0.9
+
+#: A visitor's `reach`, for arrays of rows and of anchors.
+Reaches: TypeAlias = Callable[[Array, Array], Array]
 
 
 class Level(NamedTuple):
@@ -80,3 +88,33 @@ def _find_crowds(X: DenseRows, quantised: Quantised, team: Team) -> tuple[Array,
             chosen.append(row)
             free &= ~inside[row]
     return sample[chosen], squared_radii[chosen]
+
+
+def join_interiors(
+    X: DenseRows, level: Level, side: Side, count: int, reach: Reaches, team: Team
+) -> None:
+    """Put in one crowd the first `count` rows of a side that are out of reach of every other crowd.
+
+    Quantised rows cannot tell which pairs of two far crowds are the nearest. Their places along the
+    line between the crowds' centres can, since no two rows are nearer than those places are.
+    """
+    slots = np.flatnonzero(side.crowds[:count] != NO_CROWD)
+    slots = slots[side.crowds[slots].argsort(stable=True)]
+    crowds, starts, own = np.unique(side.crowds[slots], return_index=True, return_inverse=True)
+    if len(crowds) < 2:
+        return
+    names, centres = side.names[slots], level.centres[crowds]
+    spreads = np.maximum.reduceat(reach(names, names[starts][own]), starts)
+    limits = np.maximum(
+        reach(names[starts, None], names[starts]), np.maximum.outer(spreads, spreads)
+    )
+    # A difference of squares to two centres is a place along their line, times twice its length.
+    squares = all_distances(subset(X, names, team), centres, team, 1.0)
+    error = 4 * TILE_ERROR * X.shape[1]
+    places = squares * (1 - error) - squares[np.arange(len(own)), own, None] * (1 + error)
+    needed = 2 * all_distances(dense_rows(centres), centres, team) * np.sqrt(np.maximum(limits, 0))
+    needed = needed * (1 + error) - np.minimum.reduceat(places, starts).T
+    np.fill_diagonal(needed, -np.inf)
+    is_interior = (places > needed[own]).all(axis=1)
+    if is_interior.mean() >= MOSTLY:
+        side.crowds[slots[is_interior]] = len(level.centres)

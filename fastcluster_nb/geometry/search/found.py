@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.arrays import Array
-from ...runtime.jit import kernel
+from ...runtime.arrays import Array, u64
+from ...runtime.jit import helper, kernel
 from ...runtime.memory import fits
 from ...runtime.threads import Team
-from .selection import sort_named
+from .selection import keep_smallest, rank_of, select, sort_named
 
 #: Stands in a list for a row that was not found. Its distance is infinite.
 MISSING = -1
+#: Up to this many candidates, comparing each with all in vectors is faster than sorting them.
+RANKED = 256
 
 
 class Neighbours(NamedTuple):
@@ -53,6 +55,29 @@ def new_balls(sizes: Array) -> Balls:
             "radius, or ask for fewer rows at a time. DBSCAN stores no neighbours."
         )
     return Balls(np.empty(starts[-1]), np.empty(starts[-1], np.int32), starts)
+
+
+@helper
+def deliver(
+    distances: Array, names: Array, size: int, k: int, query: int, found: Neighbours, spare: Array
+) -> None:
+    """Write a query's result from `size` candidates. In a tie the smaller name comes first."""
+    kept, last = found.rows.shape[1], np.inf
+    if size >= k and (size > RANKED or not kept):
+        last = select(distances, 0, size, k, spare)[0]
+    if size > max(RANKED, kept) and kept:
+        keep_smallest(distances, names, size, kept, spare)
+        size = kept
+    if size > RANKED and kept:
+        sort_named(distances, names, size)
+    for slot in range(size if kept else 0):
+        rank = slot if size > RANKED else rank_of(distances, names, size, slot)
+        last = distances[u64(slot)] if rank == k - 1 else last
+        if rank < kept:
+            found.distances[query, rank], found.rows[query, rank] = distances[slot], names[slot]
+    for rank in range(size, kept):
+        found.distances[query, rank], found.rows[query, rank] = np.inf, MISSING
+    found.last[query] = last
 
 
 def sort_balls(balls: Balls, team: Team) -> None:

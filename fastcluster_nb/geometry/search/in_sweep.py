@@ -4,17 +4,16 @@ A query gathers candidates with their bounds. When its list is full, the k-th le
 becomes its reach and rules most of them out. So only those that last to the end are measured.
 """
 
-import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime.arrays import Array, round_up, row_blocks, u32, u64
+from ...runtime.arrays import Array, i64, round_up, row_blocks, u32, u64
 from ...runtime.jit import helper, kernel
 from ...runtime.threads import PerThread, Team
-from ..spaces.space import Space
-from .found import MISSING, Balls, Neighbours, new_balls
-from .selection import LANES, keep_smallest, select, sort_named
+from ..spaces.space import Space, as_names
+from .found import Balls, Neighbours, deliver, new_balls
+from .selection import LANES, keep_smallest, select
 from .sweep import Sweep, Visit
 from .visit import exactly, foresee, visit
 
@@ -30,82 +29,106 @@ JUST_BELOW = 1 - 2.0**-22
 
 
 class Lists(NamedTuple):
-    """Query `first + i` has `sizes[i]` candidates. Each is from its share of its high to its high."""
+    """Query q's list is number `places[q]`. A candidate lies from its share of its high to its high."""
 
+    places: Array
     highs: Array
     shares: Array
     names: Array
     sizes: Array
     limits: Array
-    first: int
     k: int
     mutual: bool
-
-
-def _new_lists(some: slice, room: int, k: int, limit: float, mutual: bool) -> Lists:
-    count = some.stop - some.start
-    highs, shares, names = (np.empty((count, room), kind) for kind in ("f8", "f4", "i4"))
-    sizes, limits = np.full(count, mutual, np.int32), np.full(count, limit)
-    if mutual:  # such a sweep does not show a row to itself
-        highs[:, 0], shares[:, 0], names[:, 0] = 0, 1, np.arange(count)
-    return Lists(highs, shares, names, sizes, limits, some.start, k, mutual)
 
 
 def nearest_in_sweep(
     sweep: Sweep, asking: Space, rows: Array, k: int, limit: float, found: Neighbours, team: Team
 ) -> None:
     """Fill `found` with the nearest of `rows`. If they are asking too, only theirs are filled."""
-    room = round_up(2 * k + SPARE_CANDIDATES, LANES)
-    is_own, spare = asking is sweep.space, PerThread(np.empty, room + LANES)
-    small = room <= SHORT_LIST or asking.count * room <= MOST_CANDIDATES
-    mutual = is_own and asking.is_symmetric and small
-    turns = list(
-        row_blocks(asking.count, 0 if mutual else room, max(MOST_CANDIDATES, asking.count))
-    )
-    with team.stage("Neighbours", steps=len(turns)) if len(turns) > 1 else contextlib.nullcontext():
-        for some in turns:
-            lists = _new_lists(some, room, k, limit, mutual)
-            gathering = Visit(_gather, lists, "Neighbours", room + LANES)
-            if mutual:
-                sweep.each_pair(gathering, rows, team)
-            elif is_own:
-                sweep.against(
-                    gathering, asking, rows[(rows >= some.start) & (rows < some.stop)], rows, team
-                )
-            else:
-                sweep.against(gathering, asking, np.arange(some.start, some.stop), rows, team)
-            cost = len(lists.sizes) * k * (100 + 10 * asking.pair_ns * bool(sweep.judge(asking)))
-            args = lists, sweep.judge(asking), limit, found
-            team.run(_deliver, len(lists.sizes), cost, *args, scratch=spare)
-            team.advance(len(turns) > 1)
+    queries = rows if asking is sweep.space else np.arange(asking.count)
+    limits = np.minimum(sweep.guess_kth(asking, queries, rows, k, team), limit)
+    _search(sweep, asking, queries, rows, k, limits, found, team)
+    short = queries[(found.last[queries] == np.inf) & (limits[queries] < limit)]
+    if short.size:
+        _search(sweep, asking, short, rows, k, np.full(asking.count, limit), found, team)
+
+
+def _search(
+    sweep: Sweep,
+    asking: Space,
+    queries: Array,
+    rows: Array,
+    k: int,
+    limits: Array,
+    found: Neighbours,
+    team: Team,
+) -> None:
+    room, judge = round_up(2 * k + SPARE_CANDIDATES, LANES), sweep.judge(asking)
+    small = room <= SHORT_LIST or len(queries) * room <= MOST_CANDIDATES
+    mutual = queries is rows and asking.is_symmetric and small
+    turns = [slice(None)] if small else list(row_blocks(len(queries), room, MOST_CANDIDATES))
+    places, spare = np.empty(asking.count, np.int32), PerThread(np.empty, room + LANES)
+    for turn in team.steps("Neighbours", range(len(turns))) if len(turns) > 1 else [0]:
+        some = queries[turns[turn]]
+        places[some] = np.arange(len(some))
+        highs, shares, names = (np.empty((len(some), room), kind) for kind in ("f8", "f4", "i4"))
+        if mutual:  # such a sweep does not show a row to itself
+            highs[:, 0], shares[:, 0], names[:, 0] = 0, 1, some
+        sizes = np.full(len(some), mutual, np.int32)
+        lists = Lists(places, highs, shares, names, sizes, limits.copy(), k, mutual)
+        gathering = Visit(_gather, lists, "Neighbours", room + LANES)
+        if mutual:
+            sweep.each_pair(gathering, rows, team)
+        else:
+            sweep.against(gathering, asking, some, rows, team)
+        cost = len(some) * k * (30 + (10 * asking.pair_ns if judge else 0))
+        team.run(
+            _deliver, len(some), cost, as_names(some), lists, judge, limits, found, scratch=spare
+        )
 
 
 @helper
 def _reach(lists: Lists, row: int, anchor: int) -> float:
-    return float(lists.limits[u64(row - lists.first)])
+    return float(lists.limits[u32(row)])
 
 
 @helper
-def _prune(lists: Lists, judge: Any, query: int, most: int, spare: Array) -> None:
-    """Drop the candidates that k others are sure to beat. If over `most` are left, keep just k."""
-    at, k = u64(query - lists.first), lists.k
+def _drop_beaten(lists: Lists, query: int, spare: Array) -> int:
+    """Drop the candidates that k others are sure to beat, and return how many are left."""
+    at = u32(lists.places[query])
     highs, shares, names, size = lists.highs[at], lists.shares[at], lists.names[at], lists.sizes[at]
-    if size > k:
-        limit = lists.limits[at] = min(select(highs, 0, size, k, spare)[0], lists.limits[at])
-        kept = u64(0)
-        for slot in range(u64(size)):
-            high, share = highs[slot], shares[slot]
-            highs[kept], shares[kept], names[kept] = high, share, names[slot]
-            kept += u64(not high * share > limit)  # an infinite high has a share of zero
-        size = np.int32(kept)
-    if size > most:
-        for slot in range(size):
-            foresee(judge, names[min(slot + AHEAD, size - 1)])
-            if shares[slot] != 1:
-                highs[slot], shares[slot] = exactly(judge, query, names[slot], highs[slot]), 1
-        if size > k:
-            lists.limits[at] = min(keep_smallest(highs, names, size, k, spare), lists.limits[at])
-            size = np.int32(k)
+    if size <= lists.k:
+        return i64(size)
+    limit = lists.limits[query] = min(
+        select(highs, 0, size, lists.k, spare)[0], lists.limits[query]
+    )
+    kept = 0
+    for slot in range(u64(size)):
+        high, share = highs[slot], shares[slot]
+        highs[u64(kept)], shares[u64(kept)], names[u64(kept)] = high, share, names[slot]
+        kept += not high * share > limit  # an infinite high has a share of zero
+    return kept
+
+
+@helper
+def _measure(lists: Lists, judge: Any, query: int, size: int) -> None:
+    at = u32(lists.places[query])
+    highs, shares, names = lists.highs[at], lists.shares[at], lists.names[at]
+    for slot in range(size):
+        ahead = u64(min(slot + AHEAD, size - 1))
+        if shares[ahead] != 1:
+            foresee(judge, names[ahead])
+        if shares[slot] != 1:
+            highs[slot], shares[slot] = exactly(judge, query, names[slot], highs[slot]), 1
+
+
+@helper
+def _make_room(lists: Lists, judge: Any, query: int, spare: Array) -> None:
+    at, size = u32(lists.places[query]), _drop_beaten(lists, query, spare)
+    if 4 * size > lists.k + 3 * lists.names.shape[1]:  # the bounds overlap too much to help
+        _measure(lists, judge, query, size)
+        last, size = keep_smallest(lists.highs[at], lists.names[at], size, lists.k, spare), lists.k
+        lists.limits[query] = min(last, lists.limits[query])
     lists.sizes[at] = size
 
 
@@ -116,13 +139,13 @@ def _meet(
     room = lists.names.shape[1]
     share = 1.0 if low == high else max(low, 0.0) / high * JUST_BELOW
     for _ in range(1 + lists.mutual):
-        at = u64(query - lists.first)
-        if low <= lists.limits[at]:
+        if low <= lists.limits[query]:
+            at = u32(lists.places[query])
             slot = u32(lists.sizes[at])
             lists.highs[at, slot], lists.shares[at, slot], lists.names[at, slot] = high, share, row
             lists.sizes[at] = slot + 1
             if slot + 1 == room:
-                _prune(lists, judge, query, (lists.k + 3 * room) // 4, spare)
+                _make_room(lists, judge, query, spare)
         query, row = row, query
 
 
@@ -131,23 +154,42 @@ def _gather(first: int, last: int, pairs: Any, lists: Lists, scratch: Any) -> No
     visit(first, last, pairs, lists, _reach, _meet, scratch)
 
 
+@helper
+def _pass_over_middle(
+    highs: Array, shares: Array, size: int, kept: int, k: int, spare: Array
+) -> None:
+    """A candidate that is sure to come after the `kept` and before the k-th need not be measured."""
+    after = select(highs, 0, size, kept, spare)[0] if kept else -np.inf
+    for slot in range(u64(size)):
+        spare[slot] = highs[slot] * shares[slot] if shares[slot] else 0
+    before = select(spare, 0, size, k, spare)[0]
+    for slot in range(u64(size)):
+        if highs[slot] * shares[slot] > after and highs[slot] < before:
+            shares[slot] = 1
+
+
 @kernel
 def _deliver(
-    first: int, last: int, lists: Lists, judge: Any, limit: float, found: Neighbours, spare: Array
+    first: int,
+    last: int,
+    queries: Array,
+    lists: Lists,
+    judge: Any,
+    limits: Array,
+    found: Neighbours,
+    spare: Array,
 ) -> None:
-    kept = found.rows.shape[1]
+    kept, k = found.rows.shape[1], lists.k
     for at in range(first, last):
-        query, highs, names = lists.first + at, lists.highs[at], lists.names[at]
-        _prune(lists, judge, query, 0, spare)
-        size, farthest = lists.sizes[at], 0.0
-        for slot in range(size):
-            farthest = max(farthest, highs[slot])
-        found.last[query] = farthest if size == lists.k and farthest <= limit else np.inf
-        sort_named(highs, names, size if kept else 0)
-        for slot in range(kept):
-            inside = slot < size and highs[slot] <= limit
-            found.distances[query, slot] = highs[slot] if inside else np.inf
-            found.rows[query, slot] = names[slot] if inside else MISSING
+        query, highs, names = queries[at], lists.highs[at], lists.names[at]
+        size, inside = _drop_beaten(lists, query, spare), 0
+        if size >= k > kept + LANES:
+            _pass_over_middle(highs, lists.shares[at], size, kept, k, spare)
+        _measure(lists, judge, query, size)
+        for slot in range(u64(size)):
+            highs[u64(inside)], names[u64(inside)] = highs[slot], names[slot]
+            inside += highs[slot] <= limits[query]
+        deliver(highs, names, inside, k, query, found, spare)
 
 
 class Filling(NamedTuple):

@@ -12,10 +12,10 @@ from ...runtime.simd.operations import bits, count_bits, lane_max, lane_numbers,
 from ...runtime.threads import PerThread, Team
 from ..data.rows import DenseRows
 from ..distance.norms import Box, Norm, lane_distances
-from .found import MISSING, Balls, Neighbours, new_balls
+from .found import Balls, Neighbours, deliver, new_balls
 from .kdtree import RUN, KDTree
 from .packets import is_leaf, new_stack, push_children, to_leaf
-from .selection import keep_smallest, select, sort_named
+from .selection import keep_smallest
 
 #: A query first tries a ball this many times as large as the last query's, by volume.
 GROWTH = 1.4
@@ -108,17 +108,8 @@ def _find_nearest(
         if kept:
             for slot in range(u64(size)):
                 names[slot] = tree.order[u64(names[slot])]
-        if size < k:
-            previous = np.inf
-        elif kept:
-            previous, size = keep_smallest(distances, names, size, k, spare), k
-        else:
-            previous = select(distances, 0, size, k, spare)[0]
-        found.last[query] = previous
-        sort_named(distances, names, size if kept else 0)
-        for slot in range(kept):
-            found.distances[query, slot] = distances[slot] if slot < size else np.inf
-            found.rows[query, slot] = names[slot] if slot < size else MISSING
+        deliver(distances, names, size, k, query, found, spare)
+        previous = found.last[query]
 
 
 def within_in_tree(tree: KDTree, queries: Queries, norm: Norm, radius: float, team: Team) -> Balls:

@@ -152,9 +152,10 @@ class Index:
         if asking.count < plan.PACKET_QUERIES and not is_own:
             return nearest_in_tree(tree, as_given(asking.rows), norm, k, limit, found, team)
         queries = tree if is_own else build_tree(asking.rows, RUN, team)
-        if k <= plan.PACKET_NEIGHBOURS:
+        most = plan.PACKET_NEIGHBOURS + plan.NEIGHBOURS_PER_COLUMN * asking.width
+        if k <= most:
             return nearest_in_packets(tree, queries, norm, k, limit, found, team)
-        if 0 < kept <= plan.PACKET_NEIGHBOURS:
+        if 0 < kept <= most:
             nearest_in_packets(tree, queries, norm, kept, limit, found, team)
             found = new_neighbours(asking.count, 0)._replace(last=found.last)
         nearest_in_tree(tree, Queries(queries.columns, queries.order), norm, k, limit, found, team)

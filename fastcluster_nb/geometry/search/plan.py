@@ -21,8 +21,9 @@ TREE_WIDTH, PROBED_WIDTH = 7, 64
 EXACT_WIDTH = 12
 #: A pair costs about this many times more in the tree than in quantised tiles, and than in blocks.
 TILE_GAIN, BLOCK_GAIN = 5, 2
-#: Packets pay with this many queries or more, and for this many neighbours or fewer.
-PACKET_QUERIES, PACKET_NEIGHBOURS = 256, 48
+#: Packets pay with this many queries or more, and for this many neighbours or fewer. They share the tests
+#: of boxes, which cost more in wide rows, and so pay for some more neighbours with each column.
+PACKET_QUERIES, PACKET_NEIGHBOURS, NEIGHBOURS_PER_COLUMN = 256, 40, 3
 
 EUCLIDEAN = Euclidean()
 

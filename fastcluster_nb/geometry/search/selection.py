@@ -70,6 +70,17 @@ def keep_smallest(values: Array, names: Array, size: int, count: int, spare: Arr
 
 
 @helper
+def rank_of(values: Array, names: Array, size: int, slot: int) -> int:
+    """Count the entries that come before one, by value and then by name."""
+    value, name, rank = values[u64(slot)], names[u64(slot)], 0
+    for at in range(0, size, LANES):
+        lanes = load(values, at, LANES)
+        before = (lanes < value) | ((lanes == value) & (load(names, at, LANES) < name))
+        rank += count_bits(bits(before) & ((1 << min(size - at, LANES)) - 1))
+    return rank
+
+
+@helper
 def sort_named(values: Array, names: Array, size: int) -> None:
     """Shell's sort, by value and then by name."""
     gap = 1

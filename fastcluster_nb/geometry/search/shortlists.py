@@ -40,7 +40,7 @@ from ..distance.quantised import (
 )
 from ..distance.tiles import empty_tile, fill_tile
 from .found import Neighbours
-from .sweep import sweep_ns
+from .visit import sweep_ns
 
 #: Entries of a list that are shifted at a time.
 SLOTS = 8

@@ -8,6 +8,7 @@ an order that threads do not change. So visitors need no atomic operations.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,11 +17,10 @@ from ...runtime.simd.processor import TILE_LANES
 from ...runtime.threads import ALONE, PerThread, Team
 from ..spaces.dense import DenseSpace
 from ..spaces.space import Space, as_names
-from .crowds import Level, quantise_levels
-from .visit import Block, Judge, Side, Tiles, block_scratch, tile_scratch
+from .crowds import Level, Reaches, join_interiors, quantise_levels
+from .guess import lower_guesses
+from .visit import Block, Judge, Side, Tiles, block_scratch, sweep_ns, tile_scratch
 
-#: Nanoseconds for one word of one pair.
-WORD_NS = 0.009
 #: A mutual sweep cuts its rows into bands of at most this many, which stay in a core's cache; but
 #: for the threads' sake into `LEAST_BANDS`, if those are not too short to repay their tiles.
 BAND_ROWS, LEAST_BANDS, SHORTEST_BAND = 1024, 16, 256
@@ -36,7 +36,8 @@ NO_GROUPS = np.empty(0, np.int32)
 class Visit(NamedTuple):
     """A visitor with its kernel, the title of its progress bar, and the `spare` room that it needs.
 
-    A pair of rows with equal entries in `groups` may be left out.
+    A pair of rows with equal entries in `groups` may be left out. A visitor that gives its
+    `reaches` is swept in the order of the rows, and must not mind meeting a pair twice.
     """
 
     task: Callable[..., None]
@@ -44,10 +45,7 @@ class Visit(NamedTuple):
     title: str
     spare: int = 0
     groups: Array = NO_GROUPS
-
-
-def sweep_ns(words: Array, pairs: float) -> float:
-    return pairs * (words.shape[1] + 4) * WORD_NS
+    reaches: Reaches | None = None
 
 
 def _mutual_rounds(count: int) -> Iterator[Array]:
@@ -86,12 +84,16 @@ class Sweep(ABC):
         """Return what `exactly` needs for queries from the space `asking`."""
 
     @abstractmethod
-    def each_pair(self, visit: Visit, rows: Array, team: Team, in_order: bool = False) -> None:
-        """Sweep every two of `rows` once. Anchors mean something only `in_order`."""
+    def each_pair(self, visit: Visit, rows: Array, team: Team) -> None:
+        """Sweep every two of `rows` once."""
 
     @abstractmethod
     def against(self, visit: Visit, asking: Any, queries: Array, rows: Array, team: Team) -> None:
         """Sweep the `queries` rows of the space `asking` against `rows`."""
+
+    def guess_kth(self, asking: Any, queries: Array, rows: Array, k: int, team: Team) -> Array:
+        """Return for each row of `asking` a reduced distance that its k-th nearest is likely within."""
+        return np.full(asking.count, np.inf)
 
 
 class TileSweep(Sweep):
@@ -101,14 +103,18 @@ class TileSweep(Sweep):
 
     def __init__(self, space: DenseSpace, team: Team) -> None:
         self.space = space
+        self._asked: WeakKeyDictionary[Space, Level] = WeakKeyDictionary()
         self._top = quantise_levels(space.rows, np.arange(space.count, dtype=np.int32), team)
         self.levels = self._top.flattened()
 
     def judge(self, asking: DenseSpace) -> Judge:
         return Judge(asking.rows, self.space.rows)
 
-    def each_pair(self, visit: Visit, rows: Array, team: Team, in_order: bool = False) -> None:
-        sides = list(_sides(self._top, rows, in_order))
+    def each_pair(self, visit: Visit, rows: Array, team: Team) -> None:
+        sides = list(_sides(self._top, rows, in_order=visit.reaches is not None))
+        for level, side in zip(self._top.flattened(), sides, strict=True):
+            if visit.reaches and level.inner:
+                join_interiors(self.space.rows, level, *side, visit.reaches, team)
         self._run(visit, self.judge(self.space), sides, sides, team)
 
     def against(
@@ -121,11 +127,27 @@ class TileSweep(Sweep):
         in_order: bool = False,
     ) -> None:
         """With `in_order`, each job meets its `rows` in the order given."""
-        top = self._top
-        if asking is not self.space:
-            top = quantise_levels(asking.rows, np.arange(asking.count, dtype=np.int32), team, top)
-        sides = list(_sides(top, queries, False)), list(_sides(self._top, rows, in_order))
+        sides = self._query_sides(asking, queries, team), list(_sides(self._top, rows, False))
         self._run(visit, self.judge(asking), *sides, team)
+
+    def guess_kth(
+        self, asking: DenseSpace, queries: Array, rows: Array, k: int, team: Team
+    ) -> Array:
+        guesses, sides = np.full(asking.count, np.inf), _sides(self._top, rows, False)
+        if len(queries) >= TILE_LANES:
+            asked = self._query_sides(asking, queries, team)
+            for level, near, far in zip(self._top.flattened(), asked, sides, strict=True):
+                lower_guesses(*near, *far, level.quantised.frame.scale**2, k, guesses, team)
+        return guesses
+
+    def _query_sides(
+        self, asking: DenseSpace, queries: Array, team: Team
+    ) -> list[tuple[Side, int]]:
+        top = self._top if asking is self.space else self._asked.get(asking)
+        if top is None:
+            names = np.arange(asking.count, dtype=np.int32)
+            top = self._asked[asking] = quantise_levels(asking.rows, names, team, self._top)
+        return list(_sides(top, queries, False))
 
     def _run(
         self,
@@ -177,7 +199,7 @@ class BlockSweep(Sweep):
     def judge(self, asking: Space) -> None:
         return None
 
-    def each_pair(self, visit: Visit, rows: Array, team: Team, in_order: bool = False) -> None:
+    def each_pair(self, visit: Visit, rows: Array, team: Team) -> None:
         names = as_names(rows)
         self._run(visit, self.space, names, names, _mutual_rounds(len(rows)), team)
 

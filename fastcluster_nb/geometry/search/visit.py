@@ -28,6 +28,8 @@ from ..distance.exact import squared_distance
 from ..distance.quantised import FAR, FLOOR, SLACK, header, scores_of, tile_header
 from ..distance.tiles import empty_tile, fill_tile
 
+#: Nanoseconds for one word of one pair.
+WORD_NS = 0.009
 #: The reach of a row that needs no more pairs.
 NOWHERE = -np.inf
 #: Distances of a block that are tested at a time.
@@ -74,6 +76,10 @@ class Block(NamedTuple):
     rows: Array
     mutual: bool
     lead: int
+
+
+def sweep_ns(words: Array, pairs: float) -> float:
+    return pairs * (words.shape[1] + 4) * WORD_NS
 
 
 def tile_scratch(words: Array, spare: int) -> tuple[Array, ...]:

@@ -68,7 +68,7 @@ class MatrixSpace(Space):
             return super().measure_pairs(pairs, team)
         return np.maximum(self.distances.values[*self.names[pairs].T], 0, dtype=np.float64)
 
-    def square(self, team: Team) -> Rows:
+    def matrix(self, team: Team) -> Rows:
         """Return the matrix among this space's own rows."""
         if self._is_whole:
             return self.distances

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from .scale import Scale
 
 #: Distances in one of `blocks`, and the fewest rows that repay a call.
 BLOCK_DISTANCES, LEAST_BLOCK_ROWS = 2**21, 8
+#: A square is measured in at most this many bands, each worth about this many nanoseconds.
+BANDS, BAND_NS = 8, 300_000
 #: Rows that kernels measure at a time, one in each lane.
 LANES = 32
 
@@ -59,6 +62,18 @@ class Space(ABC):
             block = self.measure(rows[some], others, columns, team)
             np.minimum.reduceat(block, starts[:-1], axis=1, out=least[some])
         return least
+
+    def square(self, team: Team) -> Array:
+        """Return the reduced distances between all rows. Symmetry spares nearly half of the work."""
+        rows, matrix = np.arange(self.count), np.empty((self.count, self.count))
+        bands = (
+            int(min(BANDS, 1 + matrix.size * self.pair_ns / BAND_NS)) if self.is_symmetric else 1
+        )
+        for start, stop in pairwise(np.arange(bands + 1) * self.count // bands):
+            if stop > start:
+                block = self.measure(rows[start:], self, rows[start:stop], team)
+                matrix[start:stop, start:], matrix[start:, start:stop] = block.T, block
+        return matrix
 
     def paired(self, pairs: Array, team: Team) -> Array:
         """Return the true distance within each pair of rows."""

@@ -9,7 +9,7 @@ from ...geometry.graph.exchange import kruskal, spanning_by_exchange
 from ...geometry.search.cores import reduced_cores
 from ...geometry.search.found import Neighbours, new_neighbours
 from ...geometry.search.index import Index
-from ...geometry.search.plan import TREE_WIDTH
+from ...geometry.search.plan import PROBED_WIDTH, TREE_WIDTH
 from ...geometry.spaces.dense import RIGHT_ANGLE, DenseSpace, SpaceWithZeros
 from ...geometry.spaces.space import Space
 from ...runtime.arrays import Array
@@ -18,8 +18,10 @@ from .in_matrix import spanning_edges_of
 
 #: Neighbours that each row lists, itself included, for the tree and for sweeps.
 LISTED_IN_TREE, LISTED_IN_SWEEP = 6, 8
-#: A matrix is done sooner for this many rows, and up to `MOST_ROWS` where pairs are cheap in no other way.
+#: A matrix is done sooner than the tree or tiles for this many rows, and than blocks for this many.
 FEW_ROWS, MOST_ROWS = 400, 1200
+#: Where a pair takes this long, measuring it only once is worth a matrix of this many rows.
+COSTLY_NS, MOST_COSTLY_ROWS = 6, 3000
 #: Stands for an infinite distance, which the matrix route cannot take.
 HUGE = np.finfo(np.float64).max
 
@@ -63,11 +65,18 @@ def spanning_edges(
 
 
 def _rows_for_matrix(space: Space, k: int) -> int:
+    is_euclidean = isinstance(space, DenseSpace) and space.norm.p == 2
+    if space.pair_ns > COSTLY_NS and not (is_euclidean or isinstance(space, SpaceWithZeros)):
+        return MOST_COSTLY_ROWS
     if not isinstance(space, DenseSpace):
         return MOST_ROWS
     if space.width <= TREE_WIDTH:
         return FEW_ROWS if k == 1 else 0
-    return FEW_ROWS if space.norm.p == 2 and space.width > 64 else min(MOST_ROWS, 80 * space.width)
+    return (
+        FEW_ROWS
+        if is_euclidean and space.width > PROBED_WIDTH
+        else min(MOST_ROWS, 80 * space.width)
+    )
 
 
 def _kth(found: Neighbours, k: int) -> Array:
@@ -77,8 +86,7 @@ def _kth(found: Neighbours, k: int) -> Array:
 def _in_matrix(
     space: Space, k: int, stretch: Callable[[Array], Array], cores: Array | None, team: Team
 ) -> tuple[Array, Array, Array]:
-    rows = np.arange(space.count)
-    matrix = space.measure(rows, space, rows, team)
+    rows, matrix = np.arange(space.count), space.square(team)
     if cores is None:
         cores = (
             np.partition(matrix, k - 1, axis=1)[:, k - 1].copy() if k > 1 else np.zeros(len(rows))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...geometry.data.rows import DenseRows, dense_rows
 from ...geometry.distance.quantised import Quantised, empty_words, fill_words
-from ...geometry.search.sweep import sweep_ns
+from ...geometry.search.visit import sweep_ns
 from ...runtime.arrays import Array, round_up, u32
 from ...runtime.jit import kernel
 from ...runtime.simd.processor import TILE_LANES
