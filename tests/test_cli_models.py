@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 import fastcluster_nb as fc
 from fastcluster_nb.cli import run
 from fastcluster_nb.cli.cluster.space import make_space
-from fastcluster_nb.cli.read import parquet, source, text
+from fastcluster_nb.cli.read import files, parquet, source, text
 from fastcluster_nb.cli.request import Request
 
 from . import test_cli_support as support
@@ -354,7 +354,8 @@ def test_vectors_are_used_where_they_are_meant(capsys):
     assert_allclose(selected("in.csv").X, EMBEDDINGS, atol=1e-7)
 
 
-def test_an_array_of_embeddings(capsys):
+def test_an_array_of_embeddings(capsys, monkeypatch):
+    monkeypatch.setattr(files, "PART_BYTES", 1000)
     np.save("in.npy", (100 * EMBEDDINGS).astype(np.int8))
     assert run(["graph", "in.npy", "-o", "out.csv", "--plot", "out.png", "--save", "m.model"]) == 0
     assert "typical rows" in capsys.readouterr().out
@@ -362,3 +363,5 @@ def test_an_array_of_embeddings(capsys):
     assert adjusted_rand_score(fitted, GROUPS) == 1
     report(capsys, "predict", "m.model", "in.npy", "-o", "out.csv")
     assert_array_equal(labels(), fitted)
+    report(capsys, "predict", "m.model", save_vectors(list(EMBEDDINGS)), "-o", "out.csv")
+    assert_array_equal(pd.read_csv("out.csv")["cluster"], fitted)

@@ -1,6 +1,7 @@
 """From a saved model and a file to a labelled copy, a part of the file at a time."""
 
-from collections import Counter
+from collections import Counter, deque
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -35,14 +36,14 @@ def label_file(path: Path, request: Request) -> None:
         workspace(request.threads) as work,
         staged(request.output, TABLES, request.file, path) as output,
         warnings_as_notes() as doubts,
+        closing(read_parts(request, work, "Labelling")) as sources,
     ):
         labeller = Labeller(Model(path, request.threads), request, work)
-        parts = map(labeller.label, read_parts(request, work, "Labelling"))
+        parts = map(labeller.label, sources)
         if output:
             write_labelled(output, parts, work)
         else:
-            for _ in parts:
-                pass
+            deque(parts, maxlen=0)  # only the counts are wanted
     report = labeller.report()
     report["notes"] += doubts
     show({"model": str(path)} | report, request)
@@ -60,7 +61,7 @@ class Labeller:
         self.about: dict[str, Any] = {}
         self.sizes: Counter[int] = Counter()
         self.skipped = Tally()
-        self.unseen: dict[str, dict[str, None]] = {}
+        self.unseen: dict[str, list[str]] = {}
 
     def label(self, source: Source) -> Labelled:
         check_output(source, self.request, needs_text=bool(self.recipe.levels))
@@ -81,7 +82,7 @@ class Labeller:
     def report(self) -> dict[str, Any]:
         for name, levels in self.unseen.items():
             self.about["notes"].append(
-                f"The model has no level {listed(list(levels))} in {name!r}, so that counts as equally "
+                f"The model has no level {listed(levels)} in {name!r}, so that counts as equally "
                 "far from all its levels."
             )
         clusters = size_portraits(self.sizes)
@@ -110,12 +111,10 @@ class Labeller:
     def _note_unseen(self, selection: Selection) -> None:
         for name, levels in selection.categories.items():
             known = set(map(level_key, self.recipe.levels[name]))
-            for level in pc.unique(levels).drop_null().to_pylist():
-                if (
-                    level_key(level) not in known
-                    and len(self.unseen.setdefault(name, {})) <= LISTED_NAMES
-                ):
-                    self.unseen[name][level] = None
+            found = pc.unique(levels).drop_null().to_pylist()
+            if new := [level for level in found if level_key(level) not in known]:
+                every = dict.fromkeys([*self.unseen.get(name, []), *new])
+                self.unseen[name] = list(every)[: LISTED_NAMES + 1]
 
 
 def _times(source: Source, column: Column) -> pa.ChunkedArray:

@@ -36,7 +36,7 @@ def save_model(
     used = in_use(selection.columns)
     known = space.scaler.categories_ if isinstance(space.scaler, TableEncoder) else {}
     recipe = Recipe(
-        numbers=[column.name for column in in_use(used, Kind.NUMBERS)],
+        numbers=[] if selection.of_vectors else selection.names,
         levels={name: known.get(name, []) for name in selection.categories},
         vectors=next((column.name for column in in_use(used, Kind.VECTORS)), None),
         places=space.places,

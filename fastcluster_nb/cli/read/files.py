@@ -1,16 +1,17 @@
 """From a file of any format to its `Source`."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from ...runtime.arrays import row_blocks
 from ..request import Request
 from ..workspace import Workspace
 from .parquet import read_parquet
-from .source import Declared, Source, numbered
+from .source import PART_BYTES, Declared, Source, numbered
 from .text import read_text
 
 PARQUET = (".parquet", ".pq")
@@ -19,17 +20,19 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 def read(request: Request, work: Workspace) -> Source:
     """Return the whole file."""
-    first, *rest = read_parts(request, work, "Reading")
+    first, *rest = read_parts(request, work, "Reading", whole_arrays=True)
     if not rest:
         return first
     return replace(first, cells=pa.concat_tables(part.cells for part in (first, *rest)), share=1.0)
 
 
-def read_parts(request: Request, work: Workspace, title: str) -> Iterator[Source]:
+def read_parts(
+    request: Request, work: Workspace, title: str, whole_arrays: bool = False
+) -> Generator[Source, None, None]:
     """Yield the file's rows in order, some at a time, behind a bar with this `title`."""
     rows = 0
     with work.team.stage(title, 1.0):
-        for part in _explained(_parts(request, work), request.file):
+        for part in _explained(_parts(request, work, whole_arrays), request.file):
             if len(part.cells):
                 yield replace(part, first_row=rows)
                 rows += len(part.cells)
@@ -51,7 +54,7 @@ def _explained(parts: Iterator[Source], path: Path) -> Iterator[Source]:
         raise ValueError(f"{path} is damaged, or not what its ending says: {error}") from error
 
 
-def _parts(request: Request, work: Workspace) -> Iterator[Source]:
+def _parts(request: Request, work: Workspace, whole_arrays: bool) -> Iterator[Source]:
     path = request.file
     ending = path.suffix.lower()
     if request.sheet is not None and ending not in WORKBOOKS:
@@ -63,14 +66,14 @@ def _parts(request: Request, work: Workspace) -> Iterator[Source]:
     elif ending in PARQUET:
         yield from read_parquet(path)
     elif ending == ".npy":
-        yield _read_array(path)
+        yield from _read_array(path, whole_arrays)
     elif ending == ".arff":
         yield _read_arff(path, request.encoding)
     else:
         yield from read_text(request, work)
 
 
-def _read_array(path: Path) -> Source:
+def _read_array(path: Path, whole: bool) -> Iterator[Source]:
     try:
         array = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
@@ -80,7 +83,9 @@ def _read_array(path: Path) -> Source:
             f"{path} holds {array.dtype} in the shape {array.shape}, not rows of real numbers."
         )
     matrix = array if array.ndim == 2 else array[:, None]
-    return Source(matrix, numbered(matrix.shape[1]))
+    count, width = matrix.shape
+    for rows in row_blocks(count, width, matrix.size if whole else PART_BYTES // matrix.itemsize):
+        yield Source(matrix[rows], numbered(width), share=(rows.stop - rows.start) / count)
 
 
 def _read_arff(path: Path, encoding: str | None) -> Source:
