@@ -177,7 +177,6 @@ def test_long_lists_and_guesses_that_are_too_small(route, width, kind, monkeypat
 @pytest.mark.parametrize("gap", [300, 1e5, 1e12])
 def test_the_tree_between_far_crowds(gap, monkeypatch):
     follow("int16", monkeypatch)
-    monkeypatch.setattr(crowds, "MOSTLY", 0)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 20)) + gap * rng.normal(size=(5, 20))[rng.integers(5, size=500)]
     X[::50] *= 0.9

@@ -17,17 +17,14 @@ from ..data.rows import DenseRows, dense_rows, subset
 from ..distance.exact import TILE_ERROR
 from ..distance.pairwise import all_distances
 from ..distance.quantised import BYTE_MISS, Quantised, empty_words, fill_words, quantise
-from .visit import Side
+from .visit import INTERIOR, NO_CROWD, Side
 
-NO_CROWD = -1
 #: Crowds are looked for among every 16th row, and at most this many.
 SAMPLE_STEP, SAMPLE_ROWS = 16, 384
 #: A smaller crowd is sooner measured exactly. It must also show this often in the sample.
 LEAST_ROWS, LEAST_SAMPLED = 256, 3
 #: A crowd's squared radius, in errors of a squared distance at its centre.
 RADIUS_IN_ERRORS = 64
-#: Interiors are joined only if they hold this share of the rows, since the rest meet them all again.
-MOSTLY = 0.9
 
 #: A visitor's `reach`, for arrays of rows and of anchors.
 Reaches: TypeAlias = Callable[[Array, Array], Array]
@@ -90,10 +87,10 @@ def _find_crowds(X: DenseRows, quantised: Quantised, team: Team) -> tuple[Array,
     return sample[chosen], squared_radii[chosen]
 
 
-def join_interiors(
+def mark_interiors(
     X: DenseRows, level: Level, side: Side, count: int, reach: Reaches, team: Team
 ) -> None:
-    """Put in one crowd the first `count` rows of a side that are out of reach of every other crowd.
+    """Among the first `count` rows of a side, mark those that are out of reach of every other crowd.
 
     Quantised rows cannot tell which pairs of two far crowds are the nearest. Their places along the
     line between the crowds' centres can, since no two rows are nearer than those places are.
@@ -115,6 +112,4 @@ def join_interiors(
     needed = 2 * all_distances(dense_rows(centres), centres, team) * np.sqrt(np.maximum(limits, 0))
     needed = needed * (1 + error) - np.minimum.reduceat(places, starts).T
     np.fill_diagonal(needed, -np.inf)
-    is_interior = (places > needed[own]).all(axis=1)
-    if is_interior.mean() >= MOSTLY:
-        side.crowds[slots[is_interior]] = len(level.centres)
+    side.crowds[slots[(places > needed[own]).all(axis=1)]] = INTERIOR

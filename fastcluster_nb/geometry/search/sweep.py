@@ -17,7 +17,7 @@ from ...runtime.simd.processor import TILE_LANES
 from ...runtime.threads import ALONE, PerThread, Team
 from ..spaces.dense import DenseSpace
 from ..spaces.space import Space, as_names
-from .crowds import Level, Reaches, join_interiors, quantise_levels
+from .crowds import Level, Reaches, mark_interiors, quantise_levels
 from .guess import lower_guesses
 from .visit import Block, Judge, Side, Tiles, block_scratch, sweep_ns, tile_scratch
 
@@ -37,7 +37,7 @@ class Visit(NamedTuple):
     """A visitor with its kernel, the title of its progress bar, and the `spare` room that it needs.
 
     A pair of rows with equal entries in `groups` may be left out. A visitor that gives its
-    `reaches` is swept in the order of the rows, and must not mind meeting a pair twice.
+    `reaches` is swept in the order of the rows, and spared the interiors of crowds.
     """
 
     task: Callable[..., None]
@@ -114,7 +114,7 @@ class TileSweep(Sweep):
         sides = list(_sides(self._top, rows, in_order=visit.reaches is not None))
         for level, side in zip(self._top.flattened(), sides, strict=True):
             if visit.reaches and level.inner:
-                join_interiors(self.space.rows, level, *side, visit.reaches, team)
+                mark_interiors(self.space.rows, level, *side, visit.reaches, team)
         self._run(visit, self.judge(self.space), sides, sides, team)
 
     def against(

@@ -32,6 +32,8 @@ from ..distance.tiles import empty_tile, fill_tile
 WORD_NS = 0.009
 #: The reach of a row that needs no more pairs.
 NOWHERE = -np.inf
+#: In place of a crowd: a row that is in none, and one that is out of reach of all crowds but its own.
+NO_CROWD, INTERIOR = -1, -2
 #: Distances of a block that are tested at a time.
 BLOCK_LANES = 16
 
@@ -151,8 +153,11 @@ def _framed(square: float, unit: float) -> Any:
 def _apart(pairs: Tiles, at: int, groups: Array, slot: int) -> int:
     """Mark the lanes of a tile that share neither a crowd nor a group with one row."""
     rows, lanes = pairs.rows, -1
-    if rows.crowds.size and rows.crowds[u64(slot)] >= 0:
-        lanes = bits(load(pairs.queries.crowds, at, TILE_LANES) != rows.crowds[u64(slot)])
+    if rows.crowds.size and (crowd := rows.crowds[u64(slot)]) != NO_CROWD:
+        crowds = load(pairs.queries.crowds, at, TILE_LANES)
+        lanes = bits(
+            crowds == NO_CROWD if crowd == INTERIOR else (crowds != crowd) & (crowds != INTERIOR)
+        )
     if pairs.groups.size:
         lanes &= bits(load(groups, 0, TILE_LANES) != pairs.groups[u32(rows.names[u64(slot)])])
     return lanes
