@@ -153,7 +153,8 @@ def _framed(square: float, unit: float) -> Any:
 def _apart(pairs: Tiles, at: int, groups: Array, slot: int) -> int:
     """Mark the lanes of a tile that share neither a crowd nor a group with one row."""
     rows, lanes = pairs.rows, -1
-    if rows.crowds.size and (crowd := rows.crowds[u64(slot)]) != NO_CROWD:
+    crowd = rows.crowds[u64(slot)] if rows.crowds.size else NO_CROWD
+    if crowd != NO_CROWD:
         crowds = load(pairs.queries.crowds, at, TILE_LANES)
         lanes = bits(
             crowds == NO_CROWD if crowd == INTERIOR else (crowds != crowd) & (crowds != INTERIOR)
