@@ -10,7 +10,7 @@ from .cluster.space import Space, make_space
 from .read.files import read
 from .request import Request
 from .select.selection import Selection, select
-from .stages import stages
+from .stages import share_bar, stages
 from .workspace import workspace
 from .write.report import Report, make_report, warnings_as_notes
 from .write.table import TABLES, Labelled, check_output, staged, write_labelled
@@ -67,6 +67,7 @@ def _cluster(
             save_model(model, result.model, selection, space, request)
         if output:
             begin("Writing")
-            write_labelled(output, [Labelled(source, selection, result.labels)], work)
+            with share_bar(work.team, "Writing") as advance:
+                write_labelled(output, [Labelled(source, selection, result.labels)], work, advance)
     report["notes"] += doubts
     return report, selection, space, result

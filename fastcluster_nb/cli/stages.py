@@ -6,6 +6,11 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
+from ..runtime.threads import Team
+
+#: A bar of shares counts to so many nanoseconds that the team's own work does not move it.
+WHOLE = 1e18
+
 
 def on_terminal() -> bool:
     return sys.stderr.isatty()
@@ -22,3 +27,10 @@ def stages(count: int) -> Iterator[Callable[[str], None]]:
             bar.set_description_str(title)
 
         yield begin
+
+
+@contextmanager
+def share_bar(team: Team, title: str) -> Iterator[Callable[[float], None]]:
+    """Show a bar with the time left, and yield a function that counts a share of the whole as done."""
+    with team.stage(title, WHOLE):
+        yield lambda share: team.advance(share * WHOLE)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ...runtime.arrays import row_blocks
 from ..request import Request
+from ..stages import share_bar
 from ..workspace import Workspace
 from .parquet import read_parquet
 from .source import PART_BYTES, Declared, Source, numbered
@@ -31,12 +32,12 @@ def read_parts(
 ) -> Generator[Source, None, None]:
     """Yield the file's rows in order, some at a time, behind a bar with this `title`."""
     rows = 0
-    with work.team.stage(title, 1.0):
+    with share_bar(work.team, title) as advance:
         for part in _explained(_parts(request, work, whole_arrays), request.file):
             if len(part.cells):
                 yield replace(part, first_row=rows)
                 rows += len(part.cells)
-                work.team.advance(part.share)
+                advance(part.share)
     if not rows:
         raise ValueError(f"{request.file} has no rows of data.")
 

@@ -49,7 +49,8 @@ def _sheet(book: CalamineWorkbook, asked: str | None) -> tuple[list[list[Any]], 
             raise ValueError(f"--sheet: there is no sheet {asked!r}, only {listed(names)}.")
         return _rows(book, by_key[asked.casefold()]), []
     shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    chosen, rows = "", []
+    chosen = ""
+    rows: list[list[Any]] = []
     for name in shown:
         found = _rows(book, name)
         is_table = (

@@ -1,7 +1,7 @@
 """Writing the input's rows with their clusters, whole or not at all."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from pathlib import Path
@@ -82,17 +82,22 @@ def label_name(source: Source) -> str:
     return unused("cluster", {name.lower() for name in source.names})
 
 
-def write_labelled(path: Path, parts: Iterable[Labelled], work: Workspace) -> None:
+def write_labelled(
+    path: Path,
+    parts: Iterable[Labelled],
+    work: Workspace,
+    advance: Callable[[float], None] = lambda share: None,
+) -> None:
+    """`advance` hears of each share of a part as it is written."""
     parts = iter(parts)
     first = next(parts)
-    with work.team.stage("Writing", 1.0):
-        _write(path, first, chain([first], parts), work)
-
-
-def _write(path: Path, first: Labelled, parts: Iterable[Labelled], work: Workspace) -> None:
     source = first.source
     header = [*source.header, label_name(source)]
-    batches = (batch for part in parts for batch in _batches(part, distinct(header), work))
+    batches = (
+        batch
+        for part in chain([first], parts)
+        for batch in _batches(part, distinct(header), advance)
+    )
     if path.suffix in PARQUET:
         _write_parquet(path, in_parts(batches), source)
     elif path.suffix == WORKBOOK:
@@ -105,7 +110,9 @@ def _write(path: Path, first: Labelled, parts: Iterable[Labelled], work: Workspa
         write_text(path, in_parts(batches), header, source, work)
 
 
-def _batches(part: Labelled, names: list[str], work: Workspace) -> Iterator[pa.RecordBatch]:
+def _batches(
+    part: Labelled, names: list[str], advance: Callable[[float], None]
+) -> Iterator[pa.RecordBatch]:
     kept = part.selection.kept
     row = label = 0
     for columns in _columns(part.source.cells):
@@ -113,7 +120,7 @@ def _batches(part: Labelled, names: list[str], work: Workspace) -> Iterator[pa.R
         values = np.zeros(len(has_label), np.int32)
         values[has_label] = part.labels[label : (label := label + int(has_label.sum()))]
         yield pa.record_batch([*columns, pa.array(values, mask=~has_label)], names)
-        work.team.advance(part.source.share * len(values) / len(kept))
+        advance(len(values) / len(kept))
 
 
 def _columns(cells: pa.Table | Array) -> Iterator[list[pa.Array]]:
