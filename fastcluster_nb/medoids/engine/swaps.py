@@ -34,7 +34,7 @@ def appraiser_for(state: Assignment) -> Appraiser:
     """The function follows `state` through its swaps."""
     space = state.space
     if isinstance(space, MatrixSpace):
-        return partial(_in_block, state, _by_candidate(space.square(state.team).values))
+        return partial(_in_block, state, _by_candidate(space.matrix(state.team).values))
     if not isinstance(space, DenseSpace):
         return partial(_by_blocks, state)
     X = space.rows
