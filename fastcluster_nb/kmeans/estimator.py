@@ -6,12 +6,15 @@ from sklearn.utils import check_random_state
 
 from ..inputs.chunking import is_chunked
 from ..inputs.sklearn_private import StrOptions, fit_context
+from ..inputs.validation import check_weights
 from ..runtime.arrays import Array
 from .drivers.breathing import REFINING_RUNS, refined
 from .drivers.empty import STRATEGIES
 from .drivers.lloyd import Lloyd
 from .geometries import GEOMETRIES, Geometry
 from .model import INERT_ARGUMENTS, RUNS, SHARED_ARGUMENTS, CentreModel
+from .sized.backend import Sized, best_within_limits
+from .sizes import SIZE, check_limits
 from .starts import count_runs, starting_centres
 
 
@@ -52,6 +55,10 @@ class KMeans(CentreModel):
     refine : bool, default=False
         Escape local optima by moving centres from where they help least to where the error is
         highest. The inertia is never worse, and `n_iter_` counts all the iterations.
+    min_size : float, optional
+        The fewest rows that a cluster may have or, with `sample_weight`, the least total weight.
+    max_size : float, optional
+        The most. Both bounds hold for `labels_`; `predict` gives the nearest centre, however full.
     n_jobs : int, optional
         Threads. None and -1 mean every core that the process may use. It never changes the result.
 
@@ -60,7 +67,8 @@ class KMeans(CentreModel):
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
         The centres. `predict`, `transform` and `score` follow any edit to them.
     labels_ : ndarray of shape (n_samples,)
-        Each row's nearest centre; the first, in a tie.
+        Each row's nearest centre; the first, in a tie. With bounds on the sizes, the assignment
+        of least inertia that keeps them.
     inertia_ : float
         The weighted sum of the rows' squared distances to their centres, or of cosine distances.
     n_iter_ : int
@@ -79,11 +87,16 @@ class KMeans(CentreModel):
     Notes
     -----
     An iteration takes at most O(n_samples * n_clusters * n_features) time, and far less once few
-    rows move. A fit holds at most 1.25 float32 copies of `X`, and 100 bytes for each row.
+    rows move. A fit holds at most 1.25 float32 copies of `X`, and 100 bytes for each row. With bounds on
+    the sizes, every distance is measured in every iteration, memory also grows with
+    `n_clusters ** 2`, and `X` must fit in memory.
 
     References
     ----------
     S. Lloyd, "Least squares quantization in PCM", IEEE Transactions on Information Theory, 1982.
+
+    P. Bradley, K. Bennett and A. Demiriz, "Constrained k-means clustering", Microsoft Research
+    report MSR-TR-2000-65, 2000.
 
     B. Fritzke, "Breathing k-means", arXiv:2006.15666, 2020.
 
@@ -93,6 +106,8 @@ class KMeans(CentreModel):
     >>> model = KMeans(2, random_state=0).fit([[0, 0], [0, 2], [9, 0], [9, 2]])
     >>> sorted(model.cluster_centers_.tolist())
     [[0.0, 1.0], [9.0, 1.0]]
+    >>> KMeans(2, init=[[0], [9]], max_size=2).fit_predict([[0], [1], [2], [9]]).tolist()
+    [0, 0, 1, 1]
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -100,6 +115,8 @@ class KMeans(CentreModel):
         **INERT_ARGUMENTS,
         "n_init": RUNS,
         "refine": ["boolean"],
+        "min_size": SIZE,
+        "max_size": SIZE,
         "metric": [StrOptions(set(GEOMETRIES))],
         "empty_cluster": [StrOptions(set(STRATEGIES))],
     }
@@ -119,6 +136,8 @@ class KMeans(CentreModel):
         metric: str = "euclidean",
         empty_cluster: str = "farthest",
         refine: bool = False,
+        min_size: float | None = None,
+        max_size: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -133,12 +152,17 @@ class KMeans(CentreModel):
         self.metric = metric
         self.empty_cluster = empty_cluster
         self.refine = refine
+        self.min_size = min_size
+        self.max_size = max_size
         self.n_jobs = n_jobs
 
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of an array, sparse matrix, frame, memmap or Dask array. `y` is ignored."""
-        data = self._dataset(X, sample_weight, in_chunks=is_chunked(X) and self._geometry.streams)
+        bounded = self.min_size is not None or self.max_size is not None
+        data = self._dataset(
+            X, sample_weight, is_chunked(X) and self._geometry.streams and not bounded
+        )
         random, clusters = check_random_state(self.random_state), int(self.n_clusters)
         runs, geometry = count_runs(self, 10), self._geometry
         lloyd = Lloyd(
@@ -153,10 +177,19 @@ class KMeans(CentreModel):
         def start() -> Array:
             return starting_centres(self.init, data.matrix, backend, clusters, random, geometry)
 
-        best = lloyd.best_of(runs, backend, start, random)
-        if self.refine:
-            best = refined(best, lloyd, backend, random)
-        self._keep(best, backend, data)
+        if bounded:
+            weights = check_weights(sample_weight, data.matrix)
+            limits = check_limits(self.min_size, self.max_size, clusters, data.shape[0], weights)
+            sized = Sized(data.in_memory(clusters, 1), clusters, limits)
+            best = best_within_limits(
+                runs, lloyd, sized, start, backend if self.refine else None, random
+            )
+            self._keep(best, sized, data, by_nearest=False)
+        else:
+            best = lloyd.best_of(runs, backend, start, random)
+            self._keep(
+                refined(best, lloyd, backend, random) if self.refine else best, backend, data
+            )
         return self
 
     @property

@@ -133,7 +133,9 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         dtype = np.float32 if centres.dtype == np.float32 else np.float64
         return self._geometry.centres(np.require(centres, dtype, ["C", "A"]))
 
-    def _keep(self, best: Clustering, backend: Backend, data: Dataset) -> None:
+    def _keep(
+        self, best: Clustering, backend: Backend, data: Dataset, by_nearest: bool = True
+    ) -> None:
         centres, best = self._geometry.report(best, backend, data.dtype)
         distinct = _distinct_clusters(best, backend)
         if distinct < self.n_clusters:
@@ -148,8 +150,9 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         self.inertia_ = self._geometry.inertia(best, data.weights)
         self.n_iter_ = best.iterations
         if data.zeros:
-            self.labels_ *= data.zeros.directed
             self.inertia_ += data.zeros.weight
+            if by_nearest:  # all centres tie
+                self.labels_ *= data.zeros.directed
 
 
 def _finite(centres: Array, team: Team) -> Array:

@@ -1,0 +1,1 @@
+"""Assignment that keeps every cluster's size within bounds."""
