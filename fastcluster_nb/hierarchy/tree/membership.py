@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...geometry.search.cores import GROWTH, LISTED_AT_ONCE, NEARLY, reduced_cores
+from ...geometry.search.cores import LISTED_AT_ONCE, NEARLY, reduced_cores
 from ...geometry.search.index import Index
 from ...geometry.spaces.space import BLOCK_DISTANCES, Space
 from ...runtime.arrays import Array, factor, row_blocks, u32
@@ -63,15 +63,15 @@ class Predictor:
         """Return the fitted row that each query reaches first, and the height at which it does."""
         neighbours, heights = np.full(queries.count, NONE), np.empty(queries.count)
         count, waiting = self._index.space.count, np.arange(queries.count)
-        k = math.ceil(min(2 * self._others / self._typical_weight, count))
-        while waiting.size:  # only light rows make a list too short
+        k = math.ceil(min((self._others + 1) / self._typical_weight, count))
+        while waiting.size:
             for block in row_blocks(len(waiting), k, LISTED_AT_ONCE):
                 rows = waiting[block]
                 some = queries if len(rows) == queries.count else queries.subset(rows, team)
                 found = self._index.nearest_reduced(some, k, k, team)
                 lists = found.distances, found.rows, self._cores, self._weights, self._others
                 team.run(_attach, len(rows), 3 * k * len(rows), *lists, rows, neighbours, heights)
-            waiting, k = waiting[neighbours[waiting] == NONE], min(GROWTH * k, count)
+            waiting, k = waiting[neighbours[waiting] == NONE], min(2 * k, count)
         return neighbours, queries.scale.expand(heights)
 
 
@@ -88,7 +88,10 @@ def _attach(
     neighbours: Array,
     heights: Array,
 ) -> None:
-    """Look among the nearest rows of weight `2 * others`, unless the list ends before them."""
+    """Look among the nearest rows of weight `2 * others`, unless the list ends too soon to tell.
+
+    No row is reached below the query's `own` core distance, so the first half mostly settles it.
+    """
     listed = names.shape[1]
     for query in range(first, last):
         weight, own, candidates = 0.0, distances[query, listed - 1], 0
@@ -97,12 +100,13 @@ def _attach(
             if weight >= (others + 1) * NEARLY:
                 own = min(own, distances[query, candidates])
             candidates += 1
-        if weight >= 2 * others * NEARLY or listed == len(cores):
-            best, least = 0, np.inf
-            for at in range(candidates):
-                reach = max(own, distances[query, at], cores[names[query, at]])
-                if reach < least:
-                    best, least = at, reach
+        best, least = 0, np.inf
+        for at in range(candidates):
+            reach = max(own, distances[query, at], cores[names[query, at]])
+            if reach < least:
+                best, least = at, reach
+        needed = others + 1 if least == own else 2 * others
+        if weight >= needed * NEARLY or listed == len(cores):
             neighbours[rows[query]], heights[rows[query]] = names[query, best], least
 
 
