@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import fastcluster_nb as fc
+from fastcluster_nb.density import tuning
 from fastcluster_nb.geometry.search import approximate, buckets, index
 
 
@@ -76,6 +77,12 @@ def with_outliers():
     return X
 
 
+def with_heaps():
+    X = embeddings()
+    X[:900] = X[:15].repeat(60, axis=0) + X[-900:] * 1e-5
+    return X
+
+
 def far_apart(gap):
     return embeddings().astype("f8") + gap * (np.arange(3000) % 5)[:, None]
 
@@ -89,10 +96,21 @@ def far_apart(gap):
         (lambda: np.sign(embeddings()), True),
         (lambda: embeddings().astype("f8") * 1e-100 + 1e-95, True),
         (with_outliers, True),
+        (with_heaps, True),
         (lambda: far_apart(100), True),
         (lambda: far_apart(1e7), False),
     ],
-    ids=["noise", "repeats", "mostly-zero", "ties", "tiny", "outliers", "int16", "blurred"],
+    ids=[
+        "noise",
+        "repeats",
+        "mostly-zero",
+        "ties",
+        "tiny",
+        "outliers",
+        "heaps",
+        "int16",
+        "blurred",
+    ],
 )
 def test_hard_data(routes, make, approximated):
     X = make()
@@ -139,6 +157,45 @@ def test_graph_clustering_on_approximate_neighbours(routes):
     assert adjusted_rand_score(model.labels_, exact) > 0.95
     assert np.array_equal(model.predict(X.copy()), model.labels_)
     assert routes == [True, True]
+
+
+@pytest.mark.parametrize("swept", [64, 4])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_dbscan(routes, monkeypatch, swept, weighted):
+    monkeypatch.setattr(approximate, "SWEPT_PER_ROOT", swept)
+    X, weights = embeddings(), 1 + np.arange(3000) % 3 if weighted else None
+    # Two heaps that are within eps, though neither lists a row of the other.
+    X[:60] = X[0] + 500 + np.arange(60)[:, None] // 30 + X[:60] / 1000
+    exact, near = (fc.DBSCAN(22, recall=r).fit(X, sample_weight=weights) for r in (1, 0.99))
+    assert routes == [True]
+    assert 0.1 < (exact.labels_ < 0).mean() < 0.9
+    assert near.labels_[:60].tolist() == [0] * 60
+    assert np.isin(near.core_sample_indices_, exact.core_sample_indices_).all()
+    assert adjusted_rand_score(exact.labels_, near.labels_) > 0.97
+
+
+@pytest.mark.parametrize("metric, swept", [("euclidean", 64), ("euclidean", 8), ("cosine", 8)])
+def test_hdbscan_joins_the_pieces(routes, monkeypatch, metric, swept):
+    """With 64, all rows are swept, and only core distances can differ. With 8, a seventh of them."""
+    monkeypatch.setattr(approximate, "SWEPT_PER_ROOT", swept)
+    X = embeddings()
+    X[5] = 0
+    exact, near = (fc.HDBSCAN(25, 8, metric=metric, recall=r).fit(X) for r in (1, 0.95))
+    assert routes and all(routes)
+    assert swept == 8 or adjusted_rand_score(exact.labels_, near.labels_) > 0.95
+    heights = near.linkage_matrix_[:, 2] / exact.linkage_matrix_[:, 2]
+    assert heights.min() > 1 - 1e-9 and heights.mean() < 1.02 and heights.max() < 2
+
+
+def test_the_others_that_take_a_recall(routes, monkeypatch):
+    monkeypatch.setattr(tuning, "RECHECKED_ROWS", 50)
+    X = with_outliers()
+    exact, near = fc.k_distances(X), fc.k_distances(X, recall=0.8)
+    assert (near >= exact).all() and np.median(near / exact) < 1.02
+    assert np.array_equal(fc.find_outliers(X, 12, recall=0.9), fc.find_outliers(X, 12))
+    graph = fc.KNeighborsTransformer(n_neighbors=9, recall=0.9).fit_transform(X)
+    assert recall_of((graph.data.reshape(-1, 10), graph.indices.reshape(-1, 10)), X) >= 0.9
+    assert routes == [True] * 3
 
 
 def test_bad_input():

@@ -11,7 +11,7 @@ from ..geometry.search.found import MISSING
 from ..geometry.search.index import Index
 from ..geometry.spaces.given import MatrixSpace
 from ..inputs.chunking import chunks_of, chunks_to_fit, row_by_row
-from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer, Kept
+from ..inputs.estimator import COUNT, N_JOBS, RADIUS, RECALL, Clusterer, Kept
 from ..inputs.metrics import METRIC, POWER, Metric, check_precomputed
 from ..inputs.sklearn_private import StrOptions, fit_context
 from ..inputs.validation import as_float_matrix, check_matrix, check_weights, is_dask, team_for
@@ -48,6 +48,10 @@ class DBSCAN(Clusterer):
         Threads. None and -1 mean every core that the process may use. It never changes the result.
     verbose : bool or int, default=False
         Whether to show a progress bar.
+    recall : float, default=1.0
+        Below 1, neighbours are those of `approximate_neighbors` at this recall, with a fixed seed.
+        That is far quicker on many wide rows. Links may be missed, but none is invented. A Dask array,
+        and weights below 1, are still clustered exactly.
 
     Attributes
     ----------
@@ -99,6 +103,7 @@ class DBSCAN(Clusterer):
         "p": POWER,
         "n_jobs": N_JOBS,
         "verbose": ["verbose"],
+        "recall": [RECALL],
     }
     _derived = ("_cores",)
 
@@ -114,6 +119,7 @@ class DBSCAN(Clusterer):
         p: float | None = None,
         n_jobs: int | None = None,
         verbose: int = False,
+        recall: float = 1.0,
     ) -> None:
         self.eps = eps
         self.min_samples = min_samples
@@ -124,6 +130,7 @@ class DBSCAN(Clusterer):
         self.p = p
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.recall = recall
 
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -147,13 +154,13 @@ class DBSCAN(Clusterer):
         metric, self._cores = Metric(self.metric, self.p, self.metric_params), Kept()
         if is_dask(X):
             return self._fit_on_dask(X, sample_weight, metric)
-        X = check_matrix(X, team, estimator=self)
+        X = metric.check(X, team, self.recall, estimator=self)
         if self.metric == "precomputed":
             check_precomputed(X, square=True)
         weights = check_weights(sample_weight, X, signed=True)
         metric = metric.fitted_to(X)
         self.labels_, core = cluster_by_density(
-            Index(metric.embed(X, team)), self.eps, self.min_samples, weights, team
+            Index(metric.embed(X, team), self.recall), self.eps, self.min_samples, weights, team
         )
         self._metric_params = metric.params
         rows = np.flatnonzero(core)

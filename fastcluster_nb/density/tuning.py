@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..geometry.search.cores import least_radii, reduced_cores
 from ..geometry.search.index import Index
 from ..geometry.spaces.space import Space
-from ..inputs.estimator import COUNT, RADIUS, stamped
+from ..inputs.estimator import COUNT, RADIUS, RECALL, stamped
 from ..inputs.metrics import Metric
 from ..inputs.sklearn_private import Interval, validate_params
 from ..inputs.validation import team_for
@@ -33,6 +34,8 @@ DOUBLING_RANGE = 1.01, 4
 LEAST_SCALED = 0.25
 #: The ratio of quartiles that `find_outliers` assumes at least; a lattice has none.
 LEAST_SPREAD = 1.25
+#: After an approximate search for outliers, this many of the farthest rows are measured exactly.
+RECHECKED_ROWS = 2000
 
 
 class Sweep(NamedTuple):
@@ -241,6 +244,7 @@ def _agreement(finer: float, coarser: float) -> float:
         **SHARED_ARGUMENTS,
         "min_samples": [COUNT],
         "factor": [RADIUS],
+        "recall": [RECALL],
         "share": [Interval(Real, 0, 1, closed="left"), None],
     },
     prefer_skip_nested_validation=True,
@@ -256,6 +260,7 @@ def find_outliers(
     metric_params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
     verbose: int = False,
+    recall: float = 1.0,
 ) -> Array:
     """Mark the rows that are unusually far from their `min_samples` nearest, themselves included.
 
@@ -281,6 +286,9 @@ def find_outliers(
         Threads. None and -1 mean every core that the process may use. It never changes the result.
     verbose : bool or int, default=False
         Whether to show a progress bar.
+    recall : float, default=1.0
+        Below 1, neighbours are those of `approximate_neighbors` at this recall, with a fixed seed.
+        That is far quicker on many wide rows. The farthest 2,000 rows are then measured exactly.
 
     Returns
     -------
@@ -308,9 +316,15 @@ def find_outliers(
     (array([6]),)
     """
     team, measure = team_for(n_jobs, verbose), Metric(metric, p, metric_params)
-    X = check_points(X, measure, min_samples, "min_samples", team)
+    X = check_points(X, measure, min_samples, "min_samples", team, recall)
     space = measure.embed(X, team)
-    distances = core_distances(Index(space), min_samples, team)
+    distances = core_distances(Index(space, recall), min_samples, team)
+    if recall < 1:  # a row whose neighbours were missed would pass for an outlier
+        rows = distances.argsort()[-RECHECKED_ROWS:]
+        cores = reduced_cores(
+            Index(space), int(min_samples), team, queries=space.subset(rows, team)
+        )
+        distances[rows] = least_radii(space.scale, cores, team)
     if share is not None:
         kept = len(distances) - min(int(share * len(distances) + 1e-9), len(distances) - 1)
         return np.asarray(distances > np.partition(distances, kept - 1)[kept - 1])

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from ..geometry.search.copies import first_copies
 from ..geometry.search.index import Index
-from ..inputs.estimator import COUNT, N_JOBS, RADIUS, RECALL, Clusterer
+from ..inputs.estimator import COUNT, N_JOBS, RADIUS, RECALL, Clusterer, Kept
 from ..inputs.metrics import METRIC, Metric, check_precomputed
 from ..inputs.sklearn_private import Interval, StrOptions, fit_context, validate_params
 from ..inputs.validation import as_rows, team_for
@@ -179,7 +179,7 @@ class GraphClustering(Clusterer):
                 f"n_clusters={self.n_clusters}."
             )
         self._X = None if self._is_pairwise else X
-        self._index = None if self._is_pairwise else self._index_of(X, team)
+        self._index = Kept()
         usual = min(USUAL_NEIGHBOURS, math.isqrt(len(self._rows)))
         self._k = int(self.n_neighbors or usual)
         graph = self._graph(X, self._rows, team)
@@ -277,8 +277,11 @@ class GraphClustering(Clusterer):
             raise ValueError(f"There is no level {level}: levels_ has {len(self.levels_)}.")
         return np.asarray(self.levels_[level])
 
-    def _index_of(self, X: Any, team: Team) -> Index:
-        return Index(self._metric.embed(X, team), self.recall, self._seed)
+    def _fitted_index(self, team: Team) -> Index:
+        def build() -> Index:
+            return Index(self._metric.embed(self._X, team), self.recall, self._seed)
+
+        return Kept.of(self, "_index").get(build, self.recall)
 
     def _graph(self, X: Any, rows: Array, team: Team) -> Graph:
         if self.affinity == "precomputed":
@@ -286,8 +289,7 @@ class GraphClustering(Clusterer):
         if self.metric == "precomputed":
             among = X if len(rows) == X.shape[0] else X[rows][:, rows]
             return from_matrix(ranked_matrix(among, self._k, without_own=True))
-        assert self._index is not None
-        lists = self._index.nearest_among(rows, min(self._k + 1, len(rows)), team)
+        lists = self._fitted_index(team).nearest_among(rows, min(self._k + 1, len(rows)), team)
         return from_neighbours(lists, by_rank(np.arange(lists.shape[1]).clip(1)), team)
 
     def _communities(
@@ -317,7 +319,7 @@ class GraphClustering(Clusterer):
         elif self.metric == "precomputed":
             links = ranked_matrix(X, self._k, without_own=False)
         else:
-            index = self._index = getattr(self, "_index", None) or self._index_of(self._X, team)
+            index = self._fitted_index(team)
             queries = self._metric.embed(X, team, like=index.space)
             found = index.nearest(queries, min(self._k, len(self.labels_)), team)
             count, k = found.rows.shape

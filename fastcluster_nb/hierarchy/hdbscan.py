@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..geometry.search.index import Index
 from ..geometry.spaces.space import Space
-from ..inputs.estimator import COUNT, N_JOBS, RADIUS, Clusterer, Kept
+from ..inputs.estimator import COUNT, N_JOBS, RADIUS, RECALL, Clusterer, Kept
 from ..inputs.metrics import METRIC, Metric, check_precomputed, off_sphere, on_sphere
 from ..inputs.sklearn_private import Hidden, Interval, StrOptions, fit_context, validate_params
 from ..inputs.validation import (
@@ -88,6 +88,10 @@ class HDBSCAN(Clusterer):
         `X` is never modified.
     verbose : int or bool, default=False
         Whether to show progress.
+    recall : float, default=1.0
+        Below 1, neighbours are those of `approximate_neighbors` at this recall, with a fixed seed.
+        That is far quicker on many wide rows. The tree is then the lightest among those neighbours and all
+        pairs of a sample, which also joins the pieces that the neighbours leave.
 
     Attributes
     ----------
@@ -172,6 +176,7 @@ class HDBSCAN(Clusterer):
         "store_centers": [StrOptions({"centroid", "medoid", "both"}), None],
         "copy": ["boolean", Hidden(StrOptions({"warn"}))],
         "verbose": ["verbose"],
+        "recall": [RECALL],
     }
 
     def __init__(
@@ -191,6 +196,7 @@ class HDBSCAN(Clusterer):
         store_centers: str | None = None,
         copy: bool = True,
         verbose: int = False,
+        recall: float = 1.0,
     ) -> None:
         self.min_cluster_size = min_cluster_size
         self.min_samples = min_samples
@@ -207,6 +213,7 @@ class HDBSCAN(Clusterer):
         self.store_centers = store_centers
         self.copy = copy
         self.verbose = verbose
+        self.recall = recall
 
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -242,9 +249,11 @@ class HDBSCAN(Clusterer):
         rows = self._rows_of(table, kept, team)
         min_samples = self._checked_min_samples(rows.shape[0], weights)
         metric = metric.fitted_to(rows)
+        index = Index(metric.embed(rows, team), self.recall)
         self._tree, self._edges, cores = _span(
-            metric.embed(rows, team), weights, min_samples, float(self.alpha), max_distance, team
+            index, weights, min_samples, float(self.alpha), max_distance, team
         )
+        del index  # with all that it built
         self._kept, self._weights, self._cores = kept, weights, cores if weights.size else ALL_ONES
         self._min_samples, self._metric_params = min_samples, metric.params
         self._rule = self._choice()
@@ -520,11 +529,12 @@ class HDBSCAN(Clusterer):
 
 
 def _span(
-    space: Space, weights: Array, min_samples: int, alpha: float, max_distance: float, team: Team
+    index: Index, weights: Array, min_samples: int, alpha: float, max_distance: float, team: Team
 ) -> tuple[Array, Array, Array]:
     """Return the linkage matrix of mutual reachability, the edge of each merge, and the core distances."""
+    space = index.space
     ends, lengths, cores = reachability(
-        Index(space), min_samples, alpha, max_distance, team, read_only(weights)
+        index, min_samples, alpha, max_distance, team, read_only(weights)
     )
     Z, ends = from_graph.single_linkage(ends, lengths, space.count, team)
     if len(Z) == space.count - 1:

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from ..geometry.search.found import MISSING, Balls
 from ..geometry.search.index import Index
 from ..geometry.spaces.space import Space
-from ..inputs.estimator import COUNT, N_JOBS, Estimator, Kept
+from ..inputs.estimator import COUNT, N_JOBS, RECALL, Estimator, Kept
 from ..inputs.metrics import METRIC, POWER, Metric, check_precomputed
 from ..inputs.sklearn_private import Interval, StrOptions, fit_context
-from ..inputs.validation import as_float_matrix, check_matrix, team_for
+from ..inputs.validation import as_float_matrix, team_for
 from ..runtime.arrays import Array
 from ..runtime.threads import Team
 
@@ -46,6 +46,7 @@ class _Searching(Estimator):
     metric_params: dict[str, Any] | None
     n_jobs: int | None
     verbose: int
+    recall = 1.0
 
     @fit_context(prefer_skip_nested_validation=False)
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -68,7 +69,7 @@ class _Searching(Estimator):
             X = X._fit_X if hasattr(X, "_fit_X") else np.asarray(X.data)
         team, metric = team_for(self.n_jobs), Metric(self.metric, self.p, self.metric_params)
         self._check_algorithm(metric)
-        X = _check_rows(X, metric, team, estimator=self)
+        X = _check_rows(X, metric, team, self.recall, estimator=self)
         if self.metric == "precomputed":
             check_precomputed(X, square=True)
         params, name = dict(metric.fitted_to(X).params), self.metric
@@ -166,9 +167,10 @@ class _Searching(Estimator):
     def _metric_and_index(self, team: Team) -> tuple[Metric, Index]:
         def build() -> tuple[Metric, Index]:
             metric = Metric(self.effective_metric_, None, self.effective_metric_params_)
-            return metric, Index(metric.embed(_check_rows(self._fit_X, metric, team), team))
+            space = metric.embed(_check_rows(self._fit_X, metric, team, self.recall), team)
+            return metric, Index(space, self.recall)
 
-        return Kept.of(self, "_index").get(build, self._fit_X)
+        return Kept.of(self, "_index").get(build, self._fit_X, self.recall)
 
     def _prepare(self, X: Any) -> tuple[Index, Space, Team]:
         if not hasattr(self, "_fit_X"):
@@ -177,7 +179,7 @@ class _Searching(Estimator):
         metric, index = self._metric_and_index(team)
         if X is None:
             return index, index.space, team
-        X = _check_rows(X, metric, team, estimator=self, reset=False)
+        X = _check_rows(X, metric, team, self.recall, estimator=self, reset=False)
         if metric.name == "precomputed":
             check_precomputed(X, square=False)
         elif X is self._fit_X:  # each pair is then measured once
@@ -199,10 +201,10 @@ class _Searching(Estimator):
         return tags
 
 
-def _check_rows(X: Any, metric: Metric, team: Team, **options: Any) -> Any:
+def _check_rows(X: Any, metric: Metric, team: Team, recall: float, **options: Any) -> Any:
     if metric.name == "nan_euclidean":  # it takes gaps, and checks the values itself
         return as_float_matrix(X, team=team, **options)
-    return check_matrix(X, team, **options)
+    return metric.check(X, team, recall, **options)
 
 
 def _check_mode(mode: Any) -> None:
@@ -416,6 +418,9 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         Threads. None and -1 mean every core that the process may use. It never changes the result.
     verbose : bool or int, default=False
         Whether to show a progress bar.
+    recall : float, default=1.0
+        Below 1, neighbours are those of `approximate_neighbors` at this recall, with a fixed seed.
+        That is far quicker on many wide rows.
 
     Attributes
     ----------
@@ -451,6 +456,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **_Searching._parameter_constraints,
         "mode": [StrOptions(MODES)],
+        "recall": [RECALL],
     }
 
     def __init__(
@@ -465,6 +471,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         verbose: int = False,
+        recall: float = 1.0,
     ) -> None:
         self.mode = mode
         self.n_neighbors = n_neighbors
@@ -475,6 +482,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         self.metric_params = metric_params
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.recall = recall
 
     @property
     def _n_features_out(self) -> int:

@@ -212,7 +212,10 @@ def core_distances(index: Index, min_samples: int, team: Team) -> Array:
     return least_radii(index.space.scale, reduced_cores(index, int(min_samples), team), team)
 
 
-@validate_params({**SHARED_ARGUMENTS, "min_samples": [COUNT]}, prefer_skip_nested_validation=True)
+@validate_params(
+    {**SHARED_ARGUMENTS, "min_samples": [COUNT], "recall": [RECALL]},
+    prefer_skip_nested_validation=True,
+)
 def k_distances(
     X: Any,
     min_samples: int = 5,
@@ -222,6 +225,7 @@ def k_distances(
     metric_params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
     verbose: int = False,
+    recall: float = 1.0,
 ) -> Array:
     """Return the k-distance curve: for each point, the smallest `eps` at which it is core, ascending.
 
@@ -242,6 +246,9 @@ def k_distances(
         Threads. None and -1 mean every core that the process may use. It never changes the result.
     verbose : bool or int, default=False
         Whether to show a progress bar.
+    recall : float, default=1.0
+        Below 1, neighbours are those of `approximate_neighbors` at this recall, with a fixed seed.
+        That is far quicker on many wide rows. A distance can only come out too large.
 
     Returns
     -------
@@ -269,7 +276,7 @@ def k_distances(
     array([3., 3., 7.])
     """
     team, measure = team_for(n_jobs, verbose), Metric(metric, p, metric_params)
-    X = check_points(X, measure, min_samples, "min_samples", team)
-    curve = core_distances(Index(measure.embed(X, team)), min_samples, team)
+    X = check_points(X, measure, min_samples, "min_samples", team, recall)
+    curve = core_distances(Index(measure.embed(X, team), recall), min_samples, team)
     sort_in_place(curve, team)
     return curve

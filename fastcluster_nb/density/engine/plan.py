@@ -13,12 +13,15 @@ from ...runtime.arrays import Array
 from ...runtime.threads import Team
 from .dbscan import NOISE, Neighbourhoods, Quorum, dbscan, quorum_of
 from .in_grid import CrowdedCells, GridNeighbourhoods
+from .in_lists import ListedNeighbourhoods
 from .in_matrix import GraphNeighbourhoods
 from .in_sweep import SweptNeighbourhoods
 from .in_tree import TreeNeighbourhoods
 
 #: The grid counts neighbours one by one, and the tree by whole nodes, which pays beyond this many.
 MOST_COUNTED = 1000
+#: Approximate lists hold at least this many rows, so that few clusters hang on a missed link.
+LEAST_LISTED = 10
 
 
 def cluster_by_density(
@@ -33,6 +36,8 @@ def cluster_by_density(
     space = index.space
     if not zeros_are_noise(space, eps):
         quorum = quorum_of(weights, int(min_samples))
+        if (lists := _lists(index, eps, min_samples, weights, team)) is not None:
+            return dbscan(lists, quorum, team, numbers)
         if _suits_grid(space, quorum):
             with contextlib.suppress(CrowdedCells):
                 # The neighbourhoods have no name here, so that `dbscan` can free them before it ends.
@@ -42,7 +47,7 @@ def cluster_by_density(
     if (kept := space.directed()).size:
         weights = weights[kept] if weights.size else weights
         labels[kept], core[kept] = cluster_by_density(
-            Index(space.subset(kept, team)), eps, min_samples, weights, team, numbers
+            index.subset(kept, team), eps, min_samples, weights, team, numbers
         )
     return labels, core
 
@@ -50,6 +55,19 @@ def cluster_by_density(
 def zeros_are_noise(space: Space, eps: float) -> bool:
     """Whether there are zero rows, and they are out of reach at their cosine distance of 1."""
     return bool(space.zeros.size) and eps < 1
+
+
+def _lists(
+    index: Index, eps: float, min_samples: int, weights: Array, team: Team
+) -> Neighbourhoods | None:
+    """With weights below 1, a list of `min_samples` could not tell whether a row is core."""
+    if index.recall == 1 or weights.min(initial=1) < 1:
+        return None
+    space = index.space
+    listed = index.approximately(space, max(int(min_samples), LEAST_LISTED), team)
+    return listed and ListedNeighbourhoods(
+        space, listed, float(space.scale.reach(float(eps))), team
+    )
 
 
 def _suits_grid(space: Space, quorum: Quorum) -> bool:

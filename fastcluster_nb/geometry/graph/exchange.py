@@ -67,9 +67,12 @@ class Improving(NamedTuple):
 
 
 def spanning_by_exchange(
-    index: Index, listed: Neighbours, cores: Array, team: Team
+    index: Index, listed: Neighbours, cores: Array, team: Team, most_swept: float = np.inf
 ) -> tuple[Array, Array]:
-    """Return the edges' rows and weights, given each row's nearest rows and reduced distances."""
+    """Return the edges' rows and weights, given each row's nearest rows and reduced distances.
+
+    If there are more rows than `most_swept`, only a sample improves the guess, and the tree is not exact.
+    """
     count, (firsts, ranks) = len(cores), index.copies(team)
     floors, copies = np.maximum(cores, listed.distances[:, -1]), np.flatnonzero(ranks)
     ends, weights = _listed_edges(np.arange(count), listed, cores)
@@ -79,16 +82,21 @@ def spanning_by_exchange(
         count,
         team,
     )
+    leaders = _densest_of_pieces(forest, floors, team) if count > most_swept else ranks[:0]
     while len(forest.ends) < count - 1:
         forest = _with_edges(
             forest, *_edges_between_pieces(index, forest, cores, floors, team), team
         )
-    steps = [1]
+    steps = [1 + int(count // most_swept)]
     while count >= steps[0] * SAMPLE_GROWTH * LEAST_SAMPLE:
         steps.insert(0, steps[0] * SAMPLE_GROWTH)
+    distinct = np.flatnonzero(ranks == 0)
+    if count > most_swept:  # even steps could pass over whole clusters of rows that take turns
+        np.random.default_rng(index.seed).shuffle(distinct)
     for step in steps:
         chosen = np.zeros(count, np.bool_)
-        chosen[np.flatnonzero(ranks == 0)[::step]] = True
+        chosen[distinct[::step]] = True
+        chosen[leaders] = step == steps[-1]  # however small, each piece has its links improved
         while np.count_nonzero(chosen) > 1:
             found = _improving_edges(index.sweep(team), forest, chosen, cores, floors, team)
             chosen = found.targets != NO_EDGE
@@ -107,16 +115,18 @@ def _listed_edges(names: Array, listed: Neighbours, cores: Array) -> tuple[Array
     return ends.reshape(-1, 2), weights.reshape(-1)
 
 
+def _densest_of_pieces(forest: Forest, floors: Array, team: Team) -> Array:
+    """Let the row in the densest spot of each piece stand for it."""
+    by_floor = stable_order(floors, team)
+    return np.asarray(by_floor[np.unique(forest.pieces[by_floor], return_index=True)[1]])
+
+
 def _edges_between_pieces(
     index: Index, forest: Forest, cores: Array, floors: Array, team: Team
 ) -> tuple[Array, Array]:
-    """Let the row in the densest spot of each piece stand for it."""
-    by_floor = stable_order(floors, team)
-    rows = by_floor[np.unique(forest.pieces[by_floor], return_index=True)[1]]
+    rows = _densest_of_pieces(forest, floors, team)
     k = min(PIECE_NEIGHBOURS, len(rows))
-    return _listed_edges(
-        rows, Index(index.space.subset(rows, team)).nearest_reduced(None, k, k, team), cores
-    )
+    return _listed_edges(rows, index.subset(rows, team).nearest_reduced(None, k, k, team), cores)
 
 
 def _with_edges(forest: Forest, ends: Array, weights: Array, team: Team) -> Forest:

@@ -58,10 +58,14 @@ def number_sets(forest: Array, keys: Array) -> Array:
     return forest
 
 
+def join_all(forest: Array, edges: Array, team: Team) -> None:
+    team.run(_join_all, len(edges), SCATTERED_NS * len(edges), forest, edges)
+
+
 def components(edges: Array, keys: Array, team: Team) -> Array:
     """Return each member's connected component, counted in order of smallest key."""
     forest = new_forest(np.ones(len(keys), np.bool_))
-    team.run(_join_all, len(edges), SCATTERED_NS * len(edges), forest, edges)
+    join_all(forest, edges, team)
     return number_sets(forest, keys)[: len(keys)]
 
 

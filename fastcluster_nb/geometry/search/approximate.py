@@ -24,8 +24,21 @@ PROBES, MARGIN = 1024, 4
 #: Quantising may move a row by this share of the distance to its k-th neighbour. Besides, float32
 #: ranks only those squared distances that are this share of a row's squared length.
 BLUR, RESOLVED = 1 / 8, 2.0**-16
+#: The rows that a method may sweep besides, as a multiple of the square root of all.
+SWEPT_PER_ROOT = 64
+#: Exact search for more than this share of the queries would leave little to gain.
+MOST_BLURRED = 1 / 2
 #: The entries of lists and visits that are held at a time: for each row of the data, and at least.
 HELD_EACH, LEAST_HELD = 16, 2**20
+
+
+def is_worth_trying(rows: int, queries: int, k: int) -> bool:
+    return rows >= FEWEST_ROWS and queries >= FEWEST_QUERIES and k <= MOST_LISTED * rows
+
+
+def swept_rows(count: int) -> int:
+    """The rows whose pairs can all be swept in about half the time that searching `count` rows takes."""
+    return SWEPT_PER_ROOT * math.isqrt(count)
 
 
 def approximate_nearest(
@@ -37,19 +50,22 @@ def approximate_nearest(
     rows: Array,
     asking: Array,
     team: Team,
-) -> Neighbours | None:
+) -> tuple[Neighbours, Array] | None:
     """Return the nearest `rows` of `X` for the `asking` rows of `queries`, with squared distances.
 
-    None means that exact search is the better way.
+    With them comes which queries are *blurred*: their neighbours are so near that quantised rows cannot
+    rank them, and the recall counts on an exact search for them. None means that all need one.
     """
-    if len(rows) < FEWEST_ROWS or len(asking) < FEWEST_QUERIES or k > MOST_LISTED * len(rows):
+    if not is_worth_trying(len(rows), len(asking), k):
         return None
     rows, asking, random = as_names(rows), as_names(asking), np.random.default_rng(seed)
     probes = np.sort(random.choice(asking, min(PROBES, len(asking)), replace=False))
     search = _Search(X, queries, k, team)
     with team.stage("Buckets", search.cost(len(rows), centres_for(len(rows)) + PROBES, 0)):
-        if (radii := search.quantise(rows, probes, (1 - recall) / 4)) is None:
+        if (radii := search.quantise(rows, probes, swept_rows(len(rows)) / len(asking))) is None:
             return None
+        is_clear = ~search.is_blurred(probes, radii)
+        probes, radii = probes[is_clear], radii[is_clear]
         length = k + 2 + k // 8  # quantising swaps a few rows at the end of a list
 
         def suffice(buckets: Buckets) -> bool:
@@ -60,7 +76,8 @@ def approximate_nearest(
         if (buckets := in_buckets(X, search.data, rows, random, team).tuned(suffice)) is None:
             return None
     with team.stage("Neighbours", search.cost(len(asking), buckets.rows_met, length)):
-        return search.nearest(buckets, asking, length)
+        found = search.nearest(buckets, asking, length)
+    return found, search.is_blurred(asking, found.last)
 
 
 class _Search:
@@ -72,10 +89,10 @@ class _Search:
     def __init__(self, X: DenseRows, queries: DenseRows, k: int, team: Team) -> None:
         self.X, self.queries, self.k, self.team = X, queries, k, team
 
-    def quantise(self, rows: Array, probes: Array, most_blurred: float) -> Array | None:
-        """Take int8, or else int16, if it can rank the neighbours of nearly all the probes.
+    def quantise(self, rows: Array, probes: Array, cheap_share: float) -> Array | None:
+        """Take int8 if it blurs at most a `cheap_share` of the probes, or else int16.
 
-        Return their squared distances to the k-th nearest, or None if neither can.
+        Return their squared distances to the k-th nearest, or None if most stay blurred.
         """
         for may_be_bytes in True, False:
             self.data = self.asked = codes_of(self.X, may_be_bytes, self.team)
@@ -83,12 +100,11 @@ class _Search:
                 self.asked = codes_like(self.queries, self.data, self.team)
             # Such long lists hold the true nearest even if the ranking is only roughly right.
             radii = self.nearest(in_one_bucket(self.data, rows), probes, 2 * self.k + 8).last
-            if self._is_blurred(probes, radii).mean() <= most_blurred:
-                return radii
-            if self.data.words.dtype != BYTE_WORDS:
+            blurred = self.is_blurred(probes, radii).mean()
+            if self.data.words.dtype != BYTE_WORDS or blurred <= min(cheap_share, MOST_BLURRED):
                 break
             del self.data, self.asked
-        return None
+        return radii if blurred <= MOST_BLURRED else None
 
     def nearest(self, buckets: Buckets, asking: Array, length: int) -> Neighbours:
         """Queries that lie close visit the same buckets and measure the same rows, so they go together."""
@@ -107,9 +123,9 @@ class _Search:
         width = self.X.shape[1]
         return queries * (met * width / 400 + length * width / 3)
 
-    def _is_blurred(self, probes: Array, squares: Array) -> Array:
-        """Whether rounding moves each probe too far to rank the rows within these squared distances."""
+    def is_blurred(self, asking: Array, squares: Array) -> Array:
+        """Whether rounding moves each query too far to rank the rows within these squared distances."""
         words, norms, frame = self.asked
-        steps = words.view(np.float32)[probes, STEP].astype(np.float64)
-        least = np.maximum(self.X.shape[1] / 12 * (steps / BLUR) ** 2, RESOLVED * norms[probes])
+        steps = words.view(np.float32)[asking, STEP].astype(np.float64)
+        least = np.maximum(self.X.shape[1] / 12 * (steps / BLUR) ** 2, RESOLVED * norms[asking])
         return np.asarray((squares > 0) & (squares * frame.scale**2 < least))

@@ -29,7 +29,7 @@ LEAST_ROWS_PER_CENTRE = 64
 #: k-means takes this many rows for each centre, and this many iterations. More hardly help the search.
 TRAINING_ROWS, ITERATIONS = 16, 2
 #: Centres go in buckets if they are this many, and if this many rows find this share of their nearest.
-MANY_CENTRES, CENTRE_PROBES, CENTRE_RECALL = 1024, 256, 0.97
+MANY_CENTRES, CENTRE_PROBES, CENTRE_RECALL = 1024, 512, 0.99
 #: Comparing with all rows is cheaper than meeting this share of them.
 MOST_MET = 1 / 3
 #: The reach that is tried first.

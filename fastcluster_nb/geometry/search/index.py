@@ -19,7 +19,7 @@ from ..spaces.given import MatrixSpace
 from ..spaces.space import Space
 from ..spaces.sparse import SparseSpace
 from . import plan
-from .approximate import approximate_nearest
+from .approximate import approximate_nearest, is_worth_trying
 from .copies import first_copies
 from .found import MISSING, Balls, Neighbours, cut_short, new_balls, new_neighbours, sort_balls
 from .in_graph import nearest_in_balls, stored_within
@@ -73,12 +73,8 @@ class Index:
         space, asking = self.space, queries or self.space
         if isinstance(space, SpaceWithZeros) or isinstance(asking, SpaceWithZeros):
             return self._nearest_with_zeros(asking, k, kept, limit, team)
-        if self.may_approximate:
-            rows = np.flatnonzero(
-                self.copies(team)[1] < k
-            )  # no bucket could split a heap of copies
-            if near := self._approximately(asking, k, rows, np.arange(asking.count), team):
-                return cut_short(near, kept, limit)
+        if near := self.approximately(asking, k, team):
+            return cut_short(near, kept, limit)
         found = new_neighbours(asking.count, kept)
         if is_graph(asking):
             nearest_in_balls(self._within_reduced(asking, limit, team), k, found)
@@ -99,9 +95,9 @@ class Index:
         """For each of some ascending `rows`, list the `k` nearest of them, by their places in `rows`."""
         if len(rows) == self.space.count:
             return self.nearest_reduced(None, k, k, team).rows
-        if not self.may_approximate or 2 * len(rows) < self.space.count:
-            index = Index(self.space.subset(rows, team), self.recall, self.seed)
-        elif found := self._approximately(self.space, k, rows, rows, team):  # spares the copy
+        if not self._may_approximate or 2 * len(rows) < self.space.count:
+            index = self.subset(rows, team)
+        elif found := self.approximately(self.space, k, team, rows):  # which spares a copy
             places = np.empty(self.space.count, np.int32)
             places[rows] = np.arange(len(rows))
             return places[found.rows]
@@ -109,12 +105,34 @@ class Index:
             index = Index(self.space.subset(rows, team))
         return index.nearest_reduced(None, k, k, team).rows
 
-    @property
-    def may_approximate(self) -> bool:
-        space = self.space
-        if self.recall == 1 or not isinstance(space, DenseSpace):
-            return False
-        return space.norm.p == 2 and space.width > plan.EXACT_WIDTH
+    def approximately(
+        self, asking: Any, k: int, team: Team, among: Array | None = None
+    ) -> Neighbours | None:
+        """Return lists of reduced distances that meet the recall, or None where exact ones come sooner.
+
+        With `among`, only those rows ask, and only they are listed.
+        """
+        space: Any = self.space
+        if not self._may_approximate or not is_worth_trying(space.count, asking.count, k):
+            return None
+        rows = queries = among
+        if rows is None or queries is None:  # no bucket could split a heap of copies
+            rows, queries = np.flatnonzero(self.copies(team)[1] < k), np.arange(asking.count)
+        settings = k, self.recall, self.seed, rows, queries, team
+        if (result := approximate_nearest(space.rows, asking.rows, *settings)) is None:
+            return None
+        found, blurred = result
+        if blurred.any():
+            if asking is space:  # such rows lie in heaps, whose other rows are blurred or listed
+                rows = np.union1d(queries[blurred], found.rows[blurred])
+            heaps, some = Index(space.subset(rows, team)), asking.subset(queries[blurred], team)
+            exact = heaps.nearest_reduced(some, k, k, team)
+            for part, values in zip(found, exact._replace(rows=rows[exact.rows]), strict=True):
+                part[blurred] = values
+        return found
+
+    def subset(self, rows: Array, team: Team) -> "Index":
+        return Index(self.space.subset(rows, team), self.recall, self.seed)
 
     def tree_for_nearest(self, k: int, team: Team, limit: float = math.inf) -> KDTree | None:
         """Return the tree, or None where a sweep finds the `k` nearest sooner."""
@@ -160,13 +178,12 @@ class Index:
             found = new_neighbours(asking.count, 0)._replace(last=found.last)
         nearest_in_tree(tree, Queries(queries.columns, queries.order), norm, k, limit, found, team)
 
-    def _approximately(
-        self, asking: Any, k: int, rows: Array, queries: Array, team: Team
-    ) -> Neighbours | None:
-        space: Any = self.space
-        return approximate_nearest(
-            space.rows, asking.rows, k, self.recall, self.seed, rows, queries, team
-        )
+    @property
+    def _may_approximate(self) -> bool:
+        space = self.space
+        if self.recall == 1 or not isinstance(space, DenseSpace):
+            return False
+        return space.norm.p == 2 and space.width > plan.EXACT_WIDTH
 
     def _once(self, key: Any, build: Callable[[], Built]) -> Built:
         if key not in self._built:
@@ -207,9 +224,7 @@ class Index:
     def _directed(self, asking: Space, team: Team) -> tuple["Index", Array, Space, Array]:
         """Return an index of the rows that are not zero, and the queries that are not, with their names."""
         rows, queries = self._once("directed", self.space.directed), asking.directed()
-        index = self._once(
-            "index", lambda: Index(self.space.subset(rows, team), self.recall, self.seed)
-        )
+        index = self._once("index", lambda: self.subset(rows, team))
         return (
             index,
             rows,

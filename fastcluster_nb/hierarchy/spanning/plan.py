@@ -6,8 +6,9 @@ import numpy as np
 
 from ...geometry.graph.boruvka import spanning_by_boruvka
 from ...geometry.graph.exchange import kruskal, spanning_by_exchange
+from ...geometry.search.approximate import swept_rows
 from ...geometry.search.cores import reduced_cores
-from ...geometry.search.found import Neighbours, new_neighbours
+from ...geometry.search.found import Neighbours, cut_short, new_neighbours
 from ...geometry.search.index import Index
 from ...geometry.search.plan import PROBED_WIDTH, TREE_WIDTH
 from ...geometry.spaces.dense import RIGHT_ANGLE, DenseSpace, SpaceWithZeros
@@ -18,6 +19,8 @@ from .in_matrix import spanning_edges_of
 
 #: Neighbours that each row lists, itself included, for the tree and for sweeps.
 LISTED_IN_TREE, LISTED_IN_SWEEP = 6, 8
+#: Approximate lists are longer, since no full sweep follows them.
+LEAST_APPROXIMATE, MOST_APPROXIMATE = 12, 32
 #: A matrix is done sooner than the tree or tiles for this many rows, and than blocks for this many.
 FEW_ROWS, MOST_ROWS = 400, 1200
 #: Where a pair takes this long, measuring it only once is worth a matrix of this many rows.
@@ -42,7 +45,16 @@ def spanning_edges(
         return _in_matrix(space, k, stretch, cores, team)
     if isinstance(space, SpaceWithZeros):
         cores = reduced_cores(index, k, team) if cores is None else cores
-        return *_with_zeros(space, stretch(cores), team), cores
+        return *_with_zeros(index, stretch(cores), team), cores
+    if near := index.approximately(space, max(k, LEAST_APPROXIMATE), team):
+        cores, near = (
+            _kth(near, k) if cores is None else cores,
+            cut_short(near, MOST_APPROXIMATE, np.inf),
+        )
+        return *spanning_by_exchange(
+            index, near, stretch(cores), team, swept_rows(space.count)
+        ), cores
+    index = index if index.recall == 1 else Index(space)
     tree = index.tree_for_nearest(max(k, LISTED_IN_TREE), team)
     if tree is None:
         kept = min(LISTED_IN_SWEEP, space.count)
@@ -98,12 +110,13 @@ def _in_matrix(
     return ends, np.where(weights < HUGE, weights, np.inf), cores
 
 
-def _with_zeros(space: Space, cores: Array, team: Team) -> tuple[Array, Array]:
+def _with_zeros(index: Index, cores: Array, team: Team) -> tuple[Array, Array]:
     """All paths through zero rows can go through one."""
+    space = index.space
     rows, hub = space.directed(), space.zeros[cores[space.zeros].argmin()]
     ends = np.column_stack([np.full(space.count, hub), np.arange(space.count)])
     weights = np.maximum(cores, max(RIGHT_ANGLE, cores[hub]))
     if len(rows) > 1:
-        inner, lengths, _ = spanning_edges(Index(space.subset(rows, team)), team, cores=cores[rows])
+        inner, lengths, _ = spanning_edges(index.subset(rows, team), team, cores=cores[rows])
         ends, weights = np.vstack([rows[inner], ends]), np.concatenate([lengths, weights])
     return kruskal(ends, weights, space.count, team)[:2]
