@@ -9,11 +9,13 @@ from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
+from threadpoolctl import threadpool_info
 
 import fastcluster_nb as fc
 from fastcluster_nb.graph import spectral
 from fastcluster_nb.graph.engine import multigrid, spectrum
 from fastcluster_nb.graph.engine.weighted import from_matrix
+from fastcluster_nb.inputs.blas import one_blas_thread
 from fastcluster_nb.runtime.threads import Team
 
 DIGITS = load_digits().data[:700] + np.random.default_rng(0).normal(0, 0.01, (700, 64))
@@ -98,6 +100,14 @@ def test_threads_change_nothing():
         spectrum.of_graph(graph, 5, 1e-2, np.random.default_rng(0), Team(n)) for n in (1, 3)
     )
     assert np.array_equal(one.vectors, many.vectors)
+
+
+def test_blas_gets_its_threads_back():
+    before, first, second = threadpool_info(), one_blas_thread(), one_blas_thread()
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+    assert {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"} == {1}
+    second.__exit__(None, None, None)
+    assert threadpool_info() == before
 
 
 def test_refusals(monkeypatch):

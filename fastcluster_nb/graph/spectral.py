@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import KERNEL_PARAMS, pairwise_kernels
 from sklearn.utils import check_random_state, check_symmetric
 
+from ..inputs.blas import one_blas_thread
 from ..inputs.estimator import COUNT, N_JOBS, RECALL, Clusterer
 from ..inputs.metrics import Metric
 from ..inputs.sklearn_private import Interval, StrOptions, fit_context, rounding_of_spectra
@@ -62,7 +63,7 @@ class SpectralClustering(Clusterer):
         The arguments of a kernel that is a function.
     n_jobs : int, optional
         Threads. None and -1 mean every core that the process may use. It never changes the result.
-        Dense products run in NumPy's BLAS, on its own threads.
+        A dense matrix is factored on BLAS's own threads; for a sparse one, those are held to one.
     verbose : bool, default=False
         Show progress.
     recall : float, default=1.0
@@ -237,7 +238,8 @@ class SpectralClustering(Clusterer):
             scipy.sparse.issparse(weights),
         )
         if sparse and weights.data.min(initial=0) >= 0:
-            return of_graph(from_matrix(weights), *settings)
+            with one_blas_thread():
+                return of_graph(from_matrix(weights), *settings)
         _check_room(weights.shape[0], matrices=1 + sparse)
         return of_matrix(weights.toarray() if sparse else weights, *settings)
 
@@ -249,7 +251,8 @@ class SpectralClustering(Clusterer):
             return np.asarray(model.fit(vectors).labels_)
         cluster_qr, discretize = rounding_of_spectra()
         if self.assign_labels == "cluster_qr":
-            return np.asarray(cluster_qr(vectors))
+            with one_blas_thread():
+                return np.asarray(cluster_qr(vectors))
         vectors[~vectors.any(axis=1), 0] = vectors[
             :, 0
         ].max()  # a row at the origin has no direction

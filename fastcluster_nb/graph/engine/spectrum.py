@@ -22,8 +22,8 @@ SHIFT = 1e-6
 #: An eigenvalue below this is rounding, and so is a direction with this share of a basis's energy.
 ZERO = 1e-13
 MOST_ITERATIONS = 300
-#: Values of the basis that are updated at a time.
-CACHED_VALUES = 2**16
+#: Rows of the basis that are worked on at a time.
+BLOCK_ROWS = 1024
 
 
 class Spectrum(NamedTuple):
@@ -125,25 +125,76 @@ def _lobpcg(
     """
     size = _block_size(wanted)
     corrections = solve(random.standard_normal((len(known), size)))
-    basis, images = np.zeros((2, len(known), 3 * size))  # vectors, steps, corrections
-    vectors, residuals = np.zeros((2, len(known), size))
+    basis = _Basis(known, size, team)
     for _ in team.steps("Eigenvectors", range(MOST_ITERATIONS)):
-        for others in known, vectors:
-            corrections -= others @ (others.T @ corrections)
-        basis[:, 2 * size :], images[:, 2 * size :] = corrections, times(corrections)
-        values, best = _least_in_span(basis.T @ basis, basis.T @ images, size)
-        steps = best * (np.arange(3 * size) >= size)[:, None]
-        mixture = np.hstack([best, steps])
-        for rows in row_blocks(len(known), 3 * size, CACHED_VALUES):
-            moved, image = basis[rows] @ mixture, images[rows] @ mixture
-            basis[rows, : 2 * size], images[rows, : 2 * size] = moved, image
-            vectors[rows] = moved[:, :size]
-            residuals[rows] = image[:, :size] - vectors[rows] * values
+        basis.remove_from(corrections)
+        values, best = _least_in_span(
+            *basis.with_corrections(corrections, times(corrections)), size
+        )
+        residuals = basis.move(best, values)
         corrections = solve(residuals)
         errors = np.einsum("ij,ij->j", residuals, corrections)[:wanted]
         if converged := bool(errors.max() <= tolerance**2 * values[-1] + ZERO**1.5):
             break
-    return vectors[:, :wanted], values[:wanted], converged
+    return basis.columns[:, :wanted].copy(), values[:wanted], converged
+
+
+class _Basis:
+    """The vectors, their last steps and their corrections side by side, and the Laplacian's `images`.
+
+    Threads work on blocks of rows that stay in the cache. Sums over blocks are added in order.
+    """
+
+    def __init__(self, known: Array, size: int, team: Team) -> None:
+        self.known, self.size, self.team = known, size, team
+        self.columns, self.images = np.zeros((2, len(known), 3 * size))
+        self.blocks = list(row_blocks(len(known), 1, max(BLOCK_ROWS, 12 * size)))
+
+    def remove_from(self, block: Array) -> None:
+        """Make `block` orthogonal to the known vectors and to the present ones."""
+
+        def others(rows: slice) -> Array:
+            return np.hstack([self.known[rows], self.columns[rows, : self.size]])
+
+        shares = sum(self._each(lambda rows: others(rows).T @ block[rows]))
+        self._each(lambda rows: np.subtract(block[rows], others(rows) @ shares, out=block[rows]))
+
+    def with_corrections(self, corrections: Array, images: Array) -> Any:
+        """Take them in, and return the basis's products with itself and with its images."""
+
+        def products(rows: slice) -> Array:
+            fresh = rows, slice(2 * self.size, None)
+            self.columns[fresh], self.images[fresh] = corrections[rows], images[rows]
+            return np.array(
+                [self.columns[rows].T @ each[rows] for each in (self.columns, self.images)]
+            )
+
+        return sum(self._each(products))
+
+    def move(self, best: Array, values: Array) -> Array:
+        """Make the vectors these mixtures of the basis, and return their residuals."""
+        size, residuals = self.size, np.empty((len(self.known), self.size))
+
+        def mix(rows: slice) -> None:
+            for each in self.columns[rows], self.images[rows]:
+                steps = each[:, size:] @ best[size:]
+                each[:, :size], each[:, size : 2 * size] = (
+                    each[:, :size] @ best[:size] + steps,
+                    steps,
+                )
+            residuals[rows] = self.images[rows, :size] - self.columns[rows, :size] * values
+
+        self._each(mix)
+        return residuals
+
+    def _each(self, work: Callable[[slice], Any]) -> list[Any]:
+        results: list[Any] = [None] * len(self.blocks)
+
+        def do(first: int, last: int) -> None:
+            results[first:last] = map(work, self.blocks[first:last])
+
+        self.team.run(do, len(results), self.columns.size * self.size / 8)
+        return results
 
 
 def _least_in_span(gram: Array, energy: Array, size: int) -> tuple[Array, Array]:
