@@ -156,6 +156,27 @@ def test_a_mixture_chooses_k_by_bic(capsys):
     assert adjusted_rand_score(labels(), np.arange(400) % 2) == 1
 
 
+@pytest.mark.parametrize(
+    ("options", "sizes"),
+    [
+        ("-k 4 --min-size 15", [15] * 4),
+        ("--max-size 5", [5] * 12),
+        ("--min-size 10 --max-size 25", [20] * 3),
+        ("--min-size 30 --metric cosine", [30] * 2),
+    ],
+)
+def test_sizes(options, sizes, capsys):
+    found = report(capsys, "kmeans", "customers.csv", *options.split(), "--save", "m.model")
+    assert [cluster["size"] for cluster in found["clusters"]] == sizes
+
+
+def test_impossible_sizes(capsys):
+    assert "from 6 to 60 clusters" in failure(
+        capsys, "kmeans", "customers.csv", "-k", 3, "--max-size", 10
+    )
+    assert "no whole number" in failure(capsys, "kmeans", "customers.csv", "--min-size", 61)
+
+
 def test_medoids_are_rows_of_the_file(table, capsys):
     options = (
         "--metric",

@@ -142,11 +142,17 @@ def _cluster(name: str, shared: dict[str, Any], **settings: Any) -> None:
 @commands.command()
 @K
 @MAX_K
+@click.option(
+    "--min-size", type=click.IntRange(1), metavar="N", help="The fewest rows in a cluster."
+)
+@click.option("--max-size", type=click.IntRange(1), metavar="N", help="The most rows in a cluster.")
 @SAVE
 @shared_options(["euclidean", "cosine"])
-def kmeans(k: int | None, max_k: int, **shared: Any) -> None:
+def kmeans(
+    k: int | None, max_k: int, min_size: int | None, max_size: int | None, **shared: Any
+) -> None:
     """Round clusters about centres, by refined k-means."""
-    _cluster("kmeans", shared, k=k, max_k=max_k)
+    _cluster("kmeans", shared, k=k, max_k=max_k, min_size=min_size, max_size=max_size)
 
 
 @commands.command()

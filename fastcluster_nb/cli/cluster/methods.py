@@ -11,7 +11,7 @@ import fastcluster_nb as fc
 from ...evaluation.choose import Choice
 from ...hierarchy.merge.methods import METHODS as LINKAGES
 from ...hierarchy.merge.methods import ON_SQUARES
-from ...runtime.arrays import Array
+from ...runtime.arrays import Array, ceil_div
 from ..blocks import map_rows, sample_rows
 from ..request import Request
 from ..stages import on_terminal
@@ -54,23 +54,51 @@ def running(request: Request) -> dict[str, Any]:
     return {"n_jobs": request.threads, "verbose": int(on_terminal())}
 
 
-def kmeans(space: Space, request: Request, k: int | None, max_k: int) -> Result:
+def kmeans(
+    space: Space,
+    request: Request,
+    k: int | None,
+    max_k: int,
+    min_size: int | None,
+    max_size: int | None,
+) -> Result:
     X, by_direction = space.points, space.metric == "cosine"
     common = {"random_state": request.seed, **running(request)}
+    sizes: dict[str, Any] = {
+        name: size for name, size in [("min_size", min_size), ("max_size", max_size)] if size
+    }
+    _require_rows(X, k or 1, f"-k {k}")
+    possible = _possible_k(len(X), k, min_size, max_size)
 
-    def fit(k: int) -> Any:
-        return fc.KMeans(k, metric=space.metric, refine=True, **common).fit(X)
+    def result(k: int, model: Any = None) -> Result:
+        model = model or fc.KMeans(k, metric=space.metric, refine=True, **sizes, **common).fit(X)
+        return Result(model.labels_, model, {"k": k, **sizes}, has_centres=True)
 
-    if k is not None:
-        _require_rows(X, k, f"-k {k}")
-        model = fit(k)
-        return Result(model.labels_, model, {"k": k}, has_centres=True)
-    choice = fc.choose_k(map_rows(_unit, X) if by_direction else X, _k_values(X, max_k), **common)
-    model = fit(choice.k) if by_direction else choice.model
-    notes = _doubts(choice)
-    return Result(
-        model.labels_, model, {"k": choice.k}, ["k"], notes, has_centres=True, choice=choice
+    if k:
+        return result(k)
+    tried = [each for each in _k_values(X, max_k) if each in possible]
+    if sizes and len(tried) < 2:  # the sizes leave no choice
+        return replace(result(tried[0] if tried else possible[0]), chosen=["k"])
+    choice = fc.choose_k(map_rows(_unit, X) if by_direction else X, tried, **common)
+    best = result(choice.k, None if by_direction or sizes else choice.model)
+    choice = replace(choice, at_edge=choice.at_edge and (not sizes or choice.k == max_k))
+    return replace(best, chosen=["k"], notes=_doubts(choice), choice=choice)
+
+
+def _possible_k(count: int, k: int | None, min_size: int | None, max_size: int | None) -> range:
+    """Return the numbers of clusters that the sizes allow. One of them must be `k`, if that is given."""
+    possible = range(ceil_div(count, max_size or count), count // (min_size or 1) + 1)
+    options = [f"--min-size {min_size}"] * bool(min_size) + [f"--max-size {max_size}"] * bool(
+        max_size
     )
+    rows = f"With {' and '.join(options)}, {count:,} rows"
+    if not possible:
+        raise ValueError(f"{rows} make no whole number of clusters.")
+    if k and k not in possible:
+        raise ValueError(
+            f"{rows} make from {possible[0]:,} to {possible[-1]:,} clusters, and not -k {k}."
+        )
+    return possible
 
 
 def _doubts(choice: Choice) -> list[str]:

@@ -128,8 +128,8 @@ def _note_strays(column: Column, rows: Array, source: Source) -> None:
         cell = source.column(column.place)[int(rows[0])].as_py().strip()
         row = source.first_row + rows[0] + 1
         more = f" (and {counted(rows.size - 1, 'other cell')})" if rows.size > 1 else ""
+        options = [f"--missing={cell}", *[f"--exclude={column.name}"] * (not column.demanded)]
         column.fault = (
             f"Column {column.name!r} is numeric, but row {row:,} has {quoted(cell)}{more}. "
-            f"Correct it, or pass {shlex.quote('--missing=' + cell)} or "
-            f"{shlex.quote('--exclude=' + column.name)}."
+            f"Correct it, or pass {' or '.join(map(shlex.quote, options))}."
         )
