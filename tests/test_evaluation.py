@@ -253,3 +253,12 @@ def test_frames_convert_as_in_scikit_learn(types):
 def test_scaler_takes_columns_of_any_size(units):
     X = sample("blobs", 70_000, 3)
     assert_allclose(fc.Scaler().fit_transform(X * units), (X - X.mean(0)) / X.std(0), atol=1e-12)
+
+
+@pytest.mark.parametrize("last", [12, np.nan])
+def test_the_columns_of_an_array_can_be_named(last):
+    X, labels = np.array([[0.0], [2], [10], [last]]), [0, 0, 1, 1]
+    described = fc.describe_clusters(X, labels, feature_names=["age"])
+    assert (described["age"][0], described["distinctive"][0][:5]) == (1, "age -")
+    with pytest.raises(ValueError, match="feature_names has 2"):
+        fc.describe_clusters(X, labels, feature_names=["a", "b"])
