@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcluster_nb.geometry.distance import quantised
 from fastcluster_nb.inputs.validation import as_rows
+from fastcluster_nb.kmeans.assign import clamped
 from fastcluster_nb.kmeans.assign import quantised as assign_quantised
 from fastcluster_nb.kmeans.backends import plan
 from fastcluster_nb.kmeans.backends.clustering import Assignment, Clustering
@@ -48,6 +49,7 @@ WAYS = [
 @pytest.fixture
 def backend_by(monkeypatch):
     monkeypatch.setattr(quantised, "_bytes_suffice", lambda sample: True)
+    monkeypatch.setattr(clamped, "LEAST_ROWS", 0)
     monkeypatch.setattr(assign_quantised, "direct_ns", lambda X, clusters: np.inf)
 
     def build(way, X, weights=ALL_ONES):
@@ -94,6 +96,26 @@ def test_seeds(backend_by, way, width, kind, weighted, trials):
     found = choose_seeds(backend, 12, trials, RandomState(3))
     assert_array_equal(X[found], X[naive.seeds(X, weights, 12, trials, RandomState(3))])
     assert_array_equal(backend.assigner(X[found])(X[found]), naive.nearest(X, X[found]))
+
+
+@pytest.mark.parametrize("far", [[1e9], [-999, 1e30], [-1e4, 0, 1e4]])
+@pytest.mark.parametrize("columns", [[3], [0, 20]])
+def test_sentinels_leave_quantised_rows_fine_enough(monkeypatch, far, columns):
+    monkeypatch.setattr(clamped, "LEAST_ROWS", 0)
+    rng, X = np.random.default_rng(0), sample("blobs", 3500, 21)
+    for column in columns:
+        X[:, column] += rng.choice([0, 0, 0, 0, *far], len(X))
+    backend = InMemory(as_rows(X), ALL_ONES, 100, 30, TEAM)
+    seeds = choose_seeds(backend, 20, 3, RandomState(3))
+    assert_array_equal(seeds, naive.seeds(X, np.ones(len(X)), 20, 3, RandomState(3)))
+    centres = X[choose_seeds(backend, 100, 3, RandomState(3))]
+    assign = backend.assigner(centres)
+    for _ in range(3):
+        assert_array_equal(assign(centres), naive.nearest(X, centres))
+        assert not assign.too_coarse
+        centres = centres + 0.1 * rng.normal(size=centres.shape)
+    centres = (centres + centres[::-1]) / 2  # into the gaps
+    assert_array_equal(assign(centres), naive.nearest(X, centres))
 
 
 def test_quantised_rows_give_way_when_they_cannot_tell_centres_apart():

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ...geometry.data.rows import DenseRows, dense_rows
-from ...geometry.distance.quantised import Quantised, empty_words, fill_words
+from ...geometry.distance.quantised import empty_words
 from ...geometry.search.visit import sweep_ns
 from ...runtime.arrays import Array, round_up, u32
 from ...runtime.jit import kernel
@@ -24,6 +24,7 @@ from .bounds import (
     measure_drift,
     unknown_bounds,
 )
+from .clamped import Codes
 from .direct import DirectAssigner, direct_ns
 from .rerank import rerank
 from .screen import Centres, Scratch, new_scratch, screen
@@ -49,11 +50,9 @@ def _group_count(X: DenseRows, words: Array, clusters: int) -> int:
 class QuantisedAssigner:
     """Quantised rows are `too_coarse` once reranking costs more than all distances would."""
 
-    def __init__(
-        self, X: DenseRows, quantised: Quantised, centres: Array, once: bool, team: Team
-    ) -> None:
-        self._X, self._quantised, self._team = X, quantised, team
-        count, clusters, words = X.shape[0], len(centres), quantised.words
+    def __init__(self, X: DenseRows, codes: Codes, centres: Array, once: bool, team: Team) -> None:
+        self._X, self._codes, self._team = X, codes, team
+        count, clusters, words = X.shape[0], len(centres), codes.words
         groups = group_centres(centres, 1 if once else _group_count(X, words, clusters))
         group_count = len(groups.members)
         drift = Drift(np.empty(clusters, np.float32), np.empty(group_count, np.float32))
@@ -80,12 +79,12 @@ class QuantisedAssigner:
     def __call__(self, centres: Array) -> Array:
         if self.too_coarse:
             return self._direct(centres)
-        old, frame = self._centres, self._quantised.frame
+        old, frame = self._centres, self._codes.frame
         new = self._centres = Centres(dense_rows(centres), *old[1:])
         measure_drift(old.rows, new.rows, frame.scale, new.groups, new.drift)
-        fill_words(new.words, new.rows, frame, self._team)
+        self._codes.fill(new.words, new.rows, self._team)
         many, blocks = max(1, len(new.drift.groups) // 2), len(self._measured)
-        args = self._X, self._quantised.words, frame.scale, new, self._bounds, many, self._measured
+        args = self._X, self._codes.words, frame.scale, new, self._bounds, many, self._measured
         self._team.run(_assign, blocks, self._cost, *args, scratch=self._scratch)
         self.too_coarse = bool(self._measured.sum() > self._most_measured)
         return self._labels

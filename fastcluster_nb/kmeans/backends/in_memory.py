@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...geometry.data.rows import DenseRows, Rows, SparseRows
-from ...geometry.distance.quantised import Quantised, quantise
 from ...geometry.search.kdtree import KDTree, build_tree
 from ...runtime.arrays import ALL_ONES, Array
 from ...runtime.threads import Team
+from ..assign.clamped import Codes, encode
 from ..assign.direct import DirectAssigner
 from ..assign.hamerly import HamerlyAssigner
 from ..assign.one_by_one import nearest_one_by_one
@@ -42,8 +42,8 @@ class InMemory(Backend):
         return build_tree(self.X, plan.LEAF_SIZE, self.team)
 
     @cached_property
-    def _quantised(self) -> Quantised:
-        return quantise(self.X, self.team, self._work.worth_bytes)
+    def _codes(self) -> Codes:
+        return encode(self.X, self.team, self._work.worth_bytes)
 
     def assigner(self, centres: Array) -> Callable[[Array], Array]:
         """Return a function from centres to labels, which reuses its array on each call."""
@@ -57,7 +57,7 @@ class InMemory(Backend):
             case Route.TREE:
                 return TreeAssigner(self._tree, len(centres), self.team)
         once = self._work.passes == 1
-        return QuantisedAssigner(self.X, self._quantised, centres, once, self.team)
+        return QuantisedAssigner(self.X, self._codes, centres, once, self.team)
 
     def seeder(self, trials: int) -> Seeder:
         match plan.seeding_route(self.X, self._work):
@@ -67,7 +67,7 @@ class InMemory(Backend):
                 return DirectSeeder(self.X, self.weights, trials, self.team)
             case Route.TREE:
                 return TreeSeeder(self.X, self._tree, self.weights, trials, self.team)
-        return QuantisedSeeder(self.X, self._quantised, self.weights, trials, self.team)
+        return QuantisedSeeder(self.X, self._codes, self.weights, trials, self.team)
 
     def partition(self, centres: Array, spherical: bool) -> "LocalPartition":
         return LocalPartition(self, centres, spherical)

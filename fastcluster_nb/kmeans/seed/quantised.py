@@ -10,7 +10,7 @@ import numpy as np
 
 from ...geometry.data.rows import IN_FLIGHT, DenseRows, lookahead, prefetch_row
 from ...geometry.distance.exact import squared_distance
-from ...geometry.distance.quantised import FLOOR, OFFSET, TINY, Quantised, scores_of, tile_header
+from ...geometry.distance.quantised import FLOOR, OFFSET, TINY, scores_of, tile_header
 from ...geometry.distance.tiles import as_tiles
 from ...runtime.arrays import CACHE_LINE, Array, ceil_div, factor, round_up, u64
 from ...runtime.jit import kernel
@@ -18,6 +18,7 @@ from ...runtime.simd.access import append, load, load_first, prefetch, store
 from ...runtime.simd.operations import bits, convert, fma, lane_numbers, lane_sum, mask_of, splat
 from ...runtime.simd.processor import REGISTER_LANES, TILE_LANES
 from ...runtime.threads import PerThread, Team
+from ..assign.clamped import Codes
 from .potential import STRETCH, Potential, Seeder, bring_closer, new_potential
 
 #: Rows in a block: whole stretches, so that blocks write different tallies.
@@ -52,10 +53,8 @@ def _new_scratch(words: Array, slots: int) -> Scratch:
 class QuantisedSeeder(Seeder):
     """Every pass reads all rows, so it keeps them as tiles, with one spare row."""
 
-    def __init__(
-        self, X: DenseRows, quantised: Quantised, weights: Array, trials: int, team: Team
-    ) -> None:
-        self._X, self._quantised, self._team, self._seeds = X, quantised, team, 0
+    def __init__(self, X: DenseRows, codes: Codes, weights: Array, trials: int, team: Team) -> None:
+        self._X, self._codes, self._team, self._seeds = X, codes, team, 0
         count, slots = X.shape[0], round_up(trials, 4)
         blocks = ceil_div(count, BLOCK)
         self.potential = new_potential(count, weights)
@@ -66,10 +65,8 @@ class QuantisedSeeder(Seeder):
         rows = np.empty((blocks, BLOCK + REGISTER_LANES), np.int32)
         squares = np.empty((blocks, BLOCK))
         self._offers = Offers(rows, squares, np.empty(blocks, np.int64), np.empty(blocks))
-        self._scratch = PerThread(_new_scratch, quantised.words, slots)
-        self._tiles = as_tiles(
-            quantised.words[: count + 1], TILE_LANES, team, quantised.words.dtype
-        )
+        self._scratch = PerThread(_new_scratch, codes.words, slots)
+        self._tiles = as_tiles(codes.words[: count + 1], TILE_LANES, team, codes.words.dtype)
 
     def add_best(self, candidates: Array) -> int:
         self._seeds += 1
@@ -89,7 +86,7 @@ class QuantisedSeeder(Seeder):
         return int(candidates[best])
 
     def _bound_gains(self, candidates: Array) -> list[float]:
-        tiles, unit = self._tiles, self._quantised.frame.scale**2
+        tiles, unit = self._tiles, self._codes.frame.scale**2
         self._candidates[len(candidates) :] = self.potential.rows  # a spare row
         self._candidates[: len(candidates)] = candidates
         marks, ceilings = self._marks, self._ceilings
