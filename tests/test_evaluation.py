@@ -61,9 +61,12 @@ def test_silhouettes_of_every_form(metric):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("dtype, error", [(np.float64, 1e-10), (np.float32, 1e-6)])
-@pytest.mark.parametrize("width, metric", [(3, "euclidean"), (300, "euclidean"), (5, "cityblock")])
+@pytest.mark.parametrize(
+    "width, metric", [(3, "euclidean"), (300, "euclidean"), (5, "cityblock"), (4, "canberra")]
+)
 def test_silhouettes_from_each_pair_once(kind, dtype, error, width, metric, monkeypatch):
     monkeypatch.setattr("fastcluster_nb.evaluation.engine.plan.CLUSTER_VALUES", 0)
+    monkeypatch.setattr("fastcluster_nb.evaluation.engine.all_pairs.SHORTEST_BLOCK", 1)
     monkeypatch.setattr("fastcluster_nb.runtime.threads.SHORTEST_PIECE_NS", 500)
     X, random = sample(kind, 331, width).astype(dtype), np.random.default_rng(0)
     labels = np.where(random.random(331) < 0.5, 20, random.integers(60, size=331))

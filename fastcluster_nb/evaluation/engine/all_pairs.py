@@ -1,19 +1,22 @@
-"""Every row's mean distances to clusters, from one look at each pair of dense rows.
+"""Every row's mean distances to clusters, from one look at each pair of rows.
 
 Rows are sorted by cluster and cut into blocks. A pair of blocks serves the rows of both. Taken by
 the sum of their two numbers, the pairs show each row all the others in order, so it needs only one
 running total; and pairs with equal sums share no block, so threads take them together.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 
 from ...geometry.data.rows import prefetch_row
-from ...geometry.distance.norms import Norm, true_distances
+from ...geometry.distance.norms import Manhattan, Norm, true_distances
 from ...geometry.distance.tiles import DOUBLE_LANES, against_four
-from ...runtime.arrays import Array, aligned_empty, ceil_div, read_only, round_up, row_blocks, u64
+from ...geometry.spaces.dense import DenseSpace
+from ...geometry.spaces.space import Space
+from ...runtime.arrays import Array, aligned_empty, ceil_div, read_only, row_blocks, u64
 from ...runtime.jit import by_type, helper, kernel
 from ...runtime.simd.access import load, store, store_first
 from ...runtime.simd.operations import (
@@ -26,12 +29,14 @@ from ...runtime.simd.operations import (
 )
 from ...runtime.simd.processor import TILE_LANES
 from ...runtime.simd.vector import Lanes
-from ...runtime.threads import PerThread, Team
+from ...runtime.threads import ALONE, PerThread, Team
 
 #: A block's tiles stay in a core's cache, and four rows' distances to it in the fastest one.
 BLOCK_BYTES, MOST_BLOCK_ROWS = 2**19, 512
 #: Small data are still cut into about this many blocks, for threads to share.
 FEWEST_BLOCKS = 16
+#: A shorter block does not repay a call from Python.
+SHORTEST_BLOCK = 256
 #: float32 adds up this many squares at a time, which keeps a distance within 1e-5 of itself.
 SINGLE_TERMS = 256
 #: Differences between float32 values of these magnitudes can be squared and added in float32.
@@ -53,28 +58,67 @@ class Tally(NamedTuple):
     outer: Array
 
 
-def by_all_pairs(points: Array, norm: Norm, on_sphere: bool, labels: Array, team: Team) -> Array:
-    """Return each row's mean distance to its own cluster, and to the nearest other one."""
-    if points.dtype == np.float32 and not (norm.p == 2 and _squares_fit_single(points)):
-        points = points.astype(np.float64)
-    (count, width), order = points.shape, labels.argsort(stable=True)
-    lanes = TILE_LANES * 4 // points.itemsize
-    tiles = aligned_empty((ceil_div(count, lanes), width, lanes), points.dtype)
-    team.run(_transpose, len(tiles), tiles.size, read_only(points), order, tiles)
-    size = min(MOST_BLOCK_ROWS, BLOCK_BYTES // points[0].nbytes, count // FEWEST_BLOCKS)
-    size = max(size - size % TILE_LANES, TILE_LANES)
-    starts, totals = np.append(0, np.bincount(labels).cumsum()), np.zeros(count + LANES)
-    tally = Tally(starts, labels[order].astype(np.intp), totals, *np.full((2, count), np.inf))
-    blocks, block_ns = ceil_div(count, size), size**2 * (0.2 + 0.002 * points[0].nbytes)
-    strips = PerThread(aligned_empty, (4, round_up(size, LANES) + LANES), np.float64)
-    args = size, read_only(points), order, tiles, norm, on_sphere, tally
+def _new_tally(labels: Array) -> tuple[Array, Tally]:
+    """Also return the row at each position."""
+    order, starts = labels.argsort(stable=True), np.append(0, np.bincount(labels).cumsum())
+    inner, outer = np.full((2, len(labels)), np.inf)
+    clusters, totals = labels[order].astype(np.intp), np.zeros(len(labels) + LANES)
+    return order, Tally(starts, clusters, totals, inner, outer)
+
+
+def _block_size(count: int, most: int) -> int:
+    size = min(most, MOST_BLOCK_ROWS, count // FEWEST_BLOCKS)
+    return max(size - size % TILE_LANES, TILE_LANES)
+
+
+def _visit_all(
+    task: Callable[..., None], order: Array, tally: Tally, size: int, pair_ns: float, team: Team
+) -> Array:
+    """`task(first, last, both)` visits pairs of blocks whose numbers add up to `both`, nearest first."""
+    blocks, block_ns = ceil_div(len(order), size), pair_ns * size**2
     with team.stage("Silhouettes", block_ns * blocks * (blocks + 1) / 2):
         for both in range(2 * blocks - 1):
             pairs = min(both, 2 * blocks - 2 - both) // 2 + 1
-            team.run(_visit_blocks, pairs, pairs * block_ns, both, *args, scratch=strips)
-    means = np.empty((2, count))
+            team.run(task, pairs, pairs * block_ns, both)
+    means = np.empty((2, len(order)))
     means[:, order] = tally.inner, tally.outer
     return means
+
+
+def by_pairs_of_blocks(space: Space, labels: Array, team: Team) -> Array:
+    """Return each row's mean distance to its own cluster and to the nearest other, in any space."""
+    (order, tally), size = _new_tally(labels), _block_size(space.count, MOST_BLOCK_ROWS)
+    size = max(size, SHORTEST_BLOCK)
+    rooms = PerThread(np.zeros, (size, size + LANES))
+
+    def visit(first: int, last: int, both: int) -> None:
+        for block in range(both // 2 - last + 1, both // 2 - first + 1):
+            top, start = block * size, (both - block) * size
+            rows, columns = order[top : top + size], order[start : start + size]
+            reduced = space.measure(rows, space, columns, ALONE)
+            rooms.value[: len(rows), : len(columns)] = space.scale.expand(reduced)
+            _add_rows(tally, rooms.value[: len(rows)], top, start, start + len(columns))
+
+    crew = team if space.is_thread_safe else team.alone
+    return _visit_all(visit, order, tally, size, 2 + space.pair_ns, crew)
+
+
+def by_pairs_of_tiles(space: DenseSpace, labels: Array, team: Team) -> Array:
+    """The same for dense rows, whose distances never leave the fastest cache."""
+    points, norm = space.rows.values, space.norm
+    if points.dtype == np.float32 and not (norm.p == 2 and _squares_fit_single(points)):
+        points = read_only(points.astype(np.float64))
+    (order, tally), lanes = _new_tally(labels), TILE_LANES * 4 // points.itemsize
+    tiles = aligned_empty((ceil_div(space.count, lanes), space.width, lanes), points.dtype)
+    team.run(_transpose, len(tiles), tiles.size, points, order, tiles)
+    size = _block_size(space.count, BLOCK_BYTES // points[0].nbytes)
+    strips = PerThread(aligned_empty, (4, size + LANES), np.float64)
+    args = size, points, order, tiles, norm, bool(space.scale.radius), tally
+
+    def visit(first: int, last: int, both: int) -> None:
+        _visit_tiles(first, last, both, *args, strips.value)
+
+    return _visit_all(visit, order, tally, size, 0.2 + 0.002 * points[0].nbytes, team)
 
 
 def _squares_fit_single(points: Array) -> bool:
@@ -163,7 +207,13 @@ def _add_row(
 
 
 @kernel
-def _visit_blocks(
+def _add_rows(tally: Tally, distances: Array, top: int, start: int, stop: int) -> None:
+    for row in range(len(distances)):  # true distances, like Manhattan's, need no root
+        _add_row(tally, Manhattan(1.0), False, top + row, distances[row], start, stop)
+
+
+@kernel
+def _visit_tiles(
     first: int,
     last: int,
     both: int,
@@ -176,7 +226,6 @@ def _visit_blocks(
     tally: Tally,
     strip: Array,
 ) -> None:
-    """Visit some of the pairs of blocks whose numbers add up to `both`."""
     end, lanes = len(order) - 1, tiles.shape[2]
     for block in range(both // 2 - last + 1, both // 2 - first + 1):
         start = (both - block) * size

@@ -8,7 +8,7 @@ from ...geometry.spaces.space import Space
 from ...geometry.spaces.sparse import SparseSpace
 from ...runtime.arrays import Array, read_only
 from ...runtime.threads import Team
-from .all_pairs import by_all_pairs
+from .all_pairs import by_pairs_of_blocks, by_pairs_of_tiles
 from .separation import by_blocks, by_centroids, by_tiles
 
 #: Measuring each pair once costs something for each row and cluster. That is repaid if the mean
@@ -25,12 +25,14 @@ def mean_distances(space: Space, labellings: list[Array], queries: Array, team: 
         return np.array(
             [by_centroids(rows, space.zeros, each, queries, team) for each in labellings]
         )
-    if not isinstance(space, DenseSpace):
-        return np.array([by_blocks(space, labels, queries, team) for labels in labellings])
-    on_sphere, is_whole = bool(space.scale.radius), len(queries) == space.count
-    if is_whole and len(labellings) == 1 and space.rows.size >= CLUSTER_VALUES * clusters:
-        return by_all_pairs(space.rows.values, space.norm, on_sphere, labellings[0], team)[None]
-    return by_tiles(space.rows, space.norm, on_sphere, labellings, queries, team)
+    is_whole = len(queries) == space.count and len(labellings) == 1
+    if isinstance(space, DenseSpace):
+        if is_whole and space.rows.size >= CLUSTER_VALUES * clusters:
+            return by_pairs_of_tiles(space, labellings[0], team)[None]
+        return by_tiles(space.rows, space.norm, bool(space.scale.radius), labellings, queries, team)
+    if is_whole and space.is_symmetric:
+        return by_pairs_of_blocks(space, labellings[0], team)[None]
+    return np.array([by_blocks(space, labels, queries, team) for labels in labellings])
 
 
 def _rows_for_centroids(space: Space, clusters: int) -> Rows | None:
