@@ -1,6 +1,5 @@
 """Finding the totals and footnotes that spreadsheets put among their data."""
 
-import functools
 import re
 
 import numpy as np
@@ -12,7 +11,7 @@ from ..read.source import as_text, cells_at, is_text
 
 #: Totals are the first row that has numbers, or among this many last ones.
 LAST_ROWS = 5
-#: Blank rows may lie beyond them, up to about this many.
+#: Blank rows may lie beyond them, up to about this many. The first subtotal comes within as many.
 SEARCHED_ROWS = 10_000
 #: The cells that a total adds up may have been rounded since.
 ROUNDING = 1e-3
@@ -33,21 +32,24 @@ def total_rows(table: pa.Table, matrix: Array) -> list[int]:
 
 def _subtotals(table: pa.Table, matrix: Array) -> list[int]:
     """Find and blank the labelled rows that add up their group, or else all the groups above."""
-    labelled = [
-        np.flatnonzero(
-            pc.match_substring(as_text(cells), SUBTOTAL, ignore_case=True).fill_null(False)
-        )
-        for cells in table.columns[:LABEL_COLUMNS]
-        if is_text(cells.type)
-    ]
+    if not _labelled(table.slice(0, SEARCHED_ROWS)):  # most tables are spared the search
+        return []
     found: list[int] = []
-    for row in functools.reduce(np.union1d, labelled, np.empty(0, int)).tolist():
+    for row in _labelled(table):
         starts = (found[-1] + 1, 0) if found else (0,)
         if not any(_adds_up(matrix[start : row + 1], fewest=1) for start in starts):
             break
         found.append(row)
         matrix[row] = np.nan
     return found
+
+
+def _labelled(table: pa.Table) -> list[int]:
+    texts = (as_text(cells) for cells in table.columns[:LABEL_COLUMNS] if is_text(cells.type))
+    marks = (
+        pc.match_substring(cells, SUBTOTAL, ignore_case=True).fill_null(False) for cells in texts
+    )
+    return sorted({row for each in marks for row in np.flatnonzero(each).tolist()})
 
 
 def _end_totals(table: pa.Table, matrix: Array) -> list[int]:
