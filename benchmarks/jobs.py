@@ -62,6 +62,17 @@ def kmeans(library, X, k):
     return library.KMeans(k, random_state=0).fit(X).cluster_centers_
 
 
+def sized(X, k):
+    bounds = {"min_size": len(X) // k, "max_size": len(X) // k + 1}
+    return import_module(OURS).KMeans(k, random_state=0, **bounds).fit(X).inertia_
+
+
+def sized_by_flow(X, k):
+    bounds = {"size_min": len(X) // k, "size_max": len(X) // k + 1}
+    model = import_module("k_means_constrained").KMeansConstrained
+    return model(k, n_init=1, random_state=0, **bounds).fit(X).inertia_
+
+
 def seeding(library, X, k):
     return library.kmeans_plusplus(X, k, random_state=0)[1]
 
@@ -238,6 +249,10 @@ JOBS = {
         same_error,
     ),
     "kmeans": Job(alike(kmeans, "sklearnex"), same_error),
+    "sized": Job(
+        {OURS: sized, "k_means_constrained": sized_by_flow},
+        lambda X, ours, theirs: ours <= 1.03 * theirs,
+    ),
     "seeding": Job(alike(seeding), equal),
     "dbscan": Job(alike(dbscan) | {"dbscan": dbscan_wang}, same_labels),
     # The package `dbscan` has only Euclidean distance, in few dimensions.

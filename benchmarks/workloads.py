@@ -36,6 +36,8 @@ WORKLOADS = {
     "kmeans-3d": Workload("kmeans", mixture, 1_000_000, 3, {"k": 100}),
     "kmeans-16d": Workload("kmeans", mixture, 1_000_000, 16, {"k": 100}),
     "kmeans-small": Workload("kmeans", mixture, 5_000, 8, {"k": 8}),
+    "kmeans-two": Workload("kmeans", mixture, 2_000_000, 8, {"k": 2}),
+    "kmeans-sized": Workload("sized", mixture, 20_000, 2, {"k": 20}),
     "seeding": Workload("seeding", mixture, 1_000_000, 16, {"k": 100}),
     "bisecting": Workload(
         "relative", mixture, 1_000_000, 16, {"k": 100, "name": "BisectingKMeans"}

@@ -77,6 +77,7 @@ def _calls() -> Iterator[Callable[[], Any]]:
         for clusters in CLUSTERS:
             yield partial(_use, api.KMeans(clusters, max_iter=3), X)
         for model in (
+            api.KMeans(max_size=count // 4, max_iter=1),
             api.MiniBatchKMeans(),
             api.BisectingKMeans(),
             api.FuzzyCMeans(m=1.1, max_iter=3),
@@ -109,3 +110,5 @@ def _use(model: Any, X: Any) -> None:
     for method in "predict", "predict_proba", "transform":
         if hasattr(model, method):
             getattr(model, method)(X)
+    if isinstance(model, api.KMeans):
+        model.predict(X[:1])

@@ -14,7 +14,7 @@ from ...runtime.arrays import Array, i64, u64
 from ...runtime.jit import helper, kernel
 from ...runtime.simd.access import load, store
 from ...runtime.simd.operations import lane_min, lane_numbers, splat, where
-from .network import LANES, NONE, Centres, Network, cheapest, move
+from .network import LANES, NONE, Centres, Network, cheapest, move, remeasure
 
 
 class Market(NamedTuple):
@@ -135,6 +135,8 @@ def augment(
                 held = network.portions.amounts[search.portions[b]]
                 sent = held if held - amount <= market.dust else amount
                 move(X, centres, network, i64(search.portions[b]), b, sent)
+                if network.eager:
+                    remeasure(X, centres, network, a)
             b = a
         surpluses[source] -= amount
         surpluses[sink] += amount

@@ -70,7 +70,8 @@ class Lists(NamedTuple):
 class Network(NamedTuple):
     """Cluster c began with portions `starts[c]:starts[c + 1]`, and the last to arrive is `latest[c]`.
 
-    `made` counts the portions and the lists so far. `squares` is scratch.
+    `made` counts the portions and the lists so far. `squares` is scratch. If `eager`, clusters are so
+    small that measuring one afresh costs less than the searches that its stale arcs would mislead.
     """
 
     portions: Portions
@@ -81,6 +82,7 @@ class Network(NamedTuple):
     first_prices: Array
     made: Array
     squares: Array
+    eager: bool
 
 
 def prepared(X: Rows, centres: Array, team: Team) -> Centres:
@@ -181,6 +183,35 @@ def _fill_list(
 
 
 @helper
+def _lower_costs(X: Rows, centres: Centres, network: Network, row: int, a: int) -> None:
+    """Account for a row of cluster `a` in the arcs from there. Its distances stay in `squares`."""
+    measure_row(X, row, centres, network.squares)
+    for first in range(0, len(network.latest), LANES):
+        real = lane_numbers(LANES) < len(network.latest) - first
+        costs = where(real, load(network.squares, first, LANES) - network.squares[a], np.inf)
+        store(network.costs, (a, first), min(load(network.costs, (a, first), LANES), costs))
+
+
+@helper
+def remeasure(X: Rows, centres: Centres, network: Network, a: int) -> None:
+    """Make all the arcs from a cluster exact, and forget its dead arrivals."""
+    portions, kept = network.portions, NONE
+    for b in range(len(network.latest)):
+        network.costs[a, u64(b)] = np.inf
+    for portion in range(network.starts[a], network.starts[a + 1]):
+        if portions.amounts[portion]:
+            _lower_costs(X, centres, network, i64(portions.rows[portion]), a)
+    arrival = i64(network.latest[a])
+    while arrival != NONE:
+        following = i64(portions.earlier[arrival])
+        if portions.amounts[arrival]:
+            _lower_costs(X, centres, network, i64(portions.rows[arrival]), a)
+            portions.earlier[arrival], kept = kept, arrival
+        arrival = following
+    network.latest[a] = kept
+
+
+@helper
 def move(X: Rows, centres: Centres, network: Network, portion: int, b: int, amount: float) -> None:
     """Send some of a portion to cluster `b`."""
     portions, lists, squares = network.portions, network.lists, network.squares
@@ -191,18 +222,15 @@ def move(X: Rows, centres: Centres, network: Network, portion: int, b: int, amou
             portions.amounts[sibling] += amount
             return
         sibling = i64(portions.siblings[sibling])
-    new, row = network.made[0], portions.rows[portion]
+    new, row = network.made[0], i64(portions.rows[portion])
     network.made[0] += 1
-    measure_row(X, row, centres, squares)
+    _lower_costs(X, centres, network, row, b)
     portions.rows[new], portions.clusters[new] = row, b
     portions.amounts[new], portions.squares[new] = amount, squares[b]
     portions.siblings[new], portions.siblings[portion] = portions.siblings[portion], new
     portions.earlier[new], network.latest[b] = network.latest[b], new
     # The newcomer is in no list, so it cuts short each in which it would have had a place.
     for first in range(0, len(network.latest), LANES):
-        real = lane_numbers(LANES) < len(network.latest) - first
-        costs = where(real, load(squares, first, LANES) - squares[b], np.inf)
-        store(network.costs, (b, first), min(load(network.costs, (b, first), LANES), costs))
         listed = bits(load(lists.of, (b, first), LANES) != NONE)
         while listed:
             c, listed = first + lowest_bit(listed), listed & (listed - 1)

@@ -43,6 +43,8 @@ ARCS_PER_ROW = 8
 SAMPLING, LEAST_SAMPLED = 8, 128
 #: Moving one row by the flow costs about as much as a pass over this many.
 ROWS_PER_MOVE = 150
+#: What a search for a shortest path spends on each arc.
+SEARCH_NS = 0.2
 
 
 class Choices(NamedTuple):
@@ -97,7 +99,7 @@ class Transport:
             before = moves
         network.costs[:hub, hub] = np.where(market.quotas < highs, 0, np.inf)
         network.costs[hub, :hub] = np.where(market.quotas > lows, 0, np.inf)
-        step_ns = 0.3 * hub**2 + 4 * self._row_ns + 0.1 * count / hub
+        step_ns = SEARCH_NS * hub**2 + 4 * self._row_ns + 0.1 * count / hub
         while not augment(
             X, ready, network, market, self._search, 1 + int(LONGEST_PIECE_NS / step_ns)
         ):
@@ -146,9 +148,9 @@ class Transport:
         _group(self._choices, weights, starts, sizes, self._portions)
         self._lists.of.fill(NONE)
         latest, made = np.full(clusters, NONE, np.int32), np.array([count, 0])
-        return Network(
-            self._portions, self._lists, costs, starts, latest, prices, made, squares
-        ), sizes
+        eager = count / clusters * self._row_ns < SEARCH_NS * clusters**2
+        arrays = costs, starts, latest, prices, made, squares
+        return Network(self._portions, self._lists, *arrays, eager), sizes
 
     def _market(self, sizes: Array, lows: Array, highs: Array) -> Market:
         """A cluster that is dearer than the hub must be full, and a cheaper one at its least."""
