@@ -81,6 +81,38 @@ def fuzzy_memberships(X, centres, m):
     return powers / powers.sum(axis=1, keepdims=True)
 
 
+def replay_along_graph(X, graph, Z, method):
+    """Check that each merge of Z is along a least edge, at its value."""
+    members = {row: [row] for row in range(len(X))}
+    centres = dict(enumerate(X))
+    edges = {
+        frozenset(pair): math.dist(*X[list(pair)]) for pair in zip(*graph.nonzero(), strict=True)
+    }
+    edges = {pair: value for pair, value in edges.items() if len(pair) == 2}
+    for new, (a, b, height, _) in enumerate(Z.tolist(), len(X)):
+        least = min(edges.values())
+        assert math.isclose(edges.pop(frozenset([a, b])), least, abs_tol=1e-12)
+        assert math.isclose(height, least, abs_tol=1e-12)
+        sizes = [1, 1] if method in ("weighted", "median") else [len(members[a]), len(members[b])]
+        centres[new] = np.average([centres[a], centres[b]], axis=0, weights=sizes)
+        members[new] = members.pop(a) + members.pop(b)
+        for other in members.keys() - {new}:
+            values = [edges.pop(frozenset([part, other]), None) for part in (a, b)]
+            known = [value for value in values if value is not None]
+            if not known:
+                continue
+            if method in ("ward", "centroid", "median"):
+                factor = 2 / (1 / len(members[new]) + 1 / len(members[other]))
+                value = math.dist(centres[new], centres[other]) * factor ** (
+                    0.5 * (method == "ward")
+                )
+            elif method in ("single", "complete") or len(known) == 1:
+                value = min(known) if method == "single" else max(known)
+            else:
+                value = np.average(known, weights=sizes)
+            edges[frozenset([new, other])] = value
+
+
 def diana(D, rows):
     """Return the diameter of every cluster that is split, by its set of rows."""
     if len(rows) < 2:

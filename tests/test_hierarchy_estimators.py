@@ -7,6 +7,7 @@ import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, squareform
+from sklearn.feature_extraction.image import grid_to_graph
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
 from sklearn.neighbors import kneighbors_graph
 
@@ -71,6 +72,18 @@ def test_connectivity(linkage, metric, neighbours, whole):
     assert_same_agglomeration(
         X, n_clusters=6, linkage=linkage, metric=metric, connectivity=graph, compute_full_tree=whole
     )
+
+
+@pytest.mark.parametrize("linkage", METHODS)
+@pytest.mark.parametrize("kind", ["blobs", "lattice", "flat regions"])
+@pytest.mark.parametrize("hubs", [0, 2])
+def test_each_merge_is_along_a_least_edge(linkage, kind, hubs):
+    X, graph = sample(kind, 196, 1), grid_to_graph(14, 14).tolil()
+    if kind == "flat regions":
+        X = np.where(np.arange(196)[:, None] % 5, np.arange(196)[:, None] // 70, X)
+    graph[:hubs] = 1
+    model = fc.AgglomerativeClustering(linkage=linkage, connectivity=graph).fit(X)
+    naive.replay_along_graph(X, graph, model.linkage_matrix_, linkage)
 
 
 @pytest.mark.parametrize("linkage", METHODS)

@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import pairwise_distances
 
 import fastcluster_nb as fc
-from fastcluster_nb.hierarchy.merge import plan, stages, wide
+from fastcluster_nb.hierarchy.merge import condense, plan, stages, wide
 from fastcluster_nb.hierarchy.spanning import plan as single
 from fastcluster_nb.hierarchy.tree import merges
 from fastcluster_nb.runtime import memory
@@ -243,6 +243,7 @@ def test_wide_average_linkage_bounds_its_matrix(monkeypatch):
 @pytest.mark.parametrize("most", [1000, 1300, 10_000])
 def test_heavy_tails_where_centroids_bound_nothing(method, most, monkeypatch):
     monkeypatch.setattr(plan, "MOST_CLUSTERS", most)
+    monkeypatch.setattr(condense, "STRETCH", 96)
     random = np.random.default_rng(0)
     X = random.normal(size=(1500, 10)) * np.exp(2 * random.normal(size=(1500, 1)))
     assert_same_tree(fc.linkage(X, method), hierarchy.linkage(X, method))

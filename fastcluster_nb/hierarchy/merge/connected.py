@@ -17,7 +17,7 @@ from ...runtime.jit import helper, kernel
 from ...runtime.threads import ALONE, LONGEST_PIECE_NS, SCATTERED_NS, Team
 from ..tree.merges import Merges, in_order_of_height, linkage_matrix, new_merges, record, until_made
 from .centroids import Centroids, new_centroids, unite_centroids, value_between
-from .methods import ON_SQUARES, SINGLE, lance_williams
+from .methods import ON_SQUARES, SINGLE, WARD, lance_williams
 
 END = -1
 
@@ -25,13 +25,15 @@ END = -1
 class Graph(NamedTuple):
     """Half-edges 2e and 2e + 1 are edge e's. Each cluster has a linked list of those that it owns.
 
-    An edge stops being `live` when it comes to lie inside a cluster or beside another edge.
-    `marks` is room for each cluster's edge to the union that is being made.
+    An edge stops being `live` when it comes to lie inside a cluster or beside another edge, and
+    leaves its lists later; `lengths` counts it until then. `marks` is room for each cluster's
+    edge to the union that is being made.
     """
 
     owners: Array
     following: Array
     heads: Array
+    lengths: Array
     values: Array
     live: Array
     marks: Array
@@ -41,8 +43,8 @@ def link_along(edges: Array, method: int, space: Space, team: Team) -> Array:
     """Return the linkage matrix, in order of merging."""
     count = space.count
     if method == SINGLE:  # Kruskal's algorithm
-        lengths = space.paired(edges, team)
-        return linkage_matrix(*in_order_of_height(edges.astype(np.int32), lengths, team), count)
+        values = space.paired(edges, team)
+        return linkage_matrix(*in_order_of_height(edges.astype(np.int32), values, team), count)
     weights = np.ones(count)
     if method in ON_SQUARES:
         assert isinstance(space, DenseSpace | SparseSpace)
@@ -54,7 +56,8 @@ def link_along(edges: Array, method: int, space: Space, team: Team) -> Array:
         centroids = new_centroids(method, np.empty((count, 0)))
         values = space.paired(edges, team)
     owners, (heads, marks) = edges.flatten(), np.full((2, count), END)
-    graph = Graph(owners, np.empty_like(owners), heads, values, np.ones(len(edges), bool), marks)
+    lengths, live = np.zeros(count, np.int64), np.ones(len(edges), np.bool_)
+    graph = Graph(owners, np.empty_like(owners), heads, lengths, values, live, marks)
     ALONE.run(_thread_lists, len(owners), SCATTERED_NS * len(owners), graph)
     merges, heap, left = new_merges(count), heap_of(values, team), len(edges)
     steps = 1 + LONGEST_PIECE_NS // (SCATTERED_NS + centroids.points.shape[1])
@@ -73,36 +76,91 @@ def _measure_edges(
         values[edge] = value_between(centroids, weights, edges[edge, 0], edges[edge, 1])
 
 
+@helper
+def _link(graph: Graph, cluster: int, half: int) -> None:
+    graph.following[half], graph.heads[cluster] = graph.heads[cluster], half
+    graph.owners[half] = cluster
+    graph.lengths[cluster] += 1
+
+
 @kernel
 def _thread_lists(first: int, last: int, graph: Graph) -> None:
     for half in range(first, last):
-        owner = graph.owners[half]
-        graph.following[half], graph.heads[owner] = graph.heads[owner], half
+        _link(graph, graph.owners[half], half)
 
 
 @helper
-def _pool_edges(
+def _take_list(graph: Graph, cluster: int) -> int:
+    """Empty a cluster's list, and return what was its head."""
+    head, graph.heads[cluster], graph.lengths[cluster] = graph.heads[cluster], END, 0
+    return i64(head)
+
+
+@helper
+def _mark_edges(graph: Graph, cluster: int, kept: int) -> int:
+    """Mark those edges of a cluster that are `kept`'s, drop its dead ones, and count the rest."""
+    following = _take_list(graph, cluster)
+    while following != END:
+        half, following = following, graph.following[following]
+        if graph.live[half >> 1]:
+            _link(graph, cluster, half)
+            other = graph.owners[half ^ 1]
+            if kept in (cluster, other):
+                graph.marks[cluster + other - kept] = half >> 1
+    return i64(graph.lengths[cluster])
+
+
+@helper
+def _mark_shared(graph: Graph, kept: int, gone: int) -> int:
+    """Mark `kept`'s edges to the neighbours of `gone`, through whichever lists are shorter.
+
+    So a huge cluster takes in a small one without a look at all its own edges. Return the work.
+    """
+    half, around = graph.heads[gone], 0
+    while half != END:
+        other = graph.owners[half ^ 1]
+        around += graph.lengths[other] if graph.live[half >> 1] and other != kept else 1
+        half = graph.following[half]
+    if graph.lengths[kept] <= around:
+        return i64(_mark_edges(graph, kept, kept))
+    half = graph.heads[gone]
+    while half != END:
+        if graph.live[half >> 1] and graph.owners[half ^ 1] != kept:
+            _mark_edges(graph, graph.owners[half ^ 1], kept)
+        half = graph.following[half]
+    return around
+
+
+@helper
+def _edge_between(graph: Graph, kept: int, other: int) -> int:
+    """A mark is one of `other`'s edges, but may be left from an earlier merge: check its far end."""
+    edge = graph.marks[other]
+    if edge == END or not graph.live[edge]:
+        return END
+    return i64(edge) if graph.owners[2 * edge] + graph.owners[2 * edge + 1] == kept + other else END
+
+
+@helper
+def _move_edges(
     graph: Graph, heap: Heap, method: int, weights: Array, kept: int, gone: int, between: float
 ) -> Heap:
-    """Leave `kept` one edge to each neighbour of the two, and mark those neighbours."""
-    owners, values, head = graph.owners, graph.values, i64(END)
-    for cluster in kept, gone:
-        following = graph.heads[cluster]
-        while following != END:
-            half, following = following, graph.following[following]
-            edge, other = half >> 1, owners[half ^ 1]
-            if not graph.live[edge]:
+    """Hand `gone`'s edges to `kept`, which is left with one to each neighbour."""
+    values, following = graph.values, _take_list(graph, gone)
+    while following != END:
+        half, following = following, graph.following[following]
+        edge, other = half >> 1, graph.owners[half ^ 1]
+        if not graph.live[edge]:
+            continue
+        if other != kept:
+            twin = _edge_between(graph, kept, other)
+            if twin == END:
+                _link(graph, kept, half)
                 continue
-            twin, is_inside = graph.marks[other], other in (kept, gone)
-            if twin == END and not is_inside:
-                graph.marks[other], owners[half] = edge, kept
-                graph.following[half], head = head, half
-                continue
-            if not is_inside:
+            if method not in ON_SQUARES:
                 a, b, c = weights[kept], weights[gone], weights[other]
                 values[twin] = lance_williams(method, values[twin], values[edge], between, a, b, c)
-            graph.live[edge], heap = False, without(heap, edge)
-    graph.heads[kept] = head
+                set_key(heap, twin, values[twin])
+        graph.live[edge], heap = False, without(heap, edge)
     return heap
 
 
@@ -116,18 +174,30 @@ def _merge_along(
     steps: int,
     merges: Merges,
 ) -> int:
-    """Merge until about `steps` edges have been visited, and return how many are `left` live."""
-    heap = truncated(heap, left)
+    """Merge until about `steps` edges have been visited, and return how many are `left` live.
+
+    A merge at height zero moves no centroid. It only raises Ward's values, which can wait until
+    they reach the top of the heap: so a flat region of an image takes linear time.
+    """
+    heap, method = truncated(heap, left), centroids.method
     while steps > 0 and len(heap.items):
-        kept, gone = graph.owners[2 * heap.items[0]], graph.owners[2 * heap.items[0] + 1]
-        record(merges, kept, gone, heap.keys[0])
-        heap = _pool_edges(graph, heap, centroids.method, weights, kept, gone, heap.keys[0])
+        edge, height, steps = i64(heap.items[0]), heap.keys[0], steps - 1
+        kept, gone = graph.owners[2 * edge], graph.owners[2 * edge + 1]
+        value = value_between(centroids, weights, kept, gone) if method == WARD else height
+        if value > height:
+            set_key(heap, edge, value)
+            continue
+        if graph.lengths[kept] < graph.lengths[gone]:
+            kept, gone = gone, kept
+        record(merges, kept, gone, height)
+        steps -= _mark_shared(graph, kept, gone)
+        heap = _move_edges(graph, heap, method, weights, kept, gone, height)
         unite_centroids(centroids, weights, kept, gone)
-        half, steps = graph.heads[kept], steps - 1
-        while half != END:
-            edge, other = half >> 1, graph.owners[half ^ 1]
-            if centroids.method in ON_SQUARES:
-                graph.values[edge] = value_between(centroids, weights, kept, other)
-            set_key(heap, edge, graph.values[edge])
-            graph.marks[other], half, steps = END, graph.following[half], steps - 1
+        following = _take_list(graph, kept) if method in ON_SQUARES and height > 0 else i64(END)
+        while following != END:
+            half, following, steps = following, graph.following[following], steps - 1
+            if graph.live[half >> 1]:
+                _link(graph, kept, half)
+                value = value_between(centroids, weights, kept, graph.owners[half ^ 1])
+                set_key(heap, half >> 1, value)
     return len(heap.items)
