@@ -1,6 +1,6 @@
 """Cheap copies of rows, in int16 or int8, whose distances come with rigorous bounds.
 
-Rows are first moved into a `Frame`. A sketched row then starts with its *slack*, and its *floor*,
+Rows are first moved into a `Frame`. A quantised row then starts with its *slack*, and its *floor*,
 which is its squared norm less the slack. For any two rows x and y, in the frame's unit,
 
     low = floor(x) + floor(y) - 2 x·y        low <= |x - y|² <= low + 2 (slack(x) + slack(y))
@@ -52,7 +52,7 @@ LONGEST_HALF = 181 - math.sqrt(2 * RUN_WORDS) / 2
 #: Coordinates are clamped here so that squares fit float32. Clamping never lengthens a distance,
 #: so lower bounds still hold; such a row's slack is infinite.
 CLAMP = 2.0**48
-#: The floor of the spare rows that end every sketch: they are far from everything.
+#: The floor of the spare rows that end every table of words: they are far from everything.
 FAR = 2.0**120
 #: Covers whatever underflows in float32.
 TINY = 2.0**-100
@@ -72,7 +72,7 @@ BATCH = 16
 
 
 class Frame(NamedTuple):
-    """Row x is sketched as `(x - origin) * scale`, and usually misses by `miss` of its length.
+    """Row x is quantised as `(x - origin) * scale`, and usually misses by `miss` of its length.
 
     The origin is padded with zeros.
     """
@@ -90,7 +90,7 @@ class Quantised(NamedTuple):
 
 
 def quantise(X: DenseRows, team: Team, worth_bytes: bool) -> Quantised:
-    """Sketch `X`: in int8 if the work to come is `worth_bytes` and int8 tells these rows apart."""
+    """Quantise `X`: in int8 if the work to come is `worth_bytes` and int8 tells these rows apart."""
     count, width = X.shape
     sample = X.take(slice(None, None, max(count // SAMPLE_ROWS, min(16, count // 16), 1)))
     origin, scale = _origin_and_scale(sample)
@@ -129,7 +129,7 @@ def _bytes_suffice(sample: Array) -> bool:
 
 
 def empty_words(count: int, length: int, dtype: Any) -> Array:
-    """Return room for `count` sketched rows, and a tile of spare ones."""
+    """Return room for `count` quantised rows, and a tile of spare ones."""
     words = aligned_empty((count + TILE_LANES, length), dtype)
     words[count:] = 0
     words.view(np.float32)[count:, FLOOR] = FAR
@@ -267,7 +267,7 @@ def _score(products: Lanes, tile: Array, words: Array, row: int) -> Lanes:
 
 @helper
 def scores_of(tile: Array, words: Array, rows: Array, at: int, ahead: int | None) -> Any:
-    """Score a tile of sketches against `words[rows[at:at + 4]]`. Add a lane's floor to get `low`."""
+    """Score a tile of quantised rows against `words[rows[at:at + 4]]`. Add a lane's floor to get `low`."""
     a, b, c, d = (
         u32(rows[at]),
         u32(rows[at + 1]),
