@@ -12,6 +12,7 @@ from fastcluster_nb.density.engine.in_tree import TreeNeighbourhoods
 from fastcluster_nb.geometry.data.rows import dense_rows
 from fastcluster_nb.geometry.distance import quantised as sketch
 from fastcluster_nb.geometry.distance.norms import norm_of
+from fastcluster_nb.geometry.search.copies import first_copies
 from fastcluster_nb.geometry.search.grid import build_grid
 from fastcluster_nb.geometry.search.kdtree import RUN, build_tree
 from fastcluster_nb.geometry.search.sweep import BlockSweep, TileSweep
@@ -51,7 +52,7 @@ def neighbourhoods(way, X, p, radius):
         return TreeNeighbourhoods(build_tree(rows, RUN, TEAM), norm, radius, TEAM)
     space = DenseSpace(rows, norm, Scale())
     sweep = TileSweep(space, TEAM) if way == "tiles" else BlockSweep(space)
-    return SweptNeighbourhoods(sweep, radius, TEAM)
+    return SweptNeighbourhoods(sweep, first_copies(rows, TEAM), radius, TEAM)
 
 
 @pytest.mark.parametrize("way, width, p", WAYS)

@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS, pairwise_distan
 
 from ..geometry.data.magnitude import largest_magnitude
 from ..geometry.data.rows import DenseRows, Rows, SparseRows, dense_rows
-from ..geometry.distance.formulas import by_formula
+from ..geometry.distance.formulas import BOOLEAN_METRICS, by_formula, by_sparse_counts
 from ..geometry.distance.norms import Minkowski, Norm, norm_of
 from ..geometry.distance.pairwise import row_norms
 from ..geometry.spaces.dense import DenseSpace, with_zeros
@@ -21,7 +21,7 @@ from ..geometry.spaces.given import FormulaSpace, MatrixSpace
 from ..geometry.spaces.scale import Arcs, Cosines, Roots, Scale, Squares
 from ..geometry.spaces.space import Space
 from ..geometry.spaces.sparse import SparseSpace, sparse_space
-from ..runtime.arrays import Array, read_only
+from ..runtime.arrays import Array, read_only, row_blocks
 from ..runtime.sampling import spread_rows
 from ..runtime.threads import Team
 from .sklearn_private import VALID_METRICS, Interval, StrOptions
@@ -32,6 +32,8 @@ EARTH_RADIUS_KM = 6371.0
 DENSE_ENOUGH, FEW_COLUMNS = 8, 16
 #: Dense searches are faster even at this many times the values, so small data afford that.
 FASTER_DENSE, SMALL_VALUES = 64, 2**25
+#: Values that a formula takes at a time, since it may need them dense.
+DENSE_VALUES = 2**21
 #: Powers of differences stay within this factor of one, which leaves room to add them up.
 POWER_RANGE = 1e250
 #: The square of a shorter row has lost digits to underflow, and the row counts as zero.
@@ -175,7 +177,16 @@ class Metric:
         return rows
 
     def _formula(self, X: Any, Y: Any, team: Team) -> Array:
-        X, Y = _plain(X, self.name), _plain(Y, self.name)
+        if scipy.sparse.issparse(X) and self.name in BOOLEAN_METRICS and not self.params:
+            return by_sparse_counts(self.name, X, Y)
+        block = np.empty((X.shape[0], Y.shape[0]))
+        for down in row_blocks(*X.shape, DENSE_VALUES):
+            asking = _plain(X[down], self.name)
+            for across in row_blocks(*Y.shape, DENSE_VALUES):
+                block[down, across] = self._between(asking, _plain(Y[across], self.name), team)
+        return block
+
+    def _between(self, X: Any, Y: Any, team: Team) -> Array:
         if isinstance(self.name, DistanceMetric):
             return np.asarray(self.name.pairwise(X, Y))
         found = by_formula(self.name, self.params, X, Y, team)

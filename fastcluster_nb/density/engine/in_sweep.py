@@ -36,28 +36,36 @@ class Claiming(NamedTuple):
 
 
 class SweptNeighbourhoods:
-    def __init__(self, sweep: Sweep, radius: float, team: Team) -> None:
-        self._sweep, self._radius, self._team = sweep, radius, team
-        self.order = np.arange(sweep.space.count, dtype=np.int32)
+    """Row i equals row `firsts[i]`, which is swept for all its copies."""
+
+    def __init__(self, sweep: Sweep, firsts: Array, radius: float, team: Team) -> None:
+        self._sweep, self._firsts, self._radius, self._team = sweep, firsts, radius, team
+        self.order = np.arange(len(firsts), dtype=np.int32)
+        self._is_first = firsts == self.order
 
     def find_cores(self, quorum: Quorum) -> Array:
-        count = len(self.order)
-        weights = quorum.weights[:count] if quorum.weights.size else np.ones(count, np.int64)
+        weights = np.zeros(len(self.order), np.int64)
+        np.add.at(
+            weights, self._firsts, quorum.weights[: len(weights)] if quorum.weights.size else 1
+        )
         counting = Counting(self._radius, weights, quorum.enough, weights.copy())  # itself too
-        self._sweep.each_pair(Visit(_count, counting, "Finding cores"), self.order, self._team)
-        return counting.totals >= quorum.needed
+        rows = self.order[self._is_first]
+        self._sweep.each_pair(Visit(_count, counting, "Finding cores"), rows, self._team)
+        return counting.totals[self._firsts] >= quorum.needed
 
     def join_cores(self, core: Array) -> tuple[Array, Array]:
         forest = new_forest(core)
+        np.copyto(forest[: len(core)], self._firsts, where=core)
         joining = Visit(_join, Joining(self._radius, forest), "Joining cores", groups=forest)
-        self._sweep.each_pair(joining, self.order[core], self._team)
+        self._sweep.each_pair(joining, self.order[core & self._is_first], self._team)
         return forest, self.order
 
     def label(self, core: Array, clusters: Array) -> Array:
         labels, sweep = clusters.copy(), self._sweep
         claiming = Visit(_claim, Claiming(self._radius, clusters, labels), "Labelling borders")
-        sweep.against(claiming, sweep.space, self.order[~core], self.order[core], self._team)
-        return labels
+        loose, cores = (self.order[side & self._is_first] for side in (~core, core))
+        sweep.against(claiming, sweep.space, loose, cores, self._team)
+        return labels[self._firsts]
 
 
 @helper

@@ -85,4 +85,4 @@ def _neighbourhoods(index: Index, eps: float, try_grid: bool, team: Team) -> Nei
             return GridNeighbourhoods(grid, space.norm, radius, team)
         if (tree := index.tree_for_radius(radius, team)) is not None:
             return TreeNeighbourhoods(tree, space.norm, radius, team)
-    return SweptNeighbourhoods(index.sweep(team), radius, team)
+    return SweptNeighbourhoods(index.sweep(team), index.copies(team)[0], radius, team)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...runtime.arrays import Array
 from ...runtime.threads import Team
@@ -23,6 +24,20 @@ _OF_COUNTS: dict[str, Callable[..., Array]] = {
         2 * x * y / np.maximum(both * (width - both - x - y) + x * y, 1)
     ),
 }
+BOOLEAN_METRICS = tuple(_OF_COUNTS)
+
+
+def by_sparse_counts(name: str, X: Any, Y: Any) -> Array:
+    """`by_formula` for CSR matrices and the boolean metrics, at a cost that follows the stored values."""
+    used, codes = np.unique(np.append(X.indices, Y.indices), return_inverse=True)
+    in_x, in_y = (
+        csr_array((1.0 * (each.data != 0), columns, each.indptr), (each.shape[0], len(used) + 1))
+        for each, columns in zip((X, Y), np.split(codes, [len(X.indices)]), strict=True)
+    )
+    both = (in_x @ in_y.T).toarray()
+    only_x, only_y = in_x.sum(axis=1)[:, None] - both, in_y.sum(axis=1) - both
+    with np.errstate(divide="ignore", invalid="ignore"):  # the caller refuses NaN
+        return _OF_COUNTS[name](both, only_x, only_y, X.shape[1])
 
 
 def by_formula(name: Any, params: dict[str, Any], X: Array, Y: Array, team: Team) -> Array | None:

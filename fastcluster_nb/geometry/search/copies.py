@@ -4,15 +4,32 @@ import numpy as np
 import scipy.sparse
 
 from ...runtime.arrays import Array, u64
+from ...runtime.grouping import group_by
 from ...runtime.jit import kernel
 from ...runtime.simd.operations import reinterpret
 from ...runtime.sorting import sort_in_place
 from ...runtime.threads import SCATTERED_NS, Team
 from ..data.rows import DenseRows, Rows, coordinate
 from ..distance.exact import squared_distance
+from ..spaces.dense import DenseSpace
+from ..spaces.space import Space
+from ..spaces.sparse import SparseSpace
 
 #: An odd multiplier whose bits have no pattern: 2⁶⁴ over the golden ratio.
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def ranked_copies(space: Space, team: Team) -> tuple[Array, Array]:
+    """Return the first row that each is known to equal, and how many such come before it."""
+    rows, ranks = np.arange(space.count, dtype=np.int32), np.zeros(space.count, np.int32)
+    if not isinstance(space, DenseSpace | SparseSpace):
+        return rows, ranks
+    firsts = first_copies(space.rows, team)
+    firsts[space.zeros] = space.zeros
+    if (firsts != rows).any():
+        starts, members = group_by(firsts, space.count)
+        ranks[members] = rows - starts[firsts[members]]
+    return firsts, ranks
 
 
 def first_copies(X: Rows, team: Team) -> Array:

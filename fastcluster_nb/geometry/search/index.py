@@ -11,23 +11,22 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...runtime.arrays import Array, row_blocks
-from ...runtime.grouping import group_by
 from ...runtime.threads import Team
 from ..data.rows import SparseRows
 from ..spaces.dense import RIGHT_ANGLE, DenseSpace, SpaceWithZeros
 from ..spaces.given import MatrixSpace
 from ..spaces.space import Space
-from ..spaces.sparse import SparseSpace
 from . import plan
 from .approximate import approximate_nearest, is_worth_trying
-from .copies import first_copies
-from .found import MISSING, Balls, Neighbours, cut_short, new_balls, new_neighbours, sort_balls
+from .copies import ranked_copies
+from .found import MISSING, Balls, Neighbours, cut_short, new_neighbours, sort_balls
 from .in_graph import nearest_in_balls, stored_within
 from .in_packets import nearest_in_packets
 from .in_sweep import nearest_in_sweep, within_in_sweep
 from .in_tree import Queries, as_given, nearest_in_tree, within_in_tree
 from .kdtree import RUN, KDTree, build_tree
 from .sweep import BlockSweep, Sweep, TileSweep
+from .zeros import Directed, nearest_with_zeros, within_with_zeros
 
 Built = TypeVar("Built")
 
@@ -72,7 +71,10 @@ class Index:
         """Like `nearest`, in reduced distances, listing only the first `kept` of each query's `k`."""
         space, asking = self.space, queries or self.space
         if isinstance(space, SpaceWithZeros) or isinstance(asking, SpaceWithZeros):
-            return self._nearest_with_zeros(asking, k, kept, limit, team)
+            directed, index, some = self._directed(asking, team)
+            among = min(k, len(directed.rows))
+            lists = some and index.nearest_reduced(some, among, among, team, limit)
+            return nearest_with_zeros(directed, lists, k, kept, limit)
         if near := self.approximately(asking, k, team):
             return cut_short(near, kept, limit)
         found = new_neighbours(asking.count, kept)
@@ -159,8 +161,7 @@ class Index:
         return BlockSweep(space)
 
     def copies(self, team: Team) -> tuple[Array, Array]:
-        """Return the first row that each is known to equal, and how many such come before it."""
-        return self._once("copies", lambda: _ranked_copies(self.space, team))
+        return self._once("copies", lambda: ranked_copies(self.space, team))
 
     def nearest_by_tree(
         self, tree: KDTree, asking: Any, k: int, limit: float, found: Neighbours, team: Team
@@ -207,82 +208,32 @@ class Index:
         if is_graph(asking):
             return stored_within(space, asking, radius, team)
         if isinstance(space, SpaceWithZeros) or isinstance(asking, SpaceWithZeros):
-            if radius < RIGHT_ANGLE:
-                return self._within_directed(asking, radius, team)
-            balls = within_in_sweep(BlockSweep(space), asking, radius, team)
-        elif (tree := self.tree_for_radius(radius, team)) is None:
-            balls = within_in_sweep(self.sweep(team), asking, radius, team)
-        elif asking is space or asking.count >= plan.PACKET_QUERIES:
-            near = tree if asking is space else build_tree(asking.rows, RUN, team)
-            balls = within_in_tree(
-                tree, Queries(near.columns, near.order), space.norm, radius, team
-            )
-        else:
-            balls = within_in_tree(tree, as_given(asking.rows), space.norm, radius, team)
-        return balls
+            if radius >= RIGHT_ANGLE:
+                return within_in_sweep(BlockSweep(space), asking, radius, team)
+            directed, index, some = self._directed(asking, team)
+            return within_with_zeros(directed, some and index._within_reduced(some, radius, team))
+        if (tree := self.tree_for_radius(radius, team)) is None:
+            return within_in_sweep(self.sweep(team), asking, radius, team)
+        if asking is not space and asking.count < plan.PACKET_QUERIES:
+            return within_in_tree(tree, as_given(asking.rows), space.norm, radius, team)
+        near = tree if asking is space else build_tree(asking.rows, RUN, team)
+        return within_in_tree(tree, Queries(near.columns, near.order), space.norm, radius, team)
 
-    def _directed(self, asking: Space, team: Team) -> tuple["Index", Array, Space, Array]:
-        """Return an index of the rows that are not zero, and the queries that are not, with their names."""
+    def _directed(self, asking: Space, team: Team) -> tuple[Directed, "Index", Space | None]:
+        """Also return an index of the directed rows, and the queries to put to it, if any."""
         rows, queries = self._once("directed", self.space.directed), asking.directed()
         index = self._once("index", lambda: self.subset(rows, team))
+        some = index.space if asking is self.space else asking.subset(queries, team)
         return (
+            Directed(self.space, rows, asking, queries),
             index,
-            rows,
-            index.space if asking is self.space else asking.subset(queries, team),
-            queries,
+            some if rows.size and some.count else None,
         )
-
-    def _nearest_with_zeros(
-        self, asking: Space, k: int, kept: int, limit: float, team: Team
-    ) -> Neighbours:
-        index, rows, directed, queries = self._directed(asking, team)
-        zeros, among = self.space.zeros[:k], min(k, len(rows))
-        names = np.full((asking.count, k + len(zeros)), MISSING, np.int32)
-        distances = np.full(names.shape, np.inf)
-        if among and queries.size:
-            found = index.nearest_reduced(directed, among, among, team, limit)
-            distances[queries, :among], names[queries, :among] = found.distances, rows[found.rows]
-        distances[queries, k:], names[queries, k:] = RIGHT_ANGLE, zeros
-        distances[asking.zeros, :k], names[asking.zeros, :k] = RIGHT_ANGLE, np.arange(k)
-        if asking is self.space:  # each is its own nearest, in its own place or else the last
-            own = asking.zeros, np.minimum(asking.zeros, k - 1)
-            distances[own], names[own] = 0, asking.zeros
-        order = distances.argsort(axis=1, stable=True)[:, :k]
-        distances, names = (np.take_along_axis(each, order, 1) for each in (distances, names))
-        names[distances > limit], distances[distances > limit] = MISSING, np.inf
-        return Neighbours(
-            distances[:, :kept].copy(), names[:, :kept].copy(), distances[:, -1].copy()
-        )
-
-    def _within_directed(self, asking: Space, radius: float, team: Team) -> Balls:
-        index, rows, directed, queries = self._directed(asking, team)
-        sizes, found = np.full(asking.count, int(asking is self.space)), new_balls(queries[:0])
-        if rows.size and queries.size:
-            found = index._within_reduced(directed, radius, team)
-            sizes[queries] = np.diff(found.starts)
-        balls = new_balls(sizes)
-        own = balls.starts[asking.zeros] if asking is self.space else queries[:0]
-        is_found = np.ones(len(balls.rows), np.bool_)
-        balls.distances[own], balls.rows[own], is_found[own] = 0, asking.zeros[: len(own)], False
-        balls.distances[is_found], balls.rows[is_found] = found.distances, rows[found.rows]
-        return balls
 
 
 def is_graph(space: Space) -> bool:
     """Whether the space is a sparse matrix of distances."""
     return isinstance(space, MatrixSpace) and isinstance(space.distances, SparseRows)
-
-
-def _ranked_copies(space: Space, team: Team) -> tuple[Array, Array]:
-    rows, ranks = np.arange(space.count, dtype=np.int32), np.zeros(space.count, np.int32)
-    if not isinstance(space, DenseSpace | SparseSpace):
-        return rows, ranks
-    firsts = first_copies(space.rows, team)
-    firsts[space.zeros] = space.zeros
-    if (firsts != rows).any():
-        starts, members = group_by(firsts, space.count)
-        ranks[members] = rows - starts[firsts[members]]
-    return firsts, ranks
 
 
 def _expand_in_place(values: Array, expand: Callable[[Array], Array], team: Team) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.arrays import Array, row_blocks
+from ...runtime.arrays import Array
 from ...runtime.threads import Team
 from ..data.rows import DenseRows, Rows, SparseRows, dense_rows, subset
-from .space import BLOCK_DISTANCES, Space
+from .space import Space
 
 #: Fewer columns than one in so many are picked singly, and not cut from whole rows.
 SCATTERED = 4
@@ -89,17 +89,13 @@ class FormulaSpace(Space):
     ) -> None:
         self.X, self.formula, self.name, self.count = X, formula, name, X.shape[0]
         self.is_thread_safe = not is_users
-        self.pair_ns = 2000 if is_users else 3 + 0.3 * X.shape[1]
+        self.pair_ns = 2000 if is_users else 3 + 0.3 * X.size / max(self.count, 1)
 
     def subset(self, rows: Array, team: Team) -> "FormulaSpace":
         return FormulaSpace(self.X[rows], self.formula, self.name, not self.is_thread_safe)
 
     def measure(self, rows: Array, others: "FormulaSpace", columns: Array, team: Team) -> Array:
-        block, width = np.empty((len(rows), len(columns))), self.X.shape[1]
-        for down in row_blocks(len(rows), width, BLOCK_DISTANCES):  # a formula may make rows dense
-            asking = self.X[rows[down]]
-            for across in row_blocks(len(columns), width, BLOCK_DISTANCES):
-                block[down, across] = self.formula(asking, others.X[columns[across]], team)
+        block = self.formula(self.X[rows], others.X[columns], team)
         if others is self:  # some metrics make 0 / 0 of a zero row
             block[rows[:, None] == columns] = 0
         if np.isnan(block.min()):
