@@ -180,9 +180,9 @@ class Metric:
         if scipy.sparse.issparse(X) and self.name in BOOLEAN_METRICS and not self.params:
             return by_sparse_counts(self.name, X, Y)
         block = np.empty((X.shape[0], Y.shape[0]))
-        for down in row_blocks(*X.shape, DENSE_VALUES):
+        for down in row_blocks(X.shape[0], X.shape[1], DENSE_VALUES):
             asking = _plain(X[down], self.name)
-            for across in row_blocks(*Y.shape, DENSE_VALUES):
+            for across in row_blocks(Y.shape[0], Y.shape[1], DENSE_VALUES):
                 block[down, across] = self._between(asking, _plain(Y[across], self.name), team)
         return block
 

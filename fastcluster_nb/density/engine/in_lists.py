@@ -43,9 +43,12 @@ class ListedNeighbourhoods:
                 np.union1d(leaders, sorted_sample(len(crowded), most, np.random.RandomState(0)))
             ]
         if len(crowded):
-            sweep = Index(self._space.subset(crowded, team)).sweep(team)
+            index = Index(self._space.subset(crowded, team))
+            swept = SweptNeighbourhoods(
+                index.sweep(team), index.copies(team)[0], self._radius, team
+            )
             everyone = np.ones(len(crowded), np.bool_)
-            parents = SweptNeighbourhoods(sweep, self._radius, team).join_cores(everyone)[0]
+            parents = swept.join_cores(everyone)[0]
             join_all(forest, np.column_stack([crowded, crowded[parents[: len(crowded)]]]), team)
         return forest, self.order
 

@@ -192,7 +192,9 @@ def _improving_edges(
     places[rows] = np.arange(len(rows))
     weights, targets = np.full(count, np.inf), np.full(count, NO_EDGE, np.int32)
     found = Improving(places, widest, cores, floors, weights, targets)
-    sweep.each_pair(Visit(_improve, found, "Spanning tree", reaches=found.reaches), rows, team)
+    sweep.each_pair(
+        Visit(_improve, found, "Spanning tree", reaches=found.reaches), rows, team, in_order=True
+    )
     return found
 
 

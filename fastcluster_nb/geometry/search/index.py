@@ -73,7 +73,7 @@ class Index:
         if isinstance(space, SpaceWithZeros) or isinstance(asking, SpaceWithZeros):
             directed, index, some = self._directed(asking, team)
             among = min(k, len(directed.rows))
-            lists = some and index.nearest_reduced(some, among, among, team, limit)
+            lists = index.nearest_reduced(some, among, among, team, limit) if some else None
             return nearest_with_zeros(directed, lists, k, kept, limit)
         if near := self.approximately(asking, k, team):
             return cut_short(near, kept, limit)
@@ -211,7 +211,9 @@ class Index:
             if radius >= RIGHT_ANGLE:
                 return within_in_sweep(BlockSweep(space), asking, radius, team)
             directed, index, some = self._directed(asking, team)
-            return within_with_zeros(directed, some and index._within_reduced(some, radius, team))
+            return within_with_zeros(
+                directed, index._within_reduced(some, radius, team) if some else None
+            )
         if (tree := self.tree_for_radius(radius, team)) is None:
             return within_in_sweep(self.sweep(team), asking, radius, team)
         if asking is not space and asking.count < plan.PACKET_QUERIES:

@@ -37,7 +37,7 @@ class Visit(NamedTuple):
     """A visitor with its kernel, the title of its progress bar, and the `spare` room that it needs.
 
     A pair of rows with equal entries in `groups` may be left out. A visitor that gives its
-    `reaches` is swept in the order of the rows, and spared the interiors of crowds.
+    `reaches` is spared the interiors of crowds.
     """
 
     task: Callable[..., None]
@@ -84,8 +84,8 @@ class Sweep(ABC):
         """Return what `exactly` needs for queries from the space `asking`."""
 
     @abstractmethod
-    def each_pair(self, visit: Visit, rows: Array, team: Team) -> None:
-        """Sweep every two of `rows` once."""
+    def each_pair(self, visit: Visit, rows: Array, team: Team, in_order: bool = False) -> None:
+        """Sweep every two of `rows` once. Unless `in_order`, they may be rearranged."""
 
     @abstractmethod
     def against(self, visit: Visit, asking: Any, queries: Array, rows: Array, team: Team) -> None:
@@ -110,8 +110,8 @@ class TileSweep(Sweep):
     def judge(self, asking: DenseSpace) -> Judge:
         return Judge(asking.rows, self.space.rows)
 
-    def each_pair(self, visit: Visit, rows: Array, team: Team) -> None:
-        sides = list(_sides(self._top, rows, in_order=visit.reaches is not None))
+    def each_pair(self, visit: Visit, rows: Array, team: Team, in_order: bool = False) -> None:
+        sides = list(_sides(self._top, rows, in_order))
         for level, side in zip(self._top.flattened(), sides, strict=True):
             if visit.reaches and level.inner:
                 mark_interiors(self.space.rows, level, *side, visit.reaches, team)
@@ -199,7 +199,7 @@ class BlockSweep(Sweep):
     def judge(self, asking: Space) -> None:
         return None
 
-    def each_pair(self, visit: Visit, rows: Array, team: Team) -> None:
+    def each_pair(self, visit: Visit, rows: Array, team: Team, in_order: bool = False) -> None:
         names = as_names(rows)
         self._run(visit, self.space, names, names, _mutual_rounds(len(rows)), team)
 
