@@ -12,7 +12,7 @@ from ...geometry.data.rows import STRIDE
 from ...geometry.distance.exact import two_sum
 from ...runtime.arrays import Array, u64
 from ...runtime.jit import helper
-from ...runtime.simd.access import load_first
+from ...runtime.simd.access import load
 from ...runtime.simd.operations import lane_sum, splat
 from ...runtime.sorting import take_rows
 from ...runtime.threads import Team
@@ -51,20 +51,24 @@ def linkage_value(
 
 
 @helper
-def _gaps(table: Array, one: int, other: int, column: int) -> Any:
-    left = table.shape[1] - column
-    here = load_first(table, (one, column), STRIDE, left)
-    return load_first(table, (other, column), STRIDE, left) - here
+def _gap(centroids: Centroids, start: int, end: int, column: int) -> float:
+    _, points, remainders, _ = centroids
+    rough = points[u64(end), u64(column)] - points[u64(start), u64(column)]
+    return float(rough + (remainders[u64(end), u64(column)] - remainders[u64(start), u64(column)]))
 
 
 @helper
 def square_between(centroids: Centroids, one: int, other: int) -> float:
-    squares = splat(0, np.float64, STRIDE)
-    for column in range(0, centroids.points.shape[1], STRIDE):
-        gaps = _gaps(centroids.points, one, other, column)
-        gaps += _gaps(centroids.remainders, one, other, column)
+    _, points, remainders, _ = centroids
+    width, squares, square = points.shape[1], splat(0, np.float64, STRIDE), 0.0
+    whole = width - width % STRIDE
+    for column in range(0, whole, STRIDE):
+        gaps = load(points, (other, column), STRIDE) - load(points, (one, column), STRIDE)
+        gaps += load(remainders, (other, column), STRIDE) - load(remainders, (one, column), STRIDE)
         squares += gaps * gaps
-    return float(lane_sum(squares))
+    for column in range(whole, width):
+        square += _gap(centroids, one, other, column) ** 2
+    return float(square + lane_sum(squares)) if whole else square
 
 
 @helper
@@ -87,8 +91,7 @@ def unite_centroids(centroids: Centroids, weights: Array, kept: int, gone: int) 
         spread = variances[start] + share * square_between(centroids, start, end)
         variances[kept] = (1 - share) * spread + share * variances[end]
     for column in range(points.shape[1]):
-        point, remainder = points[u64(start), column], remainders[u64(start), column]
-        gap = (points[u64(end), column] - point) + (remainders[u64(end), column] - remainder)
-        point, remainder = two_sum(point, remainder + share * gap)
+        step = remainders[u64(start), column] + share * _gap(centroids, start, end, column)
+        point, remainder = two_sum(points[u64(start), column], step)
         points[u64(kept), column], remainders[u64(kept), column] = point, remainder
     weights[kept], weights[gone] = weights[kept] + weights[gone], 0

@@ -190,14 +190,14 @@ def _merge_along(
         if graph.lengths[kept] < graph.lengths[gone]:
             kept, gone = gone, kept
         record(merges, kept, gone, height)
-        steps -= _mark_shared(graph, kept, gone)
+        moves = method in ON_SQUARES and height > 0
+        steps -= _mark_edges(graph, kept, kept) if moves else _mark_shared(graph, kept, gone)
         heap = _move_edges(graph, heap, method, weights, kept, gone, height)
         unite_centroids(centroids, weights, kept, gone)
-        following = _take_list(graph, kept) if method in ON_SQUARES and height > 0 else i64(END)
-        while following != END:
-            half, following, steps = following, graph.following[following], steps - 1
+        half = graph.heads[kept] if moves else END
+        while half != END:
             if graph.live[half >> 1]:
-                _link(graph, kept, half)
                 value = value_between(centroids, weights, kept, graph.owners[half ^ 1])
                 set_key(heap, half >> 1, value)
+            half = graph.following[half]
     return len(heap.items)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...geometry.graph.heap import Heap, set_key, truncated, without
 from ...geometry.search.packets import STACK
-from ...runtime.arrays import Array, i64, u32, u64
+from ...runtime.arrays import CACHE_LINE, Array, aligned_empty, i64, u32, u64
 from ...runtime.jit import by_type, helper, kernel
 from ..tree.merges import Merges, clusters_left, record
 from .centroids import Centroids, unite_centroids
@@ -47,7 +47,8 @@ class Scratch(NamedTuple):
 def new_scratch(width: int) -> Scratch:
     walk, spans = np.empty(2 * STACK, np.int64), np.empty((STACK, 4), np.int64)
     boxes, suspects = np.empty((2, 3, width)), np.empty(2 * FEW_POINTS, np.int32)
-    return Scratch(walk, spans, boxes, suspects, np.zeros(1, np.int64))
+    spent = aligned_empty((CACHE_LINE // 8,), np.int64)  # a line that no other thread writes to
+    return Scratch(walk, spans, boxes, suspects, spent)
 
 
 @by_type

@@ -95,9 +95,8 @@ class TreeStage:
         team, merges, args = self._team, self._merges, (self._engine, self._clusters)
         edges, pairs, across = self._edges, self._pairs, self._across
         sizes = np.empty(len(edges) - 1, np.int64)
-        team.run(
-            list_pairs, len(sizes), 2 * len(pairs), self._clusters, edges, pairs, sizes, across
-        )
+        cost = 2 * len(pairs)
+        team.run(list_pairs, len(sizes), cost, self._clusters, edges, pairs, sizes, across)
         goals = merges.made[0] + sizes.cumsum()
         cursors, cost = goals - sizes, MERGE_NS * sizes.sum()
         team.run(merge_pairs, len(sizes), cost, *args, pairs, edges, sizes, cursors, merges)
