@@ -6,7 +6,11 @@ from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin_min
+from sklearn.metrics import (
+    adjusted_rand_score,
+    homogeneity_completeness_v_measure,
+    pairwise_distances_argmin_min,
+)
 
 OURS, SKLEARN = "fastcluster_nb", "sklearn"
 
@@ -96,6 +100,33 @@ def k_distances_scipy(X, k):
 
 def k_distances_quitefastmst(X, k):
     return np.sort(import_module("quitefastmst").knn_euclid(X, k - 1)[0][:, -1])
+
+
+def neighbours(package, X, k):
+    return (
+        import_module(package)
+        .NearestNeighbors(n_neighbors=k, n_jobs=-1)
+        .fit(X)
+        .kneighbors(X)[0][:, -1]
+    )
+
+
+def approximate(X, k):
+    return import_module(OURS).approximate_neighbors(X, k, random_state=0)[0][:, -1]
+
+
+def approximate_evoc(X, k):
+    rows = import_module("evoc.knn_graph").knn_graph(X, k, random_state=np.random.RandomState(0))[0]
+    return np.linalg.norm(X - X[rows[:, -1]], axis=1)
+
+
+def topics(package, name, X, random_state):
+    return getattr(import_module(package), name)(random_state=random_state).fit_predict(X)
+
+
+def spectral(library, X, k):
+    options = {"affinity": "nearest_neighbors", "eigen_solver": "lobpcg", "random_state": 0}
+    return library.SpectralClustering(k, **options, n_jobs=-1).fit_predict(X)
 
 
 def linkage(package, name, X, **params):
@@ -217,6 +248,11 @@ def similar_labels(X, ours, theirs):
     return adjusted_rand_score(ours, theirs) > 0.95
 
 
+def same_groups(X, ours, theirs):
+    """Other methods cut more finely or coarsely, and leave noise: one's clusters must lie in the other's."""
+    return max(homogeneity_completeness_v_measure(theirs[theirs >= 0], ours[theirs >= 0])[:2]) > 0.9
+
+
 def same_labels(X, ours, theirs):
     """On float32, scikit-learn's rounding decides the pairs at the very edge."""
     return (
@@ -261,6 +297,22 @@ JOBS = {
         {OURS: k_distances, "scipy": k_distances_scipy, "quitefastmst": k_distances_quitefastmst},
         close,
     ),
+    "neighbours": Job(
+        {
+            package: partial(neighbours, package if package == OURS else f"{package}.neighbors")
+            for package in (OURS, SKLEARN, "sklearnex")
+        },
+        lambda X, ours, theirs: np.allclose(ours, theirs, atol=1e-4),  # theirs are float32 products
+    ),
+    "approximate": Job(
+        {OURS: approximate, "evoc": approximate_evoc},
+        lambda X, ours, theirs: ours.mean() <= 1.005 * theirs.mean(),
+    ),
+    "topics": Job(
+        {OURS: partial(topics, OURS, "GraphClustering"), "evoc": partial(topics, "evoc", "EVoC")},
+        same_groups,
+    ),
+    "spectral": Job(alike(spectral), similar_labels),
     "linkage": Job(linkages("linkage"), close),
     "linkage-vector": Job(linkages("linkage_vector"), close),
     # SciPy and scikit-learn take hours at the size of these two.

@@ -13,7 +13,7 @@ from fastcluster_nb.runtime import threads
 
 from .data import embeddings, mixture, trails
 
-RUNS = 4
+RUNS = 2
 
 
 def kmeans(X, n_jobs):
@@ -36,6 +36,14 @@ def ward(X, n_jobs):
     fc.linkage(X, "ward", n_jobs=n_jobs)
 
 
+def hdbscan(X, n_jobs):
+    fc.HDBSCAN(15, n_jobs=n_jobs).fit(X)
+
+
+def topics(X, n_jobs):
+    fc.GraphClustering(random_state=0, n_jobs=n_jobs).fit(X)
+
+
 WORK = [
     ("k-means, k = 100", kmeans, mixture, 2_000_000, 16),
     ("k-means, k = 100", kmeans, mixture, 4_000_000, 3),
@@ -47,6 +55,9 @@ WORK = [
     ("Ward", ward, mixture, 1_000_000, 2),
     ("Ward", ward, mixture, 100_000, 8),
     ("Ward", ward, mixture, 30_000, 50),
+    ("HDBSCAN", hdbscan, trails, 1_000_000, 2),
+    ("HDBSCAN", hdbscan, embeddings, 40_000, 256),
+    ("GraphClustering", topics, embeddings, 200_000, 256),
 ]
 
 
@@ -57,13 +68,20 @@ def timed(call, X, n_jobs):
     def watched(team, task, count, nanoseconds, *args, **options):
         start = time.perf_counter()
         run(team, task, count, nanoseconds, *args, **options)
-        if team is not threads.ALONE and count > 1 and nanoseconds >= 2 * threads.SHORTEST_PIECE_NS:
+        if team in teams and count > 1 and nanoseconds >= 2 * threads.SHORTEST_PIECE_NS:
             shared.append(time.perf_counter() - start)
 
-    threads.Team.run = watched
+    teams, start_team = [], threads.Team.__init__
+
+    def first_team(team, size, verbose=None):
+        """A team that a caller asked for is told whether to be verbose. The others work alone."""
+        start_team(team, size, bool(verbose))
+        teams.extend([] if verbose is None else [team])
+
+    threads.Team.run, threads.Team.__init__ = watched, first_team
     start = time.perf_counter()
     call(X, n_jobs)
-    threads.Team.run = run
+    threads.Team.run, threads.Team.__init__ = run, start_team
     return time.perf_counter() - start, sum(shared)
 
 

@@ -75,6 +75,10 @@ WORKLOADS = {
         "dbscan-any", embeddings, 50_000, 128, {"eps": 0.42, "min_samples": 10, "metric": "cosine"}
     ),
     "k-distances": Workload("k-distances", trails, 1_000_000, 3, {"k": 10}),
+    "neighbours-wide": Workload("neighbours", embeddings, 40_000, 384, {"k": 16}),
+    "approximate": Workload("approximate", embeddings, 100_000, 256, {"k": 16}),
+    "topics": Workload("topics", embeddings, 100_000, 256, {"random_state": 0}),
+    "spectral": Workload("spectral", trails, 20_000, 3, {"k": 10}),
     "ward": Workload("ward", mixture, 15_000, 2, {"k": 20}),
     "features": Workload("features", mixture, 2000, 3000, {"k": 50}),
     "linkage-ward-2d": Workload("linkage-vector", mixture, 20_000, 2, {"method": "ward"}),
@@ -89,6 +93,11 @@ WORKLOADS = {
         "linkage", embeddings, 8_000, 384, {"method": "average", "metric": "cosine"}
     ),
     "linkage-single": Workload("single", trails, 1_000_000, 3, {"method": "single"}),
+    "linkage-single-wide": Workload("single", embeddings, 12_000, 256, {"method": "single"}),
+    "linkage-centroid-wide": Workload("linkage", embeddings, 6_000, 384, {"method": "centroid"}),
+    "hdbscan-wide": Workload(
+        "hdbscan", embeddings, 12_000, 384, {"min_cluster_size": 15, "min_samples": 15}
+    ),
     "hdbscan-soft": Workload(
         "soft", trails, 20_000, 3, {"min_cluster_size": 50, "min_samples": 10}
     ),

@@ -48,7 +48,7 @@ class Summaries(NamedTuple):
 def spanning_by_boruvka(
     tree: KDTree, norm: Norm, listed: Array, neighbours: Array, cores: Array, team: Team
 ) -> tuple[Array, Array]:
-    """Return the edges' rows and weights, given each position's `neighbours` and their distances."""
+    """Return the edges, between positions, given each position's `neighbours` and their distances."""
     count, padded = len(tree.order), tree.columns.shape[1]
     frontier = Frontier(
         components=np.arange(padded, dtype=np.int32).clip(max=count - 1),
@@ -76,7 +76,7 @@ def spanning_by_boruvka(
         _summarise(tree, frontier, summaries)
         team.run(_search, parts, search_ns, size, tree, norm, frontier, summaries, scratch=scratch)
         _choose_exits(frontier, components, exits)
-        components = _join(frontier, components, exits, renamed, tree.order, ends, weights)
+        components = _join(frontier, components, exits, renamed, ends, weights)
         team.run(_rename, padded, count, frontier.components, renamed)
     return ends, weights
 
@@ -205,7 +205,6 @@ def _join(
     components: int,
     exits: Array,
     forest: Array,
-    rows: Array,
     ends: Array,
     weights: Array,
 ) -> int:
@@ -219,7 +218,7 @@ def _join(
         other = find(forest, frontier.components[frontier.targets[point]])
         if one != other:
             forest[max(one, other)] = min(one, other)
-            ends[made, 0], ends[made, 1] = rows[point], rows[frontier.targets[point]]
+            ends[made, 0], ends[made, 1] = point, frontier.targets[point]
             weights[made] = frontier.weights[point]
             made += 1
     for component in range(components):

@@ -14,7 +14,9 @@ from ...geometry.search.plan import PROBED_WIDTH, TREE_WIDTH
 from ...geometry.spaces.dense import RIGHT_ANGLE, DenseSpace, SpaceWithZeros
 from ...geometry.spaces.space import Space
 from ...runtime.arrays import Array
+from ...runtime.sorting import take_rows
 from ...runtime.threads import Team
+from .direction import point_away_from
 from .in_matrix import spanning_edges_of
 
 #: Neighbours that each row lists, itself included, for the tree and for sweeps.
@@ -35,45 +37,69 @@ def spanning_edges(
     min_samples: int = 1,
     stretch: Callable[[Array], Array] = np.asarray,
     cores: Array | None = None,
+    directed: bool = False,
 ) -> tuple[Array, Array, Array]:
     """Return the tree's ends and weights, and each row's core distance, unless that is given.
 
-    An edge weighs its length, or the `stretch` of either end's core distance if that is more.
+    An edge weighs its length, or the `stretch` of either end's core distance if that is more. If
+    `directed`, edges point away from the first row.
     """
     space, k = index.space, min_samples if cores is None else 1
     if space.count <= _rows_for_matrix(space, k):
-        return _in_matrix(space, k, stretch, cores, team)
-    if isinstance(space, SpaceWithZeros):
+        ends, weights, cores = _in_matrix(space, k, stretch, cores, team)
+    elif isinstance(space, SpaceWithZeros):
         cores = reduced_cores(index, k, team) if cores is None else cores
-        return *_with_zeros(index, stretch(cores), team), cores
-    if near := index.approximately(space, max(k, LEAST_APPROXIMATE), team):
-        cores, near = (
-            _kth(near, k) if cores is None else cores,
-            cut_short(near, MOST_APPROXIMATE, np.inf),
+        ends, weights = _with_zeros(index, stretch(cores), team)
+    elif near := index.approximately(space, max(k, LEAST_APPROXIMATE), team):
+        cores = _kth(near, k) if cores is None else cores
+        listed, most = cut_short(near, MOST_APPROXIMATE, np.inf), swept_rows(space.count)
+        ends, weights = spanning_by_exchange(index, listed, stretch(cores), team, most)
+    elif index.tree_for_nearest(max(k, LISTED_IN_TREE), team) is not None:
+        return _in_tree(index, k, stretch, cores, directed, team)
+    else:
+        exact, kept = (
+            index if index.recall == 1 else Index(space),
+            min(LISTED_IN_SWEEP, space.count),
         )
-        return *spanning_by_exchange(
-            index, near, stretch(cores), team, swept_rows(space.count)
-        ), cores
-    index = index if index.recall == 1 else Index(space)
-    tree = index.tree_for_nearest(max(k, LISTED_IN_TREE), team)
-    if tree is None:
-        kept = min(LISTED_IN_SWEEP, space.count)
-        found = index.nearest_reduced(None, max(k, kept), kept, team)
-        cores = _kth(found, k) if cores is None else cores
-        return *spanning_by_exchange(index, found, stretch(cores), team), cores
+        listed = exact.nearest_reduced(None, max(k, kept), kept, team)
+        cores = _kth(listed, k) if cores is None else cores
+        ends, weights = spanning_by_exchange(exact, listed, stretch(cores), team)
+    if directed:
+        point_away_from(0, ends)
+    return ends, weights, cores
+
+
+def _in_tree(
+    index: Index,
+    k: int,
+    stretch: Callable[[Array], Array],
+    cores: Array | None,
+    directed: bool,
+    team: Team,
+) -> tuple[Array, Array, Array]:
+    """Rows go by their positions in the tree until the end, so that neighbours are near in memory."""
+    space, tree = index.space, index.tree(team)
     assert isinstance(space, DenseSpace)
     found = new_neighbours(space.count, kept := min(LISTED_IN_TREE, space.count))
     by_position = tree._replace(order=np.arange(space.count))
     index.nearest_by_tree(by_position, space, max(k, kept), np.inf, found, team)
-    if cores is None:
+    if cores is not None:
+        placed = cores[tree.order]
+    elif k == 1:
+        cores = placed = np.zeros(space.count)
+    else:
         cores = np.empty(space.count)
         cores[tree.order] = placed = _kth(found, k)
-    else:
-        placed = cores[tree.order]
-    edges = spanning_by_boruvka(
+    ends, weights = spanning_by_boruvka(
         tree, space.norm, found.distances, found.rows, stretch(placed), team
     )
-    return *edges, cores
+    if directed:
+        point_away_from(int(tree.order.argmin()), ends)
+    return (
+        take_rows(tree.order.astype(np.int32), ends.reshape(-1), team).reshape(-1, 2),
+        weights,
+        cores,
+    )
 
 
 def _rows_for_matrix(space: Space, k: int) -> int:

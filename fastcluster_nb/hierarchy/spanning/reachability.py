@@ -10,8 +10,7 @@ from ...geometry.search.index import Index, is_graph
 from ...geometry.spaces.scale import Scale
 from ...geometry.spaces.space import Space
 from ...runtime.arrays import ALL_ONES, Array
-from ...runtime.jit import kernel
-from ...runtime.threads import ALONE, SCATTERED_NS, Team
+from ...runtime.threads import Team
 from ..tree.merges import in_order_of_height, linkage_matrix
 from .plan import spanning_edges
 
@@ -29,9 +28,7 @@ class Reachability(NamedTuple):
 
 def single_linkage(space: Space, team: Team, keep_sides: bool = False) -> Array:
     """Return the linkage matrix. With `keep_sides`, branches lie as in scikit-learn's."""
-    ends, weights, _ = spanning_edges(Index(space), team)
-    if keep_sides:
-        _point_away_from_first_row(ends)
+    ends, weights, _ = spanning_edges(Index(space), team, directed=keep_sides)
     edges = in_order_of_height(ends, space.scale.expand(weights), team)
     return linkage_matrix(*edges, space.count, keep_sides)
 
@@ -53,8 +50,7 @@ def reachability(
     scale = index.space.scale
     given = reduced_cores(index, min_samples, team, weights) if weights.size else None
     stretch = np.asarray if alpha == 1 else partial(_stretched, scale, alpha)
-    ends, lengths, cores = spanning_edges(index, team, min_samples, stretch, given)
-    _point_away_from_first_row(ends)
+    ends, lengths, cores = spanning_edges(index, team, min_samples, stretch, given, directed=True)
     if alpha == 1:
         return Reachability(ends, scale.expand(lengths), scale.expand(cores))
     lengths[lengths <= stretch(cores)[ends].max(axis=1)] = 0  # those are a core distance, exactly
@@ -89,40 +85,3 @@ def _among_stored(
     owners = np.arange(len(cores), dtype=np.int32).repeat(np.diff(stored.starts))
     lengths = np.maximum(stored.distances / alpha, np.maximum(cores[owners], cores[stored.rows]))
     return Reachability(np.column_stack([owners, stored.rows]), lengths, cores)
-
-
-def _point_away_from_first_row(ends: Array) -> None:
-    """Order each edge's ends as Prim's algorithm would, which is what numbers scikit-learn's clusters.
-
-    Leaves are peeled off one by one; the XOR of a leaf's edges is the one that it has left.
-    """
-    tallies = np.zeros((3, len(ends) + 1), np.int32)
-    for step in _tally_edges, _peel_leaves:
-        ALONE.run(step, len(ends), SCATTERED_NS * len(ends), ends, *tallies)
-
-
-@kernel
-def _tally_edges(
-    first: int, last: int, ends: Array, degrees: Array, edges: Array, others: Array
-) -> None:
-    for edge in range(first, last):
-        for side in range(2):
-            row = ends[edge, side]
-            degrees[row] += 1
-            edges[row] ^= edge
-            others[row] ^= ends[edge, 1 - side]
-
-
-@kernel
-def _peel_leaves(
-    first: int, last: int, ends: Array, degrees: Array, edges: Array, others: Array
-) -> None:
-    for start in range(first + 1, last + 1):
-        row = start
-        while row and degrees[row] == 1:
-            edge, parent = edges[row], others[row]
-            ends[edge, 0], ends[edge, 1], degrees[row] = parent, row, 0
-            degrees[parent] -= 1
-            edges[parent] ^= edge
-            others[parent] ^= row
-            row = parent
