@@ -35,7 +35,7 @@ def at_resolution(
 ) -> Array:
     """Return connected communities of high modularity. A `start` counts as the first iteration."""
     iterations = int(np.clip(CHEAP_NS / graph.pass_ns, FEWEST_ITERATIONS, MOST_ITERATIONS))
-    labels = leiden(graph, resolution, random, team, start)
+    labels = leiden(graph, resolution, random, team, rough=True) if start is None else start
     for _ in range(iterations - 1):
         labels = leiden(graph, resolution, random, team, labels)
     return labels
@@ -103,10 +103,10 @@ def _search(
 
     Trials run on the communities of a far higher resolution, which are far fewer than the nodes.
     """
-    atom_of = leiden(graph, graph.nodes / ATOM_NODES + 16 * resolution, random, team)
+    atom_of = leiden(graph, graph.nodes / ATOM_NODES + 16 * resolution, random, team, rough=True)
     atoms, low, high = contract(graph, atom_of, team), 0.0, math.inf
     for trial in range(MOST_TRIALS):
-        labels = leiden(atoms, resolution, random, team)
+        labels = leiden(atoms, resolution, random, team, rough=True)
         ratio = shortfall(contract(atoms, labels, team), resolution)
         if max(ratio, 1 / ratio) < NEAR_ENOUGH or trial == MOST_TRIALS - 1:
             break

@@ -4,6 +4,7 @@ A node of volume v gains `w - price * v * V` from a community of volume V to whi
 The price is the resolution over the volume of the whole graph.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ from .weighted import (
 
 #: A move must gain this share of the node's volume, so that rounding cannot move it for ever.
 LEAST_GAIN = 1e-9
+#: The rounds of moves in a rough iteration.
+ROUGH_ROUNDS = 2
 
 
 class Queue(NamedTuple):
@@ -37,18 +40,19 @@ class Queue(NamedTuple):
 
 
 def leiden(
-    graph: Graph, resolution: float, random: Generator, team: Team, start: Array | None = None
+    graph: Graph, resolution: float, random: Generator, team: Team, start: Array | None = None, rough: bool = False
 ) -> Array:
     """Improve a partition, by default that into single nodes, by one iteration.
 
-    Every community is connected, because it is built by joining parts along edges.
+    Every community is connected, because it is built by joining parts along edges. A `rough` iteration
+    leaves the last few moves of each level to the next.
     """
     price = resolution / (graph.volumes.sum() or 1)
     node_of = np.arange(graph.nodes, dtype=np.int32)
     labels = node_of.copy() if start is None else start.copy()
     while True:
         order = random.permutation(graph.nodes).astype(np.int32)
-        move_nodes(graph, labels, price, order)
+        _move_nodes(graph, labels, price, order, ROUGH_ROUNDS if rough else math.inf)
         parts = _refine(graph, labels, price, order, team)
         if parts.max() + 1 == graph.nodes:
             return node_of
@@ -71,11 +75,11 @@ def without_gaps(labels: Array) -> Array:
     return ((np.bincount(labels) > 0).cumsum(dtype=np.int32) - 1)[labels]
 
 
-def move_nodes(graph: Graph, labels: Array, price: float, nodes: Array) -> None:
+def _move_nodes(graph: Graph, labels: Array, price: float, nodes: Array, rounds: float) -> None:
     """Move `nodes` to their best communities, then the neighbours that they left, until none gains."""
     volumes, tally = np.bincount(labels, graph.volumes, graph.nodes), new_tally(graph.nodes)
     waiting = np.ones(graph.nodes, np.bool_)
-    while len(nodes):
+    while len(nodes) and (rounds := rounds - 1) >= 0:
         queue = Queue(np.empty(graph.nodes + 1, np.int32), np.zeros(1, np.int64), waiting)
         cost = graph.pass_ns * len(nodes) / graph.nodes
         ALONE.run(_move, len(nodes), cost, nodes, graph, labels, volumes, price, queue, tally)
