@@ -28,6 +28,7 @@ def routes(monkeypatch):
         (approximate, "HELD_EACH", 4),
         (approximate, "LEAST_HELD", 2**14),
         (buckets, "LEAST_ROWS_PER_CENTRE", 12),
+        (buckets, "CENTRES_PER_ROOT", 5),
         (buckets, "MANY_CENTRES", 200),
         (buckets, "MOST_MET", 0.6),
     ]:

@@ -225,7 +225,7 @@ def tile_header(tile: Array, field: int) -> Lanes:
 
 
 @by_type
-def _products(tile: Any, words: Any, rows: Any, ahead: Any) -> Callable[..., Any]:
+def products_of(tile: Any, words: Any, rows: Any, ahead: Any) -> Callable[..., Any]:
     """Multiply the integers of a tile by those of four rows."""
 
     def of_shorts(tile: Array, words: Array, rows: Any, ahead: int | None) -> Any:
@@ -274,7 +274,7 @@ def scores_of(tile: Array, words: Array, rows: Array, at: int, ahead: int | None
         u32(rows[at + 2]),
         u32(rows[at + 3]),
     )
-    products = _products(tile, words, (a, b, c, d), ahead)
+    products = products_of(tile, words, (a, b, c, d), ahead)
     return (
         _score(products[0], tile, words, a),
         _score(products[1], tile, words, b),

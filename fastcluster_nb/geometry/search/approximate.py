@@ -66,7 +66,9 @@ def approximate_nearest(
             return None
         is_clear = ~search.is_blurred(probes, radii)
         probes, radii = probes[is_clear], radii[is_clear]
-        length = k + 2 + k // 8  # quantising swaps a few rows at the end of a list
+        length = (
+            k + 1 + k // 16 + (recall > 0.95) * (1 + k // 16)
+        )  # quantising swaps a few rows at the end of a list
 
         def suffice(buckets: Buckets) -> bool:
             near = search.nearest(buckets, probes, length).distances <= radii[:, None]
@@ -76,7 +78,7 @@ def approximate_nearest(
         if (buckets := in_buckets(X, search.data, rows, random, team).tuned(suffice)) is None:
             return None
     with team.stage("Neighbours", search.cost(len(asking), buckets.rows_met, length)):
-        found = search.nearest(buckets, asking, length)
+        found = search.nearest(buckets, asking, length, queries is X and buckets.stays_at_home)
     return found, search.is_blurred(asking, found.last)
 
 
@@ -106,7 +108,9 @@ class _Search:
             del self.data, self.asked
         return radii if blurred <= MOST_BLURRED else None
 
-    def nearest(self, buckets: Buckets, asking: Array, length: int) -> Neighbours:
+    def nearest(
+        self, buckets: Buckets, asking: Array, length: int, mutual: bool = False
+    ) -> Neighbours:
         """Queries that lie close visit the same buckets and measure the same rows, so they go together."""
         homes = buckets.nearest_buckets(self.asked, asking, 1, self.team)
         order, found = (
@@ -114,8 +118,8 @@ class _Search:
             new_neighbours(len(asking), self.k),
         )
         held = max(LEAST_HELD, HELD_EACH * self.X.shape[0])
-        for some in row_blocks(len(asking), length + buckets.visits[0], held):
-            lists = buckets.search(self.asked, asking[order[some]], length, self.team)
+        for some in row_blocks(len(asking), 0 if mutual else length + buckets.visits[0], held):
+            lists = buckets.search(self.asked, asking[order[some]], length, self.team, mutual)
             measure_listed(self.X, self.queries, lists, order[some], found, self.team)
         return found
 

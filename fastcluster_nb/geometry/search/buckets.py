@@ -16,18 +16,19 @@ from ...runtime.arrays import Array, round_up, row_blocks
 from ...runtime.grouping import Groups, group_by
 from ...runtime.jit import kernel
 from ...runtime.simd.access import load, store
+from ...runtime.sorting import take_rows
 from ...runtime.threads import SCATTERED_NS, Team
 from ..data.rows import STRIDE, DenseRows, coordinates, dense_rows, prefetch_row
-from .shortlists import Codes, Shortlists, codes_like, new_shortlists, offer
+from .shortlists import ONE_WAY, Codes, Shortlists, codes_like, new_shortlists, offer
 
-#: The buckets that each row lies in, and how many of its nearest are remembered for its own search.
-OVERLAP, REMEMBERED = 4, 12
+#: The nearest centres in whose buckets a row lies. The first few of them matter most.
+HOMES, MAIN_HOMES = 12, 4
 #: Centres, as a multiple of the rows' square root: finding them then costs about what visiting does.
-CENTRES_PER_ROOT = 5
+CENTRES_PER_ROOT = 3.5
 #: With fewer rows for each centre, too many of a tile's lanes would be idle.
 LEAST_ROWS_PER_CENTRE = 64
 #: k-means takes this many rows for each centre, and this many iterations. More hardly help the search.
-TRAINING_ROWS, ITERATIONS = 16, 2
+TRAINING_ROWS, ITERATIONS = 24, 2
 #: Centres go in buckets if they are this many, and if this many rows find this share of their nearest.
 MANY_CENTRES, CENTRE_PROBES, CENTRE_RECALL = 1024, 512, 0.99
 #: Comparing with all rows is cheaper than meeting this share of them.
@@ -59,7 +60,7 @@ class Buckets(NamedTuple):
     @property
     def visits(self) -> list[int]:
         """The centres at which a query visits each layer."""
-        most = min(max(REMEMBERED, self.reach // 2), self.groups)
+        most = min(max(HOMES, self.reach // 4), self.groups)
         return [min(self.reach // rank, most) for rank in range(1, len(self.layers) + 1)]
 
     @property
@@ -68,16 +69,37 @@ class Buckets(NamedTuple):
         sizes = np.array([np.diff(layer.starts) for layer in self.layers])
         return float(np.array(self.visits) @ sizes @ sizes.sum(axis=0) / sizes.sum())
 
-    def search(self, queries: Codes, asking: Array, length: int, team: Team) -> Shortlists:
-        """List the nearest rows in the nearest buckets, and in more of them if a list stays short."""
-        lists, (most, *visits) = new_shortlists(asking, length), self.visits
-        nearest = self.nearest_buckets(queries, asking, most, team)
+    @property
+    def stays_at_home(self) -> bool:
+        """Whether a row that asks visits only its own homes, so that it is met by all whom it meets."""
+        return self.visits[0] <= self.homes.shape[1]
+
+    def search(
+        self, queries: Codes, asking: Array, length: int, team: Team, mutual: bool = False
+    ) -> Shortlists:
+        """List the nearest rows in the nearest buckets, and in more of them if a list stays short.
+
+        If all the buckets' rows ask and they stay at home, a `mutual` search takes each pair only once.
+        """
+        lists, most, owners = new_shortlists(asking, length, team), self.visits[0], ONE_WAY
+        nearest, places = (
+            self.nearest_buckets(queries, asking, most, team),
+            np.arange(len(asking), dtype=np.int32),
+        )
+        if mutual:
+            owners = np.empty(len(self.homes), np.int32)
+            owners[asking] = places
         # The nearest bucket goes first, since it sets limits that keep most later rows off the list.
-        turns = [nearest[:, :1], nearest[:, 1:], *(nearest[:, :each] for each in visits)]
-        for layer, some in zip([self.layers[0], *self.layers], turns, strict=True):
-            if some.size:
-                visitors = _dealt(np.arange(len(asking), dtype=np.int32), some, self.groups)
-                offer(self.codes, layer, queries, visitors, lists, team)
+        for rank, (layer, visits) in enumerate(zip(self.layers, self.visits, strict=True)):
+            level = rank + 1 if mutual or not rank else 0
+            turns = (
+                (nearest[:, max(level - 1, 0) : min(level, visits)], ONE_WAY),
+                (nearest[:, level:visits], owners),
+            )
+            for some, offered in turns:
+                if some.size:
+                    visitors = _dealt(places, some, self.groups)
+                    offer(self.codes, layer, queries, visitors, lists, offered, team)
         short = np.flatnonzero(lists.entries[:, length - 1].astype(np.int32) < 0)
         if len(short) and most < self.groups:
             wider = self._replace(reach=4 * self.reach)
@@ -88,9 +110,9 @@ class Buckets(NamedTuple):
         if self.centres is None:
             return np.zeros((len(asking), 1), np.int32)
         if queries is self.codes and wanted <= self.homes.shape[1]:
-            return self.homes.take(asking, axis=0)[:, :wanted]
+            return take_rows(self.homes, asking, team)[:, :wanted]
         # The centres' reach was tuned to find the few that a row lies in.
-        reach = self.centres.reach * (1 if wanted <= REMEMBERED else wanted // OVERLAP)
+        reach = self.centres.reach * (1 if wanted <= HOMES else wanted // MAIN_HOMES)
         return self.centres._replace(reach=reach).nearest_rows(queries, asking, wanted, team)
 
     def nearest_rows(self, queries: Codes, asking: Array, wanted: int, team: Team) -> Array:
@@ -136,8 +158,14 @@ def in_buckets(X: DenseRows, codes: Codes, rows: Array, random: Generator, team:
         points = _means(X, _dealt(sample, homes, points.shape[0]), team)
     count, centres = points.shape[0], _of_centres(points, codes, probes, random, team)
     everyone = np.arange(X.shape[0], dtype=np.int32)
-    homes = centres.nearest_rows(codes, everyone, min(REMEMBERED, count), team)
-    layers = [_dealt(rows, homes[rows, rank, None], count) for rank in range(min(OVERLAP, count))]
+    homes = centres.nearest_rows(codes, everyone, min(HOMES, count), team)
+    layers: list[Groups] = [Groups(rows, rows)] * homes.shape[1]
+
+    def deal(first: int, last: int) -> None:
+        for rank in range(first, last):
+            layers[rank] = _dealt(rows, homes[:, rank].take(rows)[:, None], count)
+
+    team.run(deal, len(layers), 15 * homes.size)
     return Buckets(codes, layers, 1, centres, homes)
 
 
@@ -147,10 +175,10 @@ def _of_centres(
     whole = in_one_bucket(codes_like(points, queries, team))
     if points.shape[0] < MANY_CENTRES:
         return whole
-    truth = whole.nearest_rows(queries, probes, OVERLAP, team)
+    truth = whole.nearest_rows(queries, probes, MAIN_HOMES, team)
 
     def suffice(buckets: Buckets) -> bool:
-        found = buckets.nearest_rows(queries, probes, OVERLAP, team)
+        found = buckets.nearest_rows(queries, probes, MAIN_HOMES, team)
         return bool((truth[:, :, None] == found[:, None]).any(axis=2).mean() >= CENTRE_RECALL)
 
     return (

@@ -4,7 +4,7 @@ Nothing here is exact until `measure_listed`. An entry is a float32 distance abo
 one int64, so entries have a total order, and a list does not depend on the order of the offers.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from ...runtime.simd.access import load, prefetch, store
 from ...runtime.simd.atomic import acquire, atomic_load, release
 from ...runtime.simd.operations import (
     bits,
+    convert,
     count_bits,
+    fma,
     lane_max,
     lane_min,
     lane_numbers,
@@ -30,13 +32,14 @@ from ...runtime.threads import SCATTERED_NS, PerThread, Team
 from ..data.rows import DenseRows, prefetch_row
 from ..distance.exact import squared_distance
 from ..distance.quantised import (
-    FLOOR,
+    STEP,
     Frame,
     empty_words,
     fill_words,
     header,
+    products_of,
     quantise,
-    scores_of,
+    tile_header,
 )
 from ..distance.tiles import empty_tile, fill_tile
 from .found import Neighbours
@@ -51,6 +54,7 @@ EMPTY = INFINITY << 32 | 0xFFFFFFFF
 FILL_QUERIES = 64
 #: A tile that offers this many more rows than a list holds is first thinned, in this many steps.
 SPARE_LANES, BISECTIONS = 6, 5
+ONE_WAY = np.empty(0, np.int32)
 
 
 class Codes(NamedTuple):
@@ -79,6 +83,16 @@ class Shortlists(NamedTuple):
         return self.entries[:, : self.length].astype(np.int32)
 
 
+class Filled(NamedTuple):
+    """A tile of rows, what is known of each lane, and room for one query's distances to them."""
+
+    tile: Array
+    names: Array
+    norms: Array
+    limits: Array
+    squares: Array
+
+
 def codes_of(X: DenseRows, may_be_bytes: bool, team: Team) -> Codes:
     return _with_norms(*quantise(X, team, may_be_bytes), X.shape[0], team)
 
@@ -97,24 +111,34 @@ def _with_norms(words: Array, frame: Frame, count: int, team: Team) -> Codes:
     return Codes(words, norms, frame)
 
 
-def new_shortlists(asking: Array, length: int) -> Shortlists:
+def new_shortlists(asking: Array, length: int, team: Team) -> Shortlists:
     entries = aligned_empty((len(asking), round_up(length, SLOTS)), np.int64)
     limits = np.zeros((len(asking), 2), np.int32)
-    entries[:], limits[:, 0] = EMPTY, INFINITY
+    limits[:, 0] = INFINITY
+    team.run(lambda first, last: entries[first:last].fill(EMPTY), len(entries), entries.size)
     return Shortlists(asking, entries, length, limits)
 
 
 def offer(
-    data: Codes, buckets: Groups, queries: Codes, visitors: Groups, lists: Shortlists, team: Team
+    data: Codes,
+    buckets: Groups,
+    queries: Codes,
+    visitors: Groups,
+    lists: Shortlists,
+    owners: Array,
+    team: Team,
 ) -> None:
-    """Offer the rows of each bucket to the lists that visit it."""
+    """Offer the rows of each bucket to the lists that visit it.
+
+    Unless `owners` is `ONE_WAY`, it gives each of those rows a list, which is offered the visitors.
+    """
     visits = np.diff(visitors.starts)
     tiles = ceil_div(np.diff(buckets.starts), TILE_LANES) * (visits > 0)  # type: ignore[arg-type]
     bucket_of = np.arange(len(tiles)).repeat(tiles)
     within = np.arange(len(bucket_of)) - (tiles.cumsum() - tiles)[bucket_of]
     firsts = buckets.starts[bucket_of] + TILE_LANES * within
     cost = 2 * sweep_ns(data.words, TILE_LANES * float(tiles @ (visits + FILL_QUERIES)))
-    args = bucket_of, firsts, data, buckets, queries, visitors, lists
+    args = bucket_of, firsts, data, buckets, queries, visitors, lists, owners
     team.run(_offer, len(firsts), cost, *args, scratch=PerThread(_new_scratch, data.words))
 
 
@@ -134,23 +158,23 @@ def measure_listed(
     team.run(_measure, len(places), cost, X, queries, queries is X, lists, places, found)
 
 
-def _new_scratch(words: Array) -> tuple[Array, ...]:
-    names, floats = np.empty(TILE_LANES, np.int32), aligned_empty((2, TILE_LANES), np.float32)
-    return empty_tile(words), names, floats, np.empty(4, np.int32)
+def _new_scratch(words: Array) -> Filled:
+    floats = aligned_empty((3, TILE_LANES), np.float32)
+    return Filled(empty_tile(words), np.empty(TILE_LANES, np.int32), *floats)
 
 
 @kernel
-def _find_norms(first: int, last: int, words: Array, norms: Array, scratch: Any) -> None:
-    """A row's score against itself is its floor less twice its norm."""
-    tile, names, floats, _ = scratch
+def _find_norms(first: int, last: int, words: Array, norms: Array, filled: Filled) -> None:
+    tile, names = filled.tile, filled.names
     for base in range(first * TILE_LANES, last * TILE_LANES, TILE_LANES):
         store(names, 0, min(lane_numbers(TILE_LANES) + base, len(norms) - 1))
         fill_tile(tile, words, 0, names, 0)
         for at in range(0, TILE_LANES, 4):
-            scores = scores_of(tile, words, names, at, None)
+            four = u32(names[at]), u32(names[at + 1]), u32(names[at + 2]), u32(names[at + 3])
+            products, steps = products_of(tile, words, four, None), tile_header(tile, STEP)
             for lane in range(at, min(at + 4, len(norms) - base)):
-                store(floats, (0, 0), scores[lane - at])
-                norms[base + lane] = (header(words, base + lane, FLOOR) - floats[0, lane]) / 2
+                store(filled.squares, 0, convert(products[lane - at], np.float32) * (steps * steps))
+                norms[base + lane] = filled.squares[lane]
 
 
 @helper
@@ -185,6 +209,34 @@ def _least_lanes(squares: Lanes, marked: int, wanted: int) -> int:
     return marked
 
 
+@helper
+def _enter(lists: Shortlists, owner: int, filled: Filled, lanes: int, row: int) -> None:
+    """List the rows of the marked `lanes`; or at such a lane's distance `row`, if that is not negative."""
+    acquire(lists.limits, (owner, 1))
+    while lanes:
+        lane, lanes = u64(lowest_bit(lanes)), lanes & (lanes - 1)
+        distance = i64(reinterpret(filled.squares[lane], np.int32))
+        _insert(lists.entries, owner, distance << 32 | (filled.names[lane] if row < 0 else row))
+    lists.limits[owner, 0] = lists.entries[owner, u64(lists.length - 1)] >> 32
+    release(lists.limits, (owner, 1))
+
+
+@helper
+def _fill(filled: Filled, data: Codes, rows: Array, lists: Shortlists, owners: Array) -> None:
+    """Spare lanes repeat the last row."""
+    for lane in range(TILE_LANES):
+        row = filled.names[lane] = rows[min(lane, len(rows) - 1)]
+        filled.norms[lane] = data.norms[u32(row)]
+        filled.limits[lane] = _limit(lists, owners[u32(row)]) if owners.size else -1
+        prefetch_row(data.words, row)
+    fill_tile(filled.tile, data.words, 0, filled.names, 0)
+
+
+@helper
+def _visitor(visiting: Array, at: int) -> int:
+    return u32(visiting[u64(min(at, len(visiting) - 1))])
+
+
 @kernel
 def _offer(
     first: int,
@@ -196,45 +248,52 @@ def _offer(
     queries: Codes,
     visitors: Groups,
     lists: Shortlists,
-    scratch: Any,
+    owners: Array,
+    filled: Filled,
 ) -> None:
-    tile, names, floats, four = scratch
+    asking = lists.asking
     for unit in range(first, last):
-        bucket, start = bucket_of[unit], firsts[unit]
-        size = min(buckets.starts[bucket + 1] - start, TILE_LANES)
-        for lane in range(TILE_LANES):
-            names[lane] = buckets.members[start + min(lane, size - 1)]
-            floats[0, lane] = data.norms[u32(names[lane])]
-            prefetch_row(data.words, names[lane])
-        fill_tile(tile, data.words, 0, names, 0)
-        real, end = bits(lane_numbers(TILE_LANES) < size), visitors.starts[bucket + 1] - 1
-        for at in range(visitors.starts[bucket], end + 1, 4):
-            for step in range(4):
-                four[step] = lists.asking[u32(visitors.members[u64(min(at + step, end))])]
-                soon = u32(visitors.members[u64(min(at + step + 4, end))])
-                prefetch_row(queries.words, lists.asking[soon])
-                prefetch(queries.norms, lists.asking[soon], 0)
-                prefetch(lists.limits, (soon, 0), 0)
-                prefetch_row(lists.entries, soon)
-                prefetch(lists.asking, visitors.members[u64(min(at + step + 8, end))], 0)
-            scores = scores_of(tile, queries.words, four, 0, None)
-            for step in range(min(4, end + 1 - at)):
-                owner, query = u32(visitors.members[u64(at + step)]), u32(four[step])
-                own = queries.norms[query] - header(queries.words, query, FLOOR)
-                squares = max(scores[step] + own + load(floats, (0, 0), TILE_LANES), 0)
+        bucket = bucket_of[unit]
+        rows = buckets.members[firsts[unit] : buckets.starts[bucket + 1]]
+        visiting = visitors.members[visitors.starts[bucket] : visitors.starts[bucket + 1]]
+        _fill(filled, data, rows, lists, owners)
+        real = bits(lane_numbers(TILE_LANES) < len(rows))
+        for at in range(0, len(visiting), 4):
+            for soon in range(at + 4, at + 8):
+                owner = _visitor(visiting, soon)
+                prefetch_row(queries.words, asking[owner])
+                prefetch(queries.norms, asking[owner], 0)
+                prefetch(lists.limits, (owner, 0), 0)
+                prefetch(asking, _visitor(visiting, soon + 4), 0)
+            four = (
+                u32(asking[_visitor(visiting, at)]),
+                u32(asking[_visitor(visiting, at + 1)]),
+                u32(asking[_visitor(visiting, at + 2)]),
+                u32(asking[_visitor(visiting, at + 3)]),
+            )
+            products = products_of(filled.tile, queries.words, four, None)
+            for step in range(min(4, len(visiting) - at)):
+                owner, query = _visitor(visiting, at + step), four[step]
+                # Either row of a pair gets the same bits, so a list knows a row that it meets again.
+                steps = tile_header(filled.tile, STEP) * (
+                    np.float32(-2) * header(queries.words, query, STEP)
+                )
+                norms = load(filled.norms, 0, TILE_LANES) + queries.norms[query]
+                squares = max(fma(convert(products[step], np.float32), steps, norms), 0)
                 near = real & bits(squares <= _limit(lists, owner))
-                if not near:
+                back = real & bits(squares <= load(filled.limits, 0, TILE_LANES))
+                if not near | back:
                     continue
+                store(filled.squares, 0, squares)
                 if count_bits(near) > lists.length + SPARE_LANES:
                     near = _least_lanes(squares, near, lists.length)
-                store(floats, (1, 0), squares)
-                acquire(lists.limits, (owner, 1))
-                while near:
-                    lane, near = lowest_bit(near), near & (near - 1)
-                    distance = i64(reinterpret(floats[1, u64(lane)], np.int32))
-                    _insert(lists.entries, owner, distance << 32 | names[u64(lane)])
-                lists.limits[owner, 0] = lists.entries[owner, u64(lists.length - 1)] >> 32
-                release(lists.limits, (owner, 1))
+                if near:
+                    _enter(lists, owner, filled, near, -1)
+                while back:
+                    lane, back = lowest_bit(back), back & (back - 1)
+                    other = u32(owners[u32(filled.names[u64(lane)])])
+                    _enter(lists, other, filled, 1 << lane, i64(query))
+                    filled.limits[u64(lane)] = _limit(lists, other)
 
 
 @kernel

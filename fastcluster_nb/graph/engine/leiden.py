@@ -40,7 +40,12 @@ class Queue(NamedTuple):
 
 
 def leiden(
-    graph: Graph, resolution: float, random: Generator, team: Team, start: Array | None = None, rough: bool = False
+    graph: Graph,
+    resolution: float,
+    random: Generator,
+    team: Team,
+    start: Array | None = None,
+    rough: bool = False,
 ) -> Array:
     """Improve a partition, by default that into single nodes, by one iteration.
 
