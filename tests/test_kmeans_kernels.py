@@ -7,9 +7,11 @@ from numpy.random import RandomState
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcluster_nb.geometry.distance import quantised
+from fastcluster_nb.inputs.metrics import directions
 from fastcluster_nb.inputs.validation import as_rows
 from fastcluster_nb.kmeans.assign import clamped
 from fastcluster_nb.kmeans.assign import quantised as assign_quantised
+from fastcluster_nb.kmeans.assign.hamerly import HamerlyAssigner
 from fastcluster_nb.kmeans.backends import plan
 from fastcluster_nb.kmeans.backends.clustering import Assignment, Clustering
 from fastcluster_nb.kmeans.backends.in_memory import InMemory
@@ -96,6 +98,22 @@ def test_seeds(backend_by, way, width, kind, weighted, trials):
     found = choose_seeds(backend, 12, trials, RandomState(3))
     assert_array_equal(X[found], X[naive.seeds(X, weights, 12, trials, RandomState(3))])
     assert_array_equal(backend.assigner(X[found])(X[found]), naive.nearest(X, X[found]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("unit", [1, 1e-22])
+@pytest.mark.parametrize("by_direction", [False, True])
+def test_two_centres_are_told_apart_in_float32(kind, unit, by_direction):
+    rng, rows = np.random.default_rng(0), as_rows((unit * sample(kind, 700, 37)).astype(np.float32))
+    rows = directions(rows, TEAM) if by_direction else rows
+    X = rows.take(slice(None))
+    centres = X[1:3]
+    assign = HamerlyAssigner(rows, centres, TEAM)
+    for step in 0, 1e-7, 0.01, 1, 1e60, -1:
+        centres = centres + step * rng.random((2, 1)) * (X[3] - X[4]) if step >= 0 else X[5:7]
+        assert_array_equal(assign(centres), naive.nearest(X, centres))
+    centres = X[1] + 1e-9 * rng.normal(size=(2, 37)) * abs(X[1])  # float32 has them equal
+    assert_array_equal(assign(centres), naive.nearest(X, centres))
 
 
 @pytest.mark.parametrize("far", [[1e9], [-999, 1e30], [-1e4, 0, 1e4]])

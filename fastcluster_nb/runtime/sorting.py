@@ -50,3 +50,8 @@ def take_rows(array: Array, rows: Array, team: Team, room: Array | None = None) 
 
     team.run(copy, len(rows), taken.size + 2 * len(rows))
     return taken
+
+
+def fill(values: Array, value: float, team: Team) -> None:
+    """`values.fill(value)`. Fresh memory is slow to touch, so this is worth sharing out."""
+    team.run(lambda first, last: values[first:last].fill(value), len(values), 0.1 * values.nbytes)

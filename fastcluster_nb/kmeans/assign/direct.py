@@ -49,7 +49,10 @@ def _assign(
     for start in range(first * DOUBLE_LANES, last * DOUBLE_LANES, DOUBLE_LANES):
         fill_double_tile(tile, X, start)
         leaders = zero + np.inf, zero, zero + np.inf
-        for at in range(0, clusters, 4):
+        if clusters == 2:  # the compiler drops the two sums that are not used
+            a, b, _, _ = squares_to_four(tile, centres.values, 0)
+            leaders = rank(rank(leaders, a, 0), b, 1)
+        for at in range(0, 0 if clusters == 2 else clusters, 4):
             a, b, c, d = squares_to_four(tile, centres.values, at)
             leaders = rank(leaders, a, at)
             if at + 1 < clusters:

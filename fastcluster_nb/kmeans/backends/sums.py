@@ -26,6 +26,7 @@ from ...runtime.arrays import Array, aligned_empty, factor, i64, round_up, u32, 
 from ...runtime.jit import by_type, helper, kernel
 from ...runtime.simd.access import append, load, load_first, prefetch, store, store_first
 from ...runtime.simd.operations import (
+    convert,
     fused,
     lane_max,
     lane_numbers,
@@ -36,6 +37,7 @@ from ...runtime.simd.operations import (
 )
 from ...runtime.simd.processor import REGISTER_LANES
 from ...runtime.simd.vector import Lanes
+from ...runtime.sorting import fill
 from ...runtime.threads import PerThread, Team
 from .clustering import row_hash
 
@@ -98,9 +100,9 @@ class ClusterSums:
         self._clear()
 
     def _clear(self) -> None:
-        for array in (*self._ledger, self._peaks):
+        for array in self.table, self._ledger.fingerprints, self._peaks:
             array.fill(0)
-        self._ledger.labels.fill(-1)
+        fill(self._ledger.labels, -1, self._team)
         self.forget_means()
         self._update_ns = self._X.size + 5.0 * self._X.shape[0]
 
@@ -189,15 +191,17 @@ def _transfer(X: Any, weights: Any, moves: Any, sums: Any) -> Callable[..., None
                 prefetch_row(X.values, moves.rows[move + ahead])
             row, old, new = u32(moves.rows[move]), moves.olds[move], moves.news[move]
             weight, column = factor(weights, row), 0
+            while column + STRIDE <= width and not X.scales.size:  # the same, with nothing to mask
+                terms = convert(load(X.values, (row, column), STRIDE), np.float64) * weight
+                _move_terms(sums, old, new, column, terms)
+                column += STRIDE
             while column < sums.shape[2]:
                 past = lane_numbers(STRIDE) + (column - width)
                 terms = coordinates(X, row, min(column, width)) * weight
                 terms = where(
                     past == WEIGHT, weight, where(past == MEMBERS, np.float64(weight > 0), terms)
                 )
-                if old >= 0:
-                    _add_terms(sums, old, column, 0 - terms)
-                _add_terms(sums, new, column, terms)
+                _move_terms(sums, old, new, column, terms)
                 column += STRIDE
 
     def sparse(X: SparseRows, weights: Array, moves: Moves, sums: Array) -> None:
@@ -212,6 +216,13 @@ def _transfer(X: Any, weights: Any, moves: Any, sums: Any) -> Callable[..., None
                     _add_term(sums[cluster], X.width + MEMBERS, sign * np.float64(weight > 0))
 
     return dense if X.instance_class is DenseRows else sparse
+
+
+@helper
+def _move_terms(sums: Array, old: int, new: int, column: int, terms: Lanes) -> None:
+    if old >= 0:
+        _add_terms(sums, old, column, 0 - terms)
+    _add_terms(sums, new, column, terms)
 
 
 @helper

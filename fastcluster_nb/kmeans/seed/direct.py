@@ -41,10 +41,16 @@ class DirectSeeder(Seeder):
 
     def add_best(self, candidates: Array) -> int:
         points, potential = self._take(candidates), self.potential
-        best = int(self._gains(points, False).argmax()) if len(points) > 1 else 0
+        best = self._best(points)
         self._gains(points[best : best + 1], True)
         self._team.run(recount, potential.tallies.shape[1], potential.rows, potential)
         return int(candidates[best])
+
+    def last_seed(self, candidates: Array) -> int:
+        return int(candidates[self._best(self._take(candidates))])
+
+    def _best(self, points: Array) -> int:
+        return int(self._gains(points, False).argmax()) if len(points) > 1 else 0
 
     def _gains_in(self, chunk: Chunk, points: Array, adding: bool) -> Array:
         count = chunk.X.shape[0]

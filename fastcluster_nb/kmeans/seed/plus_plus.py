@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import RandomState
 
 from ...runtime.arrays import Array
+from ...runtime.sorting import fill
 from ..backends.backend import Backend
 from .potential import draw, recount
 
@@ -28,7 +29,7 @@ def choose_seeds(backend: Backend, clusters: int, trials: int, random: RandomSta
     seeder, weights, team = backend.seeder(trials), backend.weights, backend.team
     potential, stretches = seeder.potential, seeder.potential.tallies.shape[1]
     seeds, candidates = np.empty(clusters, np.int64), np.empty(trials, np.int64)
-    running, counted = np.zeros(stretches + 1), 0.0
+    running, counted, closest = np.zeros(stretches + 1), 0.0, potential.closest[: potential.rows]
 
     def draw_candidates(count: int, afresh: bool) -> Array:
         nonlocal counted
@@ -40,10 +41,11 @@ def choose_seeds(backend: Backend, clusters: int, trials: int, random: RandomSta
             candidates[:] = np.flatnonzero(weights)[0]
         return candidates[:count]
 
-    potential.closest[: potential.rows] = 1  # the first seed is drawn by weight alone
+    fill(closest, 1, team)  # the first seed is drawn by weight alone
     first = draw_candidates(1, afresh=True)
-    potential.closest[: potential.rows] = math.inf  # the distance to the nearest of no seeds
+    fill(closest, math.inf, team)  # the distance to the nearest of no seeds
     seeds[0] = seeder.add_best(first)
     for step in team.steps("k-means++", range(1, clusters)):
-        seeds[step] = seeder.add_best(draw_candidates(trials, afresh=step == 1))
+        choose = seeder.add_best if step < clusters - 1 else seeder.last_seed
+        seeds[step] = choose(draw_candidates(trials, afresh=step == 1))
     return seeds

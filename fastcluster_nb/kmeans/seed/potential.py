@@ -35,6 +35,10 @@ class Seeder(ABC):
     def add_best(self, candidates: Array) -> int:
         """Make a seed of the candidate row that lowers the potential most; the first, in a tie."""
 
+    def last_seed(self, candidates: Array) -> int:
+        """Like `add_best`, but the potential is not needed afterwards."""
+        return self.add_best(candidates)
+
 
 def new_potential(
     count: int, weights: Array, positions: Array | None = None, parts: int = 1
