@@ -34,8 +34,9 @@ from .screen import Centres, Scratch, new_scratch, screen
 BLOCK = 95 * 64
 #: Screening a group must outweigh gathering its rows: it has this many centres and words at least.
 GROUP_CENTRES, GROUP_WORDS = 32, 512
-#: While groups are this few, their bounds cost so little that half as many centres will do.
-FEW_GROUPS = 16
+#: While groups are this few, or one to so many words of a row, their bounds cost so little that half
+#: as many centres will do.
+FEW_GROUPS, WORDS_PER_BOUND = 16, 3
 #: Nanoseconds for one exact distance, before its columns.
 EXACT_NS = 12
 
@@ -43,7 +44,8 @@ EXACT_NS = 12
 def _group_count(X: DenseRows, words: Array, clusters: int) -> int:
     """As many groups as pay, within 1.25 float32 copies of the data and 64 bytes a row."""
     room = (5 * X.shape[1] + 64 - 4 * words.shape[1]) // 4
-    sized = max(clusters // GROUP_CENTRES, min(2 * clusters // GROUP_CENTRES, FEW_GROUPS))
+    few = max(FEW_GROUPS, words.shape[1] // WORDS_PER_BOUND)
+    sized = max(clusters // GROUP_CENTRES, min(2 * clusters // GROUP_CENTRES, few))
     return max(1, min(room, sized, clusters * words.shape[1] // GROUP_WORDS))
 
 
