@@ -25,6 +25,7 @@ def routes(monkeypatch):
         (approximate, "FEWEST_ROWS", 500),
         (approximate, "FEWEST_QUERIES", 200),
         (approximate, "MOST_LISTED", 0.1),
+        (approximate, "LEAST_MET", 0),
         (approximate, "HELD_EACH", 4),
         (approximate, "LEAST_HELD", 2**14),
         (buckets, "LEAST_ROWS_PER_CENTRE", 12),

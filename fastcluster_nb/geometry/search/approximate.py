@@ -16,9 +16,12 @@ from .found import Neighbours, new_neighbours
 from .shortlists import Codes, codes_like, codes_of, measure_listed
 
 #: With fewer rows or fewer queries, exact search is done before the buckets are ready.
-FEWEST_ROWS, FEWEST_QUERIES = 12_000, 8_000
+FEWEST_ROWS, FEWEST_QUERIES = 15_000, 8_000
 #: Exact search is also sooner for lists that hold this share of the rows.
 MOST_LISTED = 1 / 100
+#: Meeting this many rows costs little beside the preparation. With fewer, what is missed lies along the
+#: borders of single buckets, and a graph of neighbours tears there.
+LEAST_MET = 1200
 #: The queries on which recall is measured, and the standard errors by which it must pass.
 PROBES, MARGIN = 1024, 4
 #: Quantising may move a row by this share of the distance to its k-th neighbour. Besides, float32
@@ -71,6 +74,8 @@ def approximate_nearest(
         )  # quantising swaps a few rows at the end of a list
 
         def suffice(buckets: Buckets) -> bool:
+            if buckets.rows_met < LEAST_MET:
+                return False
             near = search.nearest(buckets, probes, length).distances <= radii[:, None]
             shares = near[:, min(queries is X, k - 1) :].mean(axis=1)
             return bool(shares.mean() - MARGIN * shares.std() / math.sqrt(len(shares)) >= recall)
