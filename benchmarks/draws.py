@@ -345,6 +345,22 @@ def mean_shift(draw):
     }
 
 
+def spectral(draw):
+    options = {"affinity": "nearest_neighbors", "eigen_solver": "lobpcg", "random_state": 0}
+    return {
+        p: partial(library(p).SpectralClustering(draw("k"), **options).fit, draw.X)
+        for p in (OURS, SKLEARN)
+    }
+
+
+def topics(draw):
+    calls = {OURS: partial(library(OURS).GraphClustering(random_state=0).fit, draw.X)}
+    if draw.columns >= 20 and draw.rows >= 1000:
+        X = np.ascontiguousarray(draw.dense, np.float32)
+        calls["evoc"] = partial(jobs.topics, "evoc", "EVoC", X, random_state=0)
+    return calls
+
+
 def silhouette(draw):
     labels, distance = np.arange(draw.rows) % draw("k"), draw.distance
     return {
@@ -460,6 +476,10 @@ FAMILIES = {
     "HDBSCAN.fit": Family(hdbscan, lambda d: 2 * pairs(d), **SEARCH),
     "OPTICS.fit": Family(optics, lambda d: pairs(d) + 5e5 * d.rows, **SEARCH),
     "MeanShift.fit": Family(mean_shift, lambda d: 10 * pairs(d) + 1e6 * d.rows),
+    "GraphClustering.fit": Family(topics, lambda d: d.rows * (1e5 + 500 * d.columns)),
+    "SpectralClustering.fit": Family(
+        spectral, lambda d: pairs(d) + 1e4 * d.rows * d.k * (10 + d.k), sparse=True
+    ),
     "GaussianMixture.fit": Family(gaussians, lambda d: d.rows * d.k * (25 + d.columns) ** 2),
     "silhouette_samples": Family(silhouette, pairs, sparse=True, metrics=True),
     "Scaler.fit": Family(partial(scaler, "fit"), lambda d: 0),

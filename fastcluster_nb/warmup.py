@@ -13,6 +13,7 @@ from joblib import Parallel, delayed, parallel_config
 from sklearn.exceptions import ConvergenceWarning
 
 from . import api
+from .geometry.search.approximate import FEWEST_ROWS
 from .hierarchy.merge.methods import METHODS
 from .inputs.validation import team_for
 from .runtime.memory import available_bytes
@@ -95,12 +96,20 @@ def _calls() -> Iterator[Callable[[], Any]]:
         yield partial(api.kneighbors_graph, X, 5)
         yield partial(api.kneighbors_graph, X, 100)
         yield partial(api.radius_neighbors_graph, X, 0.5)
+        yield partial(_use, api.GraphClustering(), X)
         yield partial(api.silhouette_score, X, labels)
         yield partial(api.choose_k, X[:300], [2, 3])
         for method in METHODS:
             yield partial(api.AgglomerativeClustering(linkage=method).fit, X)
         yield partial(_use, api.KMeans(max_iter=3), scipy.sparse.csr_array(X[:300]))
     yield partial(api.linkage, random.random((2000, 40)), "ward")  # tiles of int16 sketches
+    yield partial(
+        api.SpectralClustering(2, affinity="nearest_neighbors").fit, random.random((999, 2))
+    )
+    for width, dtype in itertools.product([24, 96], [np.float64, np.float32]):
+        X = random.normal(size=(FEWEST_ROWS, 4)) @ random.normal(size=(4, width))
+        X += random.normal(size=X.shape) / 2
+        yield partial(api.DBSCAN(recall=0.5).fit, X.astype(dtype))
     yield partial(api.linkage, random.random(45), "average")
     yield partial(api.linkage, random.random(45), "median")
 

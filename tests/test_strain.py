@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import warnings
 from contextlib import ExitStack
 
 import numpy as np
@@ -36,6 +37,12 @@ def along_a_path(X):
     return fc.AgglomerativeClustering(5, connectivity=path, n_jobs=2).fit_predict(X)
 
 
+def spectral(X):
+    model = fc.SpectralClustering(3, affinity="nearest_neighbors", eigen_tol=0.1, random_state=0)
+    with warnings.catch_warnings(action="ignore"):  # the graph may be in pieces
+        return fitting(model)(X)
+
+
 def fitting(model):
     return model.set_params(n_jobs=2).fit_predict
 
@@ -56,6 +63,8 @@ FITS = {
     "OPTICS by blocks": fitting(fc.OPTICS(metric="canberra")),
     "mean shift": fitting(fc.MeanShift(bandwidth=2)),
     "mixture": fitting(fc.GaussianMixture(3, tol=0.1, random_state=0)),
+    "graph": fitting(fc.GraphClustering(random_state=0)),
+    "spectral": spectral,
     "Ward": fitting(agglomerative("ward")),
     "average": fitting(agglomerative("average")),
     "centroid": fitting(agglomerative("centroid")),

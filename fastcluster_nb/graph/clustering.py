@@ -134,7 +134,7 @@ class GraphClustering(Clusterer):
         "verbose": ["verbose"],
     }
     _derived = ("_index",)
-    _unused_by_predict = ("probabilities_", "_rows", "_typicality")
+    _unused_by_predict = ("labels_", "probabilities_", "_rows", "_typicality")
 
     def __init__(
         self,
@@ -183,19 +183,25 @@ class GraphClustering(Clusterer):
         usual = min(USUAL_NEIGHBOURS, math.isqrt(len(self._rows)))
         self._k = int(self.n_neighbors or usual)
         graph = self._graph(X, self._rows, team)
-        with team.stage("Clusters", 40 * graph.pass_ns):
+        with team.stage("Clusters", 25 * graph.pass_ns):
             labels, self.resolution_ = self._communities(graph, X, self._rows, random, team)
         labels = _largest_first(labels, node_of)
         communities, inside = contract(graph, labels, team), weight_inside(graph, labels, team)
         coarser = coarser_levels(communities, self.resolution_, random, team)
-        self.labels_, self.n_clusters_ = labels[node_of].astype(np.intp), communities.nodes
-        levels = [_largest_first(groups, self.labels_)[self.labels_] for groups in coarser]
-        self.levels_ = np.array([self.labels_, *levels])
+        self._labels, self.n_clusters_ = labels[node_of], communities.nodes
+        self.labels_ = self._labels.astype(np.intp)
+        levels = [_largest_first(groups, self._labels) for groups in coarser]
+        self._levels = np.array([np.arange(communities.nodes), *levels])
         self.modularity_ = modularity(communities, self.resolution_)
         linked = weight_inside(graph, np.zeros_like(labels), team)
         shares = np.divide(inside, linked, out=np.ones_like(inside), where=linked > 0)
         self.probabilities_, self._typicality = shares[node_of], inside * shares
         return self
+
+    @property
+    def levels_(self) -> Array:
+        """Each row's label at each level, from fine to coarse."""
+        return self._levels[:, self._labels]
 
     @validate_params(
         {"level": [LEVEL], "return_strength": ["boolean"]}, prefer_skip_nested_validation=True
@@ -219,8 +225,7 @@ class GraphClustering(Clusterer):
         strengths : ndarray of shape (n_queries,)
             The share of each row's links, by weight, that go to its cluster of `labels_`.
         """
-        votes, coarse = self._votes(X), np.empty(self.n_clusters_, np.intp)
-        coarse[self.labels_] = self._level(level)
+        votes, coarse = self._votes(X), self._level(level)
         labels, strengths = np.full(votes.shape[0], -1), np.zeros(votes.shape[0])
         best, linked = heaviest_in_rows(votes.indptr, votes.data), np.diff(votes.indptr) > 0
         labels[linked] = coarse[votes.indices[best]]
@@ -243,8 +248,8 @@ class GraphClustering(Clusterer):
         rows : list of ndarray
             For each cluster, the numbers of its rows, the most typical first.
         """
-        check_is_fitted(self, "labels_")
-        labels = self._level(level)[self._rows]
+        check_is_fitted(self, "_typicality")
+        labels = self._level(level)[self._labels[self._rows]]
         rows = self._rows[np.lexsort((-self._typicality, labels))]
         return [members[:n] for members in np.split(rows, np.bincount(labels).cumsum()[:-1])]
 
@@ -273,9 +278,10 @@ class GraphClustering(Clusterer):
         return X
 
     def _level(self, level: int) -> Array:
-        if not -len(self.levels_) <= level < len(self.levels_):
-            raise ValueError(f"There is no level {level}: levels_ has {len(self.levels_)}.")
-        return np.asarray(self.levels_[level])
+        """Return the label of each cluster at a level."""
+        if not -len(self._levels) <= level < len(self._levels):
+            raise ValueError(f"There is no level {level}: levels_ has {len(self._levels)}.")
+        return np.asarray(self._levels[int(level)])
 
     def _fitted_index(self, team: Team) -> Index:
         def build() -> Index:
@@ -311,7 +317,7 @@ class GraphClustering(Clusterer):
 
     def _votes(self, X: Any) -> Any:
         """Return the weight of each new row's links to each cluster, as a sparse matrix."""
-        check_is_fitted(self, "labels_")
+        check_is_fitted(self, "_labels")
         team = team_for(self.n_jobs, self.verbose)
         X = self._checked(X, team, reset=False)
         if self.affinity == "precomputed":
@@ -321,13 +327,13 @@ class GraphClustering(Clusterer):
         else:
             index = self._fitted_index(team)
             queries = self._metric.embed(X, team, like=index.space)
-            found = index.nearest(queries, min(self._k, len(self.labels_)), team)
+            found = index.nearest(queries, min(self._k, len(self._labels)), team)
             count, k = found.rows.shape
             weights = np.tile(by_rank(np.arange(1, k + 1)), (count, 1))
             weights[found.distances[:, 0] == 0, 1:] = 0
             parts = weights.reshape(-1), found.rows.reshape(-1), np.arange(count + 1) * k
-            links = scipy.sparse.csr_array(parts, (count, len(self.labels_)))
-        parts = links.data.astype(np.float64), self.labels_[links.indices], links.indptr.copy()
+            links = scipy.sparse.csr_array(parts, (count, len(self._labels)))
+        parts = links.data.astype(np.float64), self._labels[links.indices], links.indptr.copy()
         votes = scipy.sparse.csr_array(parts, (X.shape[0], self.n_clusters_))
         votes.sum_duplicates()
         votes.eliminate_zeros()

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from ...runtime.arrays import Array, u32, u64
 from ...runtime.grouping import Groups, group_by
 from ...runtime.jit import helper, kernel
-from ...runtime.threads import ALONE, PerThread, Team
+from ...runtime.threads import PerThread, Team
 from .weighted import (
     Graph,
     Tally,
@@ -57,7 +57,7 @@ def leiden(
     labels = node_of.copy() if start is None else start.copy()
     while True:
         order = random.permutation(graph.nodes).astype(np.int32)
-        _move_nodes(graph, labels, price, order, ROUGH_ROUNDS if rough else math.inf)
+        _move_nodes(graph, labels, price, order, ROUGH_ROUNDS if rough else math.inf, team)
         parts = _refine(graph, labels, price, order, team)
         if parts.max() + 1 == graph.nodes:
             return node_of
@@ -80,14 +80,16 @@ def without_gaps(labels: Array) -> Array:
     return ((np.bincount(labels) > 0).cumsum(dtype=np.int32) - 1)[labels]
 
 
-def _move_nodes(graph: Graph, labels: Array, price: float, nodes: Array, rounds: float) -> None:
+def _move_nodes(
+    graph: Graph, labels: Array, price: float, nodes: Array, rounds: float, team: Team
+) -> None:
     """Move `nodes` to their best communities, then the neighbours that they left, until none gains."""
     volumes, tally = np.bincount(labels, graph.volumes, graph.nodes), new_tally(graph.nodes)
     waiting = np.ones(graph.nodes, np.bool_)
     while len(nodes) and (rounds := rounds - 1) >= 0:
         queue = Queue(np.empty(graph.nodes + 1, np.int32), np.zeros(1, np.int64), waiting)
         cost = graph.pass_ns * len(nodes) / graph.nodes
-        ALONE.run(_move, len(nodes), cost, nodes, graph, labels, volumes, price, queue, tally)
+        team.alone.run(_move, len(nodes), cost, nodes, graph, labels, volumes, price, queue, tally)
         nodes = queue.nodes[: queue.length[0]]
 
 
