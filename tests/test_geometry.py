@@ -121,16 +121,15 @@ def test_column_moments(kind, count, width):
 
 @pytest.mark.parametrize(
     "name",
-    ["canberra", "braycurtis", "hamming", "seuclidean", *formulas.BOOLEAN_METRICS],
+    ["canberra", "braycurtis", "hamming", *formulas.BOOLEAN_METRICS],
 )
 @pytest.mark.parametrize("kind", ["blobs", "lattice", "duplicates", "far"])
 def test_formulas_follow_scipy(name, kind):
     X = sample(kind, 90, 7)
     X[:2], X[2] = 0, 1
-    X = np.median(X) < X if name in formulas.BOOLEAN_METRICS else X[3 * (name == "seuclidean") :]
-    params = {"V": X.var(axis=0)} if name == "seuclidean" else {}
-    found = formulas.by_formula(name, params, X[:50], X, Team(2))
-    assert_allclose(found, cdist(X[:50], X, name, **params), rtol=1e-12)
+    X = np.median(X) < X if name in formulas.BOOLEAN_METRICS else X
+    found = formulas.by_formula(name, {}, X[:50], X, Team(2))
+    assert_allclose(found, cdist(X[:50], X, name), rtol=1e-12)
     if name in formulas.BOOLEAN_METRICS:
         rows = scipy.sparse.csr_array(3.0 * X)
         assert_array_equal(formulas.by_sparse_counts(name, rows[:50], rows), found)

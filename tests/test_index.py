@@ -229,6 +229,18 @@ def test_metrics_that_are_no_norm(metric, in_matrix, monkeypatch):
     check_tree(index, distances, 4)
 
 
+@pytest.mark.parametrize("kind", ["blobs", "duplicates", "far", "lopsided"])
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+def test_metrics_that_whiten(kind, metric):
+    X, Q = sample(kind, 200, 4), sample(kind, 30, 4, seed=1)
+    fitted = Metric(metric).fitted_to(X)
+    index = Index(fitted.embed(X, TEAM))
+    assert index.tree_for_nearest(5, TEAM) is not None
+    found = index.nearest(fitted.embed(Q, TEAM, like=index.space), 5, TEAM)
+    check_nearest(found, cdist(Q, X, metric, **fitted.params), 5)
+    check_tree(index, cdist(X, X, metric, **fitted.params), 4)
+
+
 @pytest.mark.parametrize("alpha", [1e-200, 0.5, 3, 1e4, 1e200])
 @pytest.mark.parametrize("metric", ["euclidean", "haversine"])
 def test_alpha(alpha, metric):

@@ -21,11 +21,12 @@ from ..geometry.spaces.given import FormulaSpace, MatrixSpace
 from ..geometry.spaces.scale import Arcs, Cosines, Roots, Scale, Squares
 from ..geometry.spaces.space import Space
 from ..geometry.spaces.sparse import SparseSpace, sparse_space
+from ..geometry.spaces.whitened import WhitenedSpace, whitening_for
 from ..runtime.arrays import Array, read_only, row_blocks
 from ..runtime.sampling import spread_rows
 from ..runtime.threads import Team
 from .sklearn_private import VALID_METRICS, Interval, StrOptions
-from .validation import LARGEST, as_rows, check_compact, check_matrix
+from .validation import LARGEST, as_rows, check_compact, check_magnitude, check_matrix
 
 EARTH_RADIUS_KM = 6371.0
 #: Sparse data are searched as dense when that takes at most this many times their values, or columns.
@@ -121,11 +122,7 @@ class Metric:
         if sparse != given_sparse:
             X = scipy.sparse.csr_array(X) if sparse else X.toarray()
         if self.norm is None:
-            formula = like.formula if isinstance(like, FormulaSpace) else self.fitted_to(X)._formula
-            space = FormulaSpace(X, formula, self.name, callable(self.name))
-            if like is None and callable(self.name):
-                _check_symmetric(space, team)
-            return space
+            return self._without_norm(X, team, name, like)
         rows, is_cosine = self._rows_under_norm(X, self.norm, team, name), self.name == "cosine"
         if isinstance(rows, SparseRows):
             assert like is None or isinstance(like, SparseSpace)
@@ -145,6 +142,27 @@ class Metric:
                 f"VI must have shape {(X.shape[1],) * 2}, not {np.shape(params['VI'])}."
             )
         return self if len(params) == len(self.params) else Metric(self.name, None, params)
+
+    def _without_norm(self, X: Any, team: Team, name: str, like: Space | None) -> Space:
+        if isinstance(like, FormulaSpace):
+            return FormulaSpace(X, like.formula, self.name, callable(self.name))
+        fitted, whitening = self, like.whitening if isinstance(like, WhitenedSpace) else None
+        if like is None:
+            fitted = self.fitted_to(X)
+            whitening = (
+                whitening_for(self.name, fitted.params, X) if isinstance(X, np.ndarray) else None
+            )
+        if whitening:
+            with np.errstate(over="ignore"):
+                rows = whitening(X, team)
+            check_magnitude(
+                largest_magnitude(rows, team), f"{name}, once standardised,", like is None
+            )
+            return WhitenedSpace(rows, whitening)
+        space = FormulaSpace(X, fitted._formula, self.name, callable(self.name))
+        if callable(self.name):
+            _check_symmetric(space, team)
+        return space
 
     def _wants_dense(self, X: Any) -> bool:
         size = math.prod(X.shape)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from ...runtime.arrays import Array
 from ...runtime.threads import Team
 from ..data.rows import dense_rows
-from .norms import Euclidean, Manhattan
+from .norms import Manhattan
 from .pairwise import all_distances
 from .tiles import Canberra, Unequal
 
@@ -43,14 +43,10 @@ def by_sparse_counts(name: str, X: Any, Y: Any) -> Array:
 def by_formula(name: Any, params: dict[str, Any], X: Array, Y: Array, team: Team) -> Array | None:
     """Return the distances between two arrays' rows, or None if there is no formula here."""
 
-    def total(term: Any, points: Array = Y, rows: Array = X) -> Array:
-        rows, points = (np.ascontiguousarray(each, np.float64) for each in (rows, points))
+    def total(term: Any, points: Array = Y) -> Array:
+        rows, points = (np.ascontiguousarray(each, np.float64) for each in (X, points))
         return all_distances(dense_rows(rows), points, team, times=1.0, term=term)
 
-    if name == "seuclidean" and params.keys() == {"V"} and np.shape(params["V"]) == X.shape[1:]:
-        spreads = np.sqrt(np.maximum(params["V"], 0))
-        if spreads.all():
-            return np.sqrt(total(Euclidean(), (Y - Y[0]) / spreads, (X - Y[0]) / spreads))
     if params or not isinstance(name, str):
         return None
     with np.errstate(divide="ignore", invalid="ignore"):  # the caller refuses NaN
