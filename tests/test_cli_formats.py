@@ -2,6 +2,7 @@
 
 import bz2
 import lzma
+import zipfile
 from datetime import date, datetime, time
 from pathlib import Path
 
@@ -14,6 +15,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastcluster_nb.cli import run
+from fastcluster_nb.cli.read import text
+from fastcluster_nb.cli.read.parquet import read_parquet
 
 from . import test_cli_support as support
 from .test_cli_support import (
@@ -95,14 +98,34 @@ def test_spaces_inside_a_lone_column(text, values):
         {0: '"a', 9: '"b'},
     ],
 )
-def test_stray_quotes_between_tabs_are_text(notes):
-    rows = cells_of(save(with_notes(notes), "in.tsv"))
-    assert rows == [[notes.get(at, "x"), *row] for at, row in enumerate(NUMBERS)]
+@pytest.mark.parametrize("delimiter", "\t,;")
+@pytest.mark.filterwarnings("ignore:The cell")
+def test_stray_quotes_are_text(notes, delimiter):
+    name = save(with_notes(notes, delimiter), "in.tsv" if delimiter == "\t" else "in.csv")
+    assert cells_of(name) == [[notes.get(at, "x"), *row] for at, row in enumerate(NUMBERS)]
 
 
 def test_stray_quotes_between_commas_are_pointed_out(capsys):
     found = report(capsys, "kmeans", save(with_notes({5: '"Hello', 15: 'a 12"'}, ",")), "-k", 1)
-    assert "'Hello," in found["notes"][-1]
+    assert found["rows"]["clustered"] == 60
+    assert "'\"Hello' has a stray quote" in found["notes"][-1]
+
+
+def test_prose_with_as_many_commas_as_a_row_stays_one_cell():
+    address = "Flat 2, Mill Lane, Ely\nCambridgeshire, 01353, UK"
+    for cell in address, address.replace(", Mill Lane, Ely", ""):
+        assert cells_of(save(with_notes({5: f'"{cell}"'}, ",")))[5] == [cell, *NUMBERS[5]]
+
+
+@pytest.mark.parametrize("delimiter", "\t,;")
+@pytest.mark.parametrize("top", [3, 1000])
+@pytest.mark.parametrize("note", ['say "hi", ok', '5"', '"a"', 'x",y', 'two\n"lines"', 'a "b" c\\'])
+def test_quotes_may_be_escaped_by_backslashes(note, top, delimiter, monkeypatch):
+    monkeypatch.setattr(text, "TOP_LINES", top)
+    written = '"' + note.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    rows = cells_of(save(with_notes({5: written, 6: "C:\\new", 59: written}, delimiter)))
+    notes = {5: note, 6: "C:\\new", 59: note}
+    assert rows == [[notes.get(at, "x"), *row] for at, row in enumerate(NUMBERS)]
 
 
 def test_cells_between_tabs_may_be_quoted():
@@ -275,3 +298,62 @@ def test_what_a_workbook_cannot_hold(capsys):
     assert "row 4 has 40,000" in failure(capsys, "kmeans", name, "-k", 1, "-o", "out.xlsx")
     np.save("in.npy", np.arange(2**20) % 7)
     assert "1,048,575 rows" in failure(capsys, "kmeans", "in.npy", "-o", "out.xlsx")
+
+
+def test_a_folder_of_parquet_files_is_one_table(capsys):
+    towns, written = ["S%C3%A3o Paulo", "__HIVE_DEFAULT_PARTITION__"], []
+    for at in range(12):
+        path = Path(f"in.parquet/town={towns[at // 6]}/zip=01/month={at + 1}/part-0.snappy.parquet")
+        path.parent.mkdir(parents=True)
+        part = {"a": VALUES[5 * at : 5 * at + 5, 1], "note": ["x" if at else None] * 5}
+        pq.write_table(pa.table(part | ({"late": ["y"] * 5} if at > 8 else {})), path)
+        path.with_name(".part-0.crc").write_text("checksum")
+        written.append(path)
+    save("", "in.parquet/_SUCCESS")
+    report(capsys, "kmeans", "--log", "in.parquet", "-k", 3, "-o", "out.parquet")
+    assert pq.read_table("out.parquet").drop("cluster").to_pydict() == {
+        "a": VALUES[:, 1].tolist(),
+        "note": [None] * 5 + ["x"] * 55,
+        "late": [None] * 45 + ["y"] * 15,
+        "town": ["São Paulo"] * 30 + [None] * 30,
+        "zip": ["01"] * 60,
+        "month": (np.arange(60) // 5 + 1).tolist(),
+    }
+    assert "part of the input" in failure(capsys, "kmeans", "in.parquet", "-o", written[0])
+    save("Read me first", "in.parquet/notes.txt")
+    assert "notes.txt is damaged, or is not Parquet" in failure(capsys, "kmeans", "in.parquet")
+    Path("in.parquet/_delta_log").mkdir()
+    assert "Delta" in failure(capsys, "kmeans", "in.parquet")
+
+
+def test_a_zip_of_one_table(capsys):
+    with zipfile.ZipFile("in.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data/in.csv", CLEAN)
+        archive.writestr("__MACOSX/data/._in.csv", "")
+    assert cells_of("in.zip") == ROWS
+    with zipfile.ZipFile("in.zip", "a") as archive:
+        archive.writestr("other.csv", CLEAN)
+    assert "'data/in.csv', 'other.csv'" in failure(capsys, "kmeans", "in.zip")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_text_that_is_named_like_a_workbook(encoding):
+    assert cells_of(save(CLEAN.replace(",", "\t").encode(encoding), "in.xls")) == ROWS
+
+
+def test_whole_numbers_of_a_workbook_stay_whole(capsys):
+    table = pd.DataFrame({"id": [None, *range(1001, 1060)], "a": VALUES[:, 0], "b": VALUES[:, 2]})
+    table.to_excel("in.xlsx", index=False)
+    report(capsys, "kmeans", "in.xlsx", "-k", 1, "-o", "out.csv")
+    assert [row[0] for row in support.read_back("out.csv")[:3]] == ["id", "", "1001"]
+
+
+def test_no_damage_to_a_parquet_footer_ends_the_process():
+    pq.write_table(pa.table({"a": [1.5, None], "b": ["x", "y"]}), "in.parquet", store_schema=False)
+    whole, refused = Path("in.parquet").read_bytes(), 0
+    for at in range(len(whole) - int.from_bytes(whole[-8:-4], "little") - 8, len(whole)):
+        try:
+            list(read_parquet(Path(save(whole[:at] + b"\0" + whole[at + 1 :], "in.parquet"))))
+        except (ValueError, OSError, pa.ArrowException):
+            refused += 1
+    assert refused

@@ -140,7 +140,7 @@ def test_notation(cell, value):
         ("a,b\n1,1\n2,3\n5k,5\n7,2\n", r"'a'.*row 3 has '5k'"),
         ("a,b\n$1,1\n$2,3\n€5,5\n$7,2\n", r"'a'.*row 3 has '€5'"),
         ("t,a,b\nx,1,2\ny, z,3,4\nw,5,6\n", "Row 2 has more cells"),
-        ('t,a\nx,1\n"y,2\nz,3\nw,4\n', "quote"),
+        ('t,a\nx,1\n"y,z,2\nz,3\nw,4\n', "quote"),
         ("a\n1,5\n2,5\n3,25\n", "--delimiter"),
         ("a:b\nx:2\ny:4\n", "--delimiter"),
         ("a,b\nx,y\nz,w\n", "no column to cluster"),

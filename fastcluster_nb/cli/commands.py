@@ -45,14 +45,17 @@ def _delimiter(context: Any, parameter: Any, value: str | None) -> str | None:
     return value
 
 
+def _is_table(word: str) -> bool:
+    """A folder may share a column's name, so it counts only if it is written like a path."""
+    return os.path.isfile(word) or (os.path.isdir(word) and bool({".", "/", os.sep} & set(word)))
+
+
 class Command(click.Command):
     """`--categories` and `--log` stand alone or take names, and never take the file for one."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         args = [
-            f"{word}={AUTO}"
-            if word in ("--categories", "--log") and os.path.isfile(following)
-            else word
+            f"{word}={AUTO}" if word in ("--categories", "--log") and _is_table(following) else word
             for word, following in zip(args, [*args[1:], ""], strict=False)
         ]
         return super().parse_args(ctx, args)
@@ -61,7 +64,7 @@ class Command(click.Command):
 # fmt: off
 #: For every subcommand that reads a file.
 FILE_OPTIONS = [
-    click.argument("file", type=FILE),
+    click.argument("file", type=click.Path(path_type=Path)),
     click.option("-o", "--output", type=FILE,
                  help="Write the rows with a cluster column: .csv, .tsv, .parquet or .xlsx."),
     click.option("--json", is_flag=True, help="Print the report as JSON."),

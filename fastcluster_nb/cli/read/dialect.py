@@ -1,15 +1,13 @@
 """How the lines of a text file part into cells."""
 
-import csv
 import re
 import statistics
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
 
 from .notation import parse
+from .quotes import Records
 
 TAB, SPACE = "\t", " "
 DELIMITERS = [",", ";", TAB, "|"]
@@ -33,14 +31,14 @@ class Dialect:
     padded: bool = False
 
     def rows(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
-        """Yield each record's cells. With `strict`, a misplaced quote is a `csv.Error`."""
+        """Yield each record's cells. With `strict`, a quote that makes no sense is a `csv.Error`."""
         if self.aligned and self.delimiter == SPACE:
             lines = (line.replace(TAB, SPACE).strip() for line in lines)
-        if self.delimiter == TAB:
-            rows = _tabbed(iter(lines))
-            return ([cell for cell in row if cell] for row in rows) if self.aligned else rows
-        skip = self.aligned or self.padded
-        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=skip, strict=strict)
+        skip = (self.aligned or self.padded) and self.delimiter != TAB
+        rows = iter(Records(lines, self.delimiter, skip, strict))
+        if self.aligned and self.delimiter == TAB:
+            return ([cell for cell in row if cell] for row in rows)
+        return rows
 
 
 def find_dialect(lines: list[str], given: str | None) -> Dialect:
@@ -100,36 +98,3 @@ def _is_aligned(plain: list[int], squeezed: list[int], delimiter: str) -> bool:
     if delimiter == SPACE:
         return plain != squeezed and regular_squeezed >= regular
     return regular_squeezed > regular and max(squeezed) == statistics.mode(squeezed)
-
-
-def _tabbed(lines: Iterator[str]) -> Iterator[list[str]]:
-    """Some programs quote the cells between tabs, and to others a quote is a letter like any other.
-
-    So quotes count where they are well formed, and do not swallow whole rows.
-    """
-    unread: deque[str] = deque()
-    width = 0
-
-    def following(taken: list[str]) -> Iterator[str]:
-        while line := unread.popleft() if unread else next(lines, ""):
-            taken.append(line)
-            yield line
-
-    while line := unread.popleft() if unread else next(lines, ""):
-        plain = line.rstrip("\r\n")
-        cells = plain.split(TAB) if plain else []
-        if '"' in line:
-            taken: list[str] = []
-            with suppress(csv.Error):
-                quoted = next(
-                    csv.reader(chain([line], following(taken)), delimiter=TAB, strict=True)
-                )
-                if not (taken and _are_rows([line, *taken], width or len(cells))):
-                    cells, taken = quoted, []
-            unread.extendleft(reversed(taken))
-        width = len(cells) or width
-        yield cells
-
-
-def _are_rows(lines: list[str], width: int) -> bool:
-    return width > 1 and all(line.count(TAB) == width - 1 for line in lines if line.strip())

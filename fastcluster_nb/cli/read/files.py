@@ -11,12 +11,14 @@ from ...runtime.arrays import row_blocks
 from ..request import Request
 from ..stages import share_bar
 from ..workspace import Workspace
-from .parquet import read_parquet
+from .parquet import read_folder, read_parquet
 from .source import PART_BYTES, Declared, Source, numbered
 from .text import read_text
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+#: Byte-order marks and blanks; and how a workbook, a zip archive and a web page begin.
+BEFORE_TEXT, NOT_TEXT = b"\xef\xbb\xbf\xff\xfe \t\r\n", (b"\xd0\xcf", b"PK\x03", b"<")
 
 
 def read(request: Request, work: Workspace) -> Source:
@@ -60,7 +62,9 @@ def _parts(request: Request, work: Workspace, whole_arrays: bool) -> Iterator[So
     ending = path.suffix.lower()
     if request.sheet is not None and ending not in WORKBOOKS:
         raise ValueError(f"--sheet is for workbooks, and {path} is none.")
-    if ending in WORKBOOKS:
+    if path.is_dir():
+        yield from read_folder(path)
+    elif ending in WORKBOOKS and not _is_tabbed_text(path):
         from .workbook import read_workbook
 
         yield read_workbook(request)
@@ -72,6 +76,15 @@ def _parts(request: Request, work: Workspace, whole_arrays: bool) -> Iterator[So
         yield _read_arff(path, request.encoding)
     else:
         yield from read_text(request, work)
+
+
+def _is_tabbed_text(path: Path) -> bool:
+    """Many programs "export to Excel" by naming such a file .xls."""
+    if path.suffix.lower() != ".xls":
+        return False
+    with path.open("rb") as file:
+        start = file.read(2**12)
+    return b"\t" in start and not start.lstrip(BEFORE_TEXT).startswith(NOT_TEXT)
 
 
 def _read_array(path: Path, whole: bool) -> Iterator[Source]:

@@ -5,8 +5,9 @@ import csv
 import glob
 import gzip
 import lzma
+import re
 import shutil
-import warnings
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -15,22 +16,32 @@ from typing import IO, Any
 
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .. import signals
 from ..request import Request
-from ..wording import quoted
+from ..wording import listed, quoted
 from ..workspace import Workspace
 from .dialect import DELIMITERS, SPACE, TAB, Dialect, find_dialect
 from .encoding import to_utf8
 from .header import under_header
-from .notation import parse
 from .source import Source, in_parts, numbered
 
+
+def _open_zip(path: Path, mode: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:  # an open member keeps the file open
+        names = [name for name in archive.namelist() if not UNSEEN.search(name)]
+        if len(names) != 1:
+            raise ValueError(f"{path} must hold one table, but holds {listed(names) or 'nothing'}.")
+        return archive.open(names[0])
+
+
+#: A zip's folders, and the hidden files that macOS adds.
+UNSEEN = re.compile(r"/$|(^|/)\.[^/]*$")
 COMPRESSED: dict[str, Callable[..., IO[Any]]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
+    ".zip": _open_zip,
 }
 #: The dialect is told from this many lines.
 TOP_LINES = 1000
@@ -94,7 +105,6 @@ def _batches(path: Path, dialect: Dialect, work: Workspace) -> Iterator[pa.Recor
         rows = islice(_checked_rows(file, dialect), done, None)
         count = max(PYTHON_CELLS // dialect.width, 1)
         while len(batch := _as_batch(islice(rows, count), dialect.width)):
-            _warn_of_swallowed_rows(batch, dialect)
             yield batch
 
 
@@ -156,20 +166,3 @@ def _as_batch(rows: Iterable[list[str]], width: int) -> pa.RecordBatch:
         cells += [None] * (width - len(row))
     columns = [pa.array(cells[place::width], pa.string()) for place in range(width)]
     return pa.record_batch(columns, numbered(width))
-
-
-def _warn_of_swallowed_rows(batch: pa.RecordBatch, dialect: Dialect) -> None:
-    """Two stray quotes make one well-formed cell of the rows between them."""
-    for cells in batch.columns:
-        breaks = pc.count_substring(cells, "\n")
-        if dialect.width == 1 or not pc.max(breaks).as_py():
-            continue
-        delimiters = pc.count_substring(cells, dialect.delimiter)
-        as_in_rows = pc.equal(delimiters, pc.multiply(breaks, dialect.width - 1))
-        for cell in cells.filter(pc.and_(pc.greater(breaks, 0), as_in_rows)).to_pylist():
-            pieces = cell.replace("\n", dialect.delimiter).split(dialect.delimiter)
-            if sum(parse(piece) is not None for piece in pieces) >= cell.count("\n"):
-                warnings.warn(
-                    f"The cell {quoted(cell)} looks like rows between stray quotes.", stacklevel=1
-                )
-                return

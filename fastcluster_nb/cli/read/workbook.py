@@ -17,6 +17,8 @@ from .source import Declared, Source, numbered
 #: A sheet with numbers in fewer rows is a cover.
 FEWEST_ROWS = 4
 SAMPLED_TEXTS = 1000
+#: A spreadsheet rounds whole numbers from here on.
+LONG_NUMBER = 10**15
 #: The kinds of cell that a column keeps its type for, if it has no other.
 TYPED = ({float}, {int}, {int, float}, {bool}, {date}, {datetime}, {time}, {timedelta})
 
@@ -74,11 +76,17 @@ def _column(cells: tuple[Any, ...], mark: str | None) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {date, datetime}:  # the reader drops a time of midnight
         return pa.array([datetime.combine(v, time()) if type(v) is date else v for v in values])
+    if kinds and kinds <= {int, float} and all(map(_is_whole, filter(None, values))):
+        return pa.array(values).cast(pa.int64())  # or else 1001 would be written as 1001.0
     if kinds in TYPED:
         return pa.array(values)
     if shown := [number for number in _typed_in(cells) if len(number.values) == 1]:
         mark = next(iter(shown[0].values))
     return pa.array([_spelt(cell, mark or POINT) for cell in cells], pa.string())
+
+
+def _is_whole(number: float) -> bool:
+    return number % 1 == 0 and abs(number) < LONG_NUMBER
 
 
 def _typed_in(cells: tuple[Any, ...]) -> list[Number]:

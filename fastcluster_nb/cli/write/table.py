@@ -44,6 +44,8 @@ def staged(
         return nullcontext()
     if _same(target, original):
         raise ValueError(f"{target} is the input, which is never replaced. Choose another name.")
+    if original.resolve() in target.resolve().parents:
+        raise ValueError(f"{target} would become a part of the input. Write it outside {original}.")
     if any(other and _same(target, other) for other in others):
         raise ValueError(f"{target} is named for two files. Choose another name.")
     if endings and target.suffix.lower() not in endings:

@@ -11,12 +11,13 @@ import pyarrow as pa
 import xlsxwriter
 
 from ..read.notation import Notation, parse
+from ..read.workbook import LONG_NUMBER
 from ..select.columns import Column, in_use
 from .delimited import writable
 
 LONGEST_TEXT = 2**15 - 1
-#: A spreadsheet rounds whole numbers from here on, and has no dates before this year.
-LONG_NUMBER, FIRST_YEAR = 10**15, 1900
+#: A spreadsheet has no dates before this year.
+FIRST_YEAR = 1900
 FORMATS = {
     datetime: "yyyy-mm-dd hh:mm:ss",
     date: "yyyy-mm-dd",
