@@ -24,19 +24,24 @@ from .methods import WARD
 
 #: Covers the roundings between a value and the squared distance that it stands for.
 ALLOWANCE = 1 + 2.0**-20
+#: Candidates that a cluster holds before it must measure them.
+ROOM = 8
 #: Rows that are swept one after another, and a step whose multiples spread evenly between 0 and 1.
 RUN_ROWS, GOLDEN_RATIO = 64, (1 + 5**0.5) / 2
 
 
 class Search(NamedTuple):
-    """A cluster's value to its partner is from `lows[slot]` to `clusters.values[slot]`.
+    """A slot has `sizes[slot]` `candidates` for its nearest, with `lows` as bounds on their values.
 
-    It is measured only when a rival's bounds overlap those, and at the end.
+    `clusters.values[slot]` is an upper bound on the least, and `reaches[slot]` the squared distance
+    that it stands for. So only the candidates that last to the end need be measured.
     """
 
     centroids: Centroids
     clusters: Clusters
+    candidates: Array
     lows: Array
+    sizes: Array
     reaches: Array
     mutual: bool
 
@@ -65,10 +70,15 @@ class CentroidSweep:
         self._sweep = TileSweep(
             DenseSpace(dense_rows(centroids.points), Euclidean(), Scale()), team
         )
-        lows, reaches = np.empty((2, len(clusters.rows)))
-        self._search = Search(centroids, clusters, lows, reaches, mutual=False)
+        count = len(clusters.rows)
+        lists = (
+            np.empty((count, ROOM), np.int32),
+            np.empty((count, ROOM)),
+            np.empty(count, np.int32),
+        )
+        self._search = Search(centroids, clusters, *lists, np.empty(count), mutual=False)
         # Along sorted rows each would be nearer than the last, so runs of them are shuffled.
-        runs = np.arange(len(clusters.rows)) // RUN_ROWS
+        runs = np.arange(count) // RUN_ROWS
         self._team, self._order = team, (runs * GOLDEN_RATIO % 1).argsort(stable=True)
         # The words lack the remainders of clusters that were merged before.
         self._versions = np.where(clusters.heights > 0, -1, clusters.versions)
@@ -81,7 +91,7 @@ class CentroidSweep:
         return [np.flatnonzero(innermost == number) for number in np.unique(innermost)]
 
     def find_partners(self, slots: Array) -> None:
-        centroids, clusters, lows, reaches, _ = self._search
+        centroids, clusters = self._search[:2]
         live, team = self._order[clusters.weights[self._order] > 0], self._team
         self._follow_merges(live)
         key = clusters.weights if centroids.method == WARD else centroids.variances
@@ -90,15 +100,14 @@ class CentroidSweep:
         search = self._search._replace(
             mutual=bool(len(slots) == len(rows) and key[rows[0]] == key[rows[len(rows) // 2]])
         )
-        clusters.values[slots] = lows[slots] = reaches[slots] = np.inf
+        clusters.values[slots], search.reaches[slots], search.sizes[slots] = np.inf, np.inf, 0
         searching = Visit(_search, search, "Neighbours")
         if search.mutual:
             self._sweep.each_pair(searching, rows, team, in_order=True)
         else:
             self._sweep.against(searching, self._sweep.space, slots, rows, team, in_order=True)
-        team.run(
-            _measure_partners, len(slots), len(slots) * centroids.points.shape[1], search, slots
-        )
+        cost = 2 * len(slots) * centroids.points.shape[1]
+        team.run(_choose_partners, len(slots), cost, search, slots)
 
     def _follow_merges(self, live: Array) -> None:
         centroids, versions = self._search.centroids, self._search.clusters.versions
@@ -111,19 +120,32 @@ class CentroidSweep:
 
 
 @helper
-def _measure_partner(search: Search, slot: int) -> None:
-    clusters = search.clusters
-    if search.lows[slot] < clusters.values[slot]:
-        value = value_between(
-            search.centroids, clusters.weights, slot, u32(clusters.partners[slot])
-        )
-        search.lows[slot] = clusters.values[slot] = value
+def _prune(search: Search, slot: int, most: int) -> None:
+    """Drop the candidates that another is sure to beat. If over `most` are left, keep the nearest."""
+    clusters, candidates, lows, size = (
+        search.clusters,
+        search.candidates[slot],
+        search.lows[slot],
+        0,
+    )
+    for at in range(search.sizes[slot]):
+        if lows[at] <= clusters.values[slot]:
+            candidates[size], lows[size], size = candidates[at], lows[at], size + 1
+    if size > most:
+        nearest, least = candidates[0], np.inf
+        for other in candidates[:size]:
+            value = value_between(search.centroids, clusters.weights, slot, u32(other))
+            if value < least:
+                nearest, least = other, value
+        remember(clusters, slot, nearest, least)
+        candidates[0], lows[0], size = nearest, least, 1
+    search.sizes[slot] = size
 
 
 @kernel
-def _measure_partners(first: int, last: int, search: Search, slots: Array) -> None:
+def _choose_partners(first: int, last: int, search: Search, slots: Array) -> None:
     for slot in slots[first:last]:
-        _measure_partner(search, u32(slot))
+        _prune(search, u32(slot), 0)
 
 
 @helper
@@ -144,14 +166,12 @@ def _reach(search: Search, slot: int, anchor: int) -> float:
 
 @helper
 def _offer(search: Search, slot: int, other: int, low: float, high: float) -> None:
-    clusters = search.clusters
-    if low < clusters.values[slot] and high >= search.lows[slot]:
-        _measure_partner(search, slot)
-        if low < clusters.values[slot] <= high:
-            low = high = value_between(search.centroids, clusters.weights, slot, other)
-    if high < search.lows[slot]:
-        search.lows[slot] = low
-        remember(clusters, slot, other, high)
+    values, at = search.clusters.values, u32(search.sizes[slot])
+    if low < values[slot]:
+        search.candidates[slot, at], search.lows[slot, at], search.sizes[slot] = other, low, at + 1
+        values[slot] = min(values[slot], high)
+        if at + 1 == ROOM:
+            _prune(search, slot, ROOM - 2)
 
 
 @helper
