@@ -298,6 +298,17 @@ def test_new_rows_that_are_not_finite(form):
     assert not model.predict_proba(odd).any()
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("fitted", [np.asarray, scipy.sparse.csr_array])
+def test_memberships_of_sparse_rows(metric, fitted):
+    X, new = (np.pad(rows, ((0, 0), (0, 300))) for rows in spread(3))
+    new[0] = 0
+    expected = fc.HDBSCAN(10, metric=metric).fit(X).predict_proba(new)
+    model = fc.HDBSCAN(10, metric=metric).fit(fitted(X))
+    assert expected.shape[1] > 1
+    assert_allclose(model.predict_proba(scipy.sparse.csr_array(new)), expected, atol=1e-6)
+
+
 def test_without_clusters_all_is_noise():
     X, new = spread(2, 30)
     model = fc.HDBSCAN(30).fit(X)
