@@ -1,5 +1,6 @@
 """`GaussianMixture`, against the textbook and against scikit-learn."""
 
+import copy
 import tracemalloc
 
 import numpy as np
@@ -273,3 +274,18 @@ def test_sparse_rows_and_huge_matrices_are_refused(monkeypatch):
     monkeypatch.setattr(estimator, "fits", lambda size: False)
     with pytest.raises(MemoryError, match="covariance_type='diag'"):
         fc.GaussianMixture().fit(np.eye(4))
+
+
+@kinds
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["weights_", "means_", "precisions_cholesky_"])
+def test_components_are_kept_until_a_parameter_is_edited(kind, dtype, name, monkeypatch):
+    X = (stretched(200, 4) * [1e-3, 1, 1e4, 1]).astype(dtype)
+    model = fc.GaussianMixture(3, covariance_type=kind, random_state=0).fit(X)
+    before = model.score_samples(X)
+    with monkeypatch.context() as patch:
+        patch.delattr(estimator, "components")
+        assert_array_equal(model.score_samples(X), before)
+    getattr(model, name)[-1] *= 1.5
+    assert_array_equal(model.score_samples(X), copy.deepcopy(model).score_samples(X))
+    assert (model.score_samples(X) != before).any()

@@ -36,19 +36,19 @@ def unstamped(state: dict[str, Any]) -> dict[str, Any]:
 class Kept:
     """Holds what a model builds on first use, so that using a model changes none of its attributes."""
 
-    _entry: tuple[tuple[Any, ...], Any] | None = None
+    _entry: tuple[tuple[Any, ...], Any, Any] | None = None
 
     @staticmethod
     def of(model: Any, name: str) -> "Kept":
         """Return a model's holder. One that comes from a pickle has none yet."""
         return vars(model).get(name) or vars(model).setdefault(name, Kept())
 
-    def get(self, build: Callable[[], Built], *sources: Any) -> Built:
-        """Build again whenever one of the `sources` has been replaced. Threads may race harmlessly."""
+    def get(self, build: Callable[[], Built], *sources: Any, key: Any = None) -> Built:
+        """Build again if one of the `sources` was replaced, or `key` differs. Threads may race harmlessly."""
         entry = self._entry
-        if entry is None or not all(map(operator.is_, entry[0], sources)):
-            entry = self._entry = sources, build()
-        return entry[1]
+        if entry is None or entry[1] != key or not all(map(operator.is_, entry[0], sources)):
+            entry = self._entry = sources, key, build()
+        return entry[2]
 
 
 class Estimator(BaseEstimator):

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..geometry.data.chunks import Chunk
 from ..geometry.data.rows import SparseRows, dense_rows
 from ..inputs.chunking import chunks_of, is_chunked, row_by_row
-from ..inputs.estimator import COUNT, N_JOBS, Estimator
+from ..inputs.estimator import COUNT, N_JOBS, Estimator, Kept
 from ..inputs.sklearn_private import Interval, StrOptions, fit_context
 from ..inputs.validation import MOST_ROWS, check_matrix, require_dense, team_for
 from ..kmeans.dataset import Dataset, dataset_to_fit
@@ -123,6 +123,7 @@ class GaussianMixture(DensityMixin, Estimator):
     1.0
     """
 
+    _derived = ("_components",)
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_components": [COUNT],
         "covariance_type": [StrOptions(set(FORMS))],
@@ -310,6 +311,7 @@ class GaussianMixture(DensityMixin, Estimator):
         parts = (np.array(part, dtype, order="C") for part in run.mixture)
         self.weights_, self.means_, self.covariances_, self.precisions_cholesky_ = parts
         self.precisions_ = self._form.precisions(run.mixture.factors).astype(dtype)
+        self._components = Kept()
         self.converged_, self.n_iter_ = run.converged, len(run.bounds)
         self.lower_bounds_, self.lower_bound_ = run.bounds, [-math.inf, *run.bounds][-1]
 
@@ -342,7 +344,23 @@ class GaussianMixture(DensityMixin, Estimator):
         check_is_fitted(self, "means_")
         require_dense(X, self)
         X = check_matrix(X, team_for(self.n_jobs), estimator=self, reset=False)
-        return X, components(self._form, *self._parameters(X.shape[1]))
+        width = X.shape[1]
+        return X, Kept.of(self, "_components").get(
+            lambda: components(self._form, *self._parameters(width)),
+            key=(width, self.covariance_type, self._fingerprint()),
+        )
+
+    def _fingerprint(self) -> list[Any]:
+        """Return a value that changes with the parameters, even if a user edits them in place."""
+        factors = np.asarray(self.precisions_cholesky_)
+        shape = factors.shape
+        if self._form.matrices and factors.ndim > 1:
+            # Too large to copy at each call. A row is in one feature's unit, so a sum hides no edit.
+            uneven = np.sqrt(np.arange(2, 2 + shape[-1], dtype=np.result_type(factors, np.float32)))
+            with np.errstate(all="ignore"):
+                factors = factors @ uneven
+        parts = map(np.asarray, (self.weights_, self.means_, factors))
+        return [shape, *((part.shape, part.tobytes()) for part in parts)]
 
     def _mean_score(self, X: Any, dtype: Any = np.float64) -> tuple[float, int]:
         """Return the mean of `score_samples`, and the number of rows."""
