@@ -3,6 +3,7 @@
 import copy
 import inspect
 import logging
+import os
 import pickle
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import types
 from pathlib import Path
 
 import dask.array
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -181,6 +183,35 @@ def test_subclasses(said):
     assert not isinstance(sklearn.cluster.DBSCAN(), Shifted)
     assert_array_equal(Seeded(2).fit_predict([[0]] * 5 + [[9]]), [1] * 5 + [0])
     assert "Seeded overrides _init_centroids" in said()[0]
+
+
+def test_a_mixtures_methods_reach_a_subclass(said):
+    class Flat(sklearn.mixture.GaussianMixture):
+        def fit_predict(self, X, y=None):
+            return super().fit_predict(X + 100)
+
+        def score_samples(self, X):
+            return 0 * super().score_samples(X)
+
+    model = Flat().fit(X)
+    assert said()[-1].endswith("fastcluster_nb ran")
+    assert_allclose(model.means_[0], X.mean(axis=0) + 100)
+    assert (model.score(X), model.aic(X)) == (0, 2 * 9)
+
+
+def test_joblibs_workers_are_patched_while_we_are():
+    def look():
+        from sklearn.cluster import DBSCAN
+
+        return hasattr(DBSCAN, "_original"), os.getcwd()
+
+    def seen(**options):
+        return joblib.Parallel(2, **options)([joblib.delayed(look)()])[0]
+
+    with fc.patch():
+        here = Path(__file__).resolve().parent
+        assert seen(initializer=os.chdir, initargs=(here,)) == (True, str(here))
+    assert not seen()[0]
 
 
 def test_the_private_tree_of_hdbscan(said):

@@ -11,12 +11,15 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from .workers import workers_start_with
+
 LIBRARIES = ("sklearn", "scipy", "hdbscan", "fastcluster")
 _PACKAGE = __name__.partition(".")[0]
 
 _lock = threading.RLock()
 #: While the patch is on: each name, with its owner's object and our stand-in.
 _swapped: list[tuple[str, Any, Any]] = []
+_in_workers = contextlib.ExitStack()
 
 
 def patch() -> contextlib.AbstractContextManager[None]:
@@ -37,9 +40,9 @@ def patch() -> contextlib.AbstractContextManager[None]:
 
     Notes
     -----
-    The patch holds for all threads. It reaches modules that have already imported a name, unless they
-    renamed it with ``as``. A patched class is a subclass of the original. Its models need this package to
-    be unpickled, and run our code in any process.
+    The patch holds for all threads, and in joblib's worker processes. It reaches modules that have already
+    imported a name, unless they renamed it with ``as``. A patched class is a subclass of the original.
+    Its models need this package to be unpickled, and run our code in any process.
 
     Examples
     --------
@@ -54,6 +57,7 @@ def patch() -> contextlib.AbstractContextManager[None]:
             return contextlib.nullcontext()
         _swapped.extend(list(_stand_ins()))
         _rebind(_swapped)
+        _in_workers.enter_context(workers_start_with(patch))
     undo: Any = contextlib.ExitStack()
     undo.callback(unpatch)
     return undo
@@ -83,6 +87,7 @@ def unpatch() -> None:
     with _lock:
         _rebind([(name, ours, theirs) for name, theirs, ours in _swapped])
         _swapped.clear()
+        _in_workers.close()
 
 
 def _stand_ins() -> Iterator[tuple[str, Any, Any]]:

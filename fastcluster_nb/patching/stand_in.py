@@ -19,9 +19,14 @@ LOGGER = logging.getLogger("fastcluster_nb.patch")
 
 #: The methods that answer from a fitted model.
 ANSWERING = (
-    "predict", "predict_proba", "transform", "inverse_transform", "score", "score_samples", "sample",
-    "aic", "bic", "dbscan_clustering", "get_feature_names_out",
-)  # fmt: skip
+    "predict",
+    "predict_proba",
+    "transform",
+    "inverse_transform",
+    "sample",
+    "dbscan_clustering",
+    "get_feature_names_out",
+)
 
 
 class NotOffered(ValueError):
@@ -111,15 +116,18 @@ class StandIn(metaclass=ABCMeta):
 
 def class_for(original: Any, ours: Any, home: str) -> Any:
     """Return the stand-in of a scikit-learn estimator, for which `ours` is a drop-in."""
-    # A mixture does its work in `fit_predict`. Elsewhere that calls `fit`, which a subclass may wrap.
-    fitting = ["fit", "partial_fit", *["fit_predict"] * hasattr(original, "score_samples")]
+    # A method that only calls another stays the original's, since a subclass may wrap that other.
+    # In a mixture `fit` calls `fit_predict`, and `score` calls `score_samples`.
+    is_mixture = hasattr(original, "score_samples")
+    fitting = ["fit_predict"] if is_mixture else ["fit", "partial_fit"]
+    answering = [*ANSWERING, "score_samples" if is_mixture else "score"]
     members = {
         "_original": original,
         "_ours": ours,
         "__module__": home,
         "__doc__": original.__doc__,
     }
-    for make, names in (_fitting, fitting), (_answering, ANSWERING):
+    for make, names in (_fitting, fitting), (_answering, answering):
         for name in names:
             if hasattr(original, name) and hasattr(ours, name):
                 members[name] = functools.wraps(getattr(original, name))(make(name))
