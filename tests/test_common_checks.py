@@ -12,10 +12,16 @@ def expected_failures(estimator):
     if not isinstance(estimator, CentreModel | fc.KMedoids | fc.HDBSCAN):
         return {}
     forms = ("dense", "sparse")
-    return {
+    failures = {
         f"check_sample_weight_equivalence_on_{form}_data": "seeds and numbers follow row order"
         for form in forms
     }
+    if isinstance(estimator, fc.HDBSCAN):  # test_hdbscan.py tries the sparse formats instead
+        for form in "array", "matrix":
+            failures[f"check_estimator_sparse_{form}"] = (
+                "it wants a probability for each class of y"
+            )
+    return failures
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -309,6 +309,23 @@ def test_memberships_of_sparse_rows(metric, fitted):
     assert_allclose(model.predict_proba(scipy.sparse.csr_array(new)), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_array, scipy.sparse.csr_matrix])
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "bsr", "lil", "dok", "dia"])
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+def test_every_sparse_format(kind, form):
+    X = spread(2, 80)[0]
+    rows, expected = kind(X).asformat(form), fc.HDBSCAN().fit(X)
+    model = fc.HDBSCAN().fit(rows)
+    assert_array_equal(model.predict(rows), expected.predict(X))
+    assert_allclose(model.predict_proba(rows), expected.predict_proba(X))
+
+
+def test_memberships_where_all_rows_are_equal():
+    model = fc.HDBSCAN(allow_single_cluster=True).fit(np.ones((30, 2)))
+    assert_allclose(model.predict_proba(), 1)
+    assert_allclose(model.predict_proba([[1, 1], [2, 2]]), [[1], [0]], atol=1e-12)
+
+
 def test_without_clusters_all_is_noise():
     X, new = spread(2, 30)
     model = fc.HDBSCAN(30).fit(X)

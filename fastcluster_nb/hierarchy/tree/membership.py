@@ -136,14 +136,16 @@ class Memberships:
         self._crown = _Crown(
             self._places[tree.parents[shown]], tree.births[shown], self._places[chosen.clusters]
         )
-        self._peaks = tree.peaks[chosen.clusters]
+        #: By cluster. Where all rows are equal, the root has no finite peak.
+        self._peaks = np.where(np.isfinite(tree.peaks), tree.peaks, NEAREST)
+        self._chosen_peaks = self._peaks[chosen.clusters]
         self._has_many = np.array([len(rows) > MANY_EXEMPLARS for rows in exemplars], bool)
 
     def of(self, queries: Space, neighbours: Array, heights: Array | None, team: Team) -> Array:
         """Return the memberships of rows that are attached at `heights`, or for None, of fitted ones."""
         tree, shares = self._tree, self._distances(queries, team)
         homes = tree.homes[neighbours]
-        places, peaks = self._places[homes], tree.peaks[homes]
+        places, peaks = self._places[homes], self._peaks[homes]
         exits = np.maximum(tree.exits[neighbours], peaks)
         exits = exits if heights is None else np.maximum(exits, heights)
         weigh = _weigh_fitted if heights is None else _weigh_new
@@ -157,7 +159,9 @@ class Memberships:
                 # The sum is the chance of being in any cluster, judged by the one that is met lowest.
                 nearest = meetings.argmin(axis=1)
                 lowest = meetings[np.arange(len(nearest)), nearest]
-                chance = relative_density(lowest, np.minimum(exits[rows], self._peaks[nearest]))
+                chance = relative_density(
+                    lowest, np.minimum(exits[rows], self._chosen_peaks[nearest])
+                )
                 weights = weigh(np.maximum(shares[rows], NEAREST), meetings, lowest, peaks[rows])
                 np.multiply(weights, (chance / weights.sum(axis=1))[:, None], out=shares[rows])
 
