@@ -326,6 +326,13 @@ def test_memberships_where_all_rows_are_equal():
     assert_allclose(model.predict_proba([[1, 1], [2, 2]]), [[1], [0]], atol=1e-12)
 
 
+def test_a_cut_refuses_labels_of_other_rows():
+    model = fc.HDBSCAN().fit(spread(2, 80)[0])
+    model.labels_ = model.labels_[:9]
+    with pytest.raises(ValueError, match="each of the 80 fitted rows"):
+        model.dbscan_clustering(1.0)
+
+
 def test_without_clusters_all_is_noise():
     X, new = spread(2, 30)
     model = fc.HDBSCAN(30).fit(X)

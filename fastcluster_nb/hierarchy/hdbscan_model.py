@@ -134,6 +134,10 @@ class FittedHierarchy(Clusterer):
             Clusters are numbered in order of their first row. Rows of no weight are noise.
         """
         check_is_fitted(self, "labels_")
+        if np.shape(self.labels_) != self._kept.shape:
+            raise ValueError(
+                f"labels_ must have a label for each of the {len(self._kept)} fitted rows."
+            )
         branches = cut_tree(self._tree, 1 + int(np.count_nonzero(self._tree[:, 2] >= cut_distance)))
         weights = getattr(self, "_weights", ALL_ONES)
         if weights.size:  # the copies that a row stands for are joined only above its core distance
