@@ -18,8 +18,9 @@ from sklearn.preprocessing import StandardScaler
 
 import fastcluster_nb as fc
 
-from .stored import rows
-from .stored.models import ESTIMATORS, answers_to
+from .stored import FOLDER, rows
+from .stored.models import ESTIMATORS, answers_to, table
+from .test_pickles import assert_same
 from .test_tables import customers
 
 FUZZ = settings(
@@ -81,6 +82,19 @@ def test_every_estimator_answers_as_it_did(name, path):
             with contextlib.suppress(AttributeError):
                 without.predict(new)
                 pytest.fail(f"{attribute} belongs in {name}._unused_by_predict")
+
+
+def test_the_first_format_is_stored():
+    members = members_of((FOLDER / "0.3.0.model").read_bytes())
+    assert json.loads(members["model.json"])["version"] == 1
+
+
+@pytest.mark.parametrize("stored", sorted(FOLDER.glob("*.model")), ids=lambda path: path.stem)
+def test_a_stored_file_gives_the_answers_that_it_gave(stored):
+    pipeline, (expected, others) = fc.load(stored, return_settings=True)
+    assert_same(answers_to(pipeline, table(1, 12)), expected)
+    for model, expected in others.values():
+        assert_same(answers_to(model, rows(1, 6)), expected)
 
 
 def test_a_pipeline_labels_a_later_table(path):
