@@ -8,7 +8,7 @@ from ...runtime.arrays import Array, u64
 from ...runtime.jit import helper, kernel
 from ...runtime.memory import fits
 from ...runtime.threads import Team
-from .selection import keep_smallest, rank_of, select, sort_named
+from .selection import distribute, keep_smallest, rank_of, select, sort_named
 
 #: Stands in a list for a row that was not found. Its distance is infinite.
 MISSING = -1
@@ -69,9 +69,10 @@ def deliver(
         keep_smallest(distances, names, size, kept, spare)
         size = kept
     if size > RANKED and kept:
-        sort_named(distances, names, size)
-    for slot in range(size if kept else 0):
-        rank = slot if size > RANKED else rank_of(distances, names, size, slot)
+        distribute(distances, names, size, found.distances[query], found.rows[query], spare)
+        sort_named(found.distances[query], found.rows[query], size)
+    for slot in range(size if kept and size <= RANKED else 0):
+        rank = rank_of(distances, names, size, slot)
         last = distances[u64(slot)] if rank == k - 1 else last
         if rank < kept:
             found.distances[query, rank], found.rows[query, rank] = distances[slot], names[slot]

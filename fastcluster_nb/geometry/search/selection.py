@@ -5,7 +5,7 @@ Arrays must have room for `LANES` more than they hold.
 
 import numpy as np
 
-from ...runtime.arrays import Array, u64
+from ...runtime.arrays import Array, i64, u64
 from ...runtime.jit import helper
 from ...runtime.simd.access import append, load
 from ...runtime.simd.operations import bits, convert, count_bits, lane_numbers
@@ -78,6 +78,31 @@ def rank_of(values: Array, names: Array, size: int, slot: int) -> int:
         before = (lanes < value) | ((lanes == value) & (load(names, at, LANES) < name))
         rank += count_bits(bits(before) & ((1 << min(size - at, LANES)) - 1))
     return rank
+
+
+@helper
+def distribute(
+    values: Array, names: Array, size: int, new_values: Array, new_names: Array, counts: Array
+) -> None:
+    """Copy entries into as many equal ranges of value, in order. That leaves little to sort."""
+    low, high = np.inf, -np.inf
+    for at in range(u64(size)):
+        low, high, counts[at] = min(low, values[at]), max(high, values[at]), 0
+    density, before = (size - 1) / (high - low), 0.0
+    for at in range(u64(size)):
+        counts[_range_of(values[at], low, density, size)] += 1
+    for at in range(u64(size)):
+        counts[at], before = before, before + counts[at]
+    for at in range(u64(size)):
+        part = _range_of(values[at], low, density, size)
+        place, counts[part] = u64(i64(counts[part])), counts[part] + 1
+        new_values[place], new_names[place] = values[at], names[at]
+
+
+@helper
+def _range_of(value: float, low: float, density: float, size: int) -> int:
+    place = (value - low) * density
+    return u64(i64(place) if place < size else size - 1)  # equal or infinite values give NaN
 
 
 @helper

@@ -48,10 +48,10 @@ def whitening_for(name: Any, params: dict[str, Any], X: Array) -> Whitening | No
     if key == "V":
         if given.shape != X.shape[1:] or (given <= 0).any():
             return None
-        factor = given**-0.5
+        factor: Array = given**-0.5
     else:
         try:
             factor = np.linalg.cholesky(given / 2 + given.T / 2).T.copy()
         except np.linalg.LinAlgError:
             return None
-    return Whitening(np.median(X, axis=0).astype(np.float64), factor)
+    return Whitening(np.array(np.median(X, axis=0), np.float64), factor)
