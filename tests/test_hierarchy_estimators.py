@@ -134,6 +134,24 @@ def test_infinite_distances_along_a_graph(linkage):
     assert model.linkage_matrix_[:, 2].tolist() == [1, 1, 2, np.inf, np.inf]
 
 
+@pytest.mark.filterwarnings("ignore:the number of connected components")
+@pytest.mark.parametrize("linkage", ["single", "complete", "average", "weighted"])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_zero_rows_under_cosine_along_a_graph(linkage, form):
+    X = np.c_[np.abs(sample("blobs", 40, 3)), np.zeros((40, 900))]
+    X[::9] = 0
+    params = {"linkage": linkage, "connectivity": scipy.sparse.eye_array(40, k=9)}
+    found, expected = (
+        fc.AgglomerativeClustering(metric=metric, **params).fit(given).linkage_matrix_[:, 2]
+        for given, metric in [
+            (form(X), "cosine"),
+            (pairwise_distances(X, metric="cosine"), "precomputed"),
+        ]
+    )
+    assert_allclose(found[:20], expected[:20], atol=1e-12)
+    assert np.isclose(found, 1).sum() >= 4 and found.max() <= 1
+
+
 def test_a_disconnected_graph_is_completed_with_a_warning():
     with pytest.warns(UserWarning, match="connected components.* is 3"):
         fc.AgglomerativeClustering(connectivity=np.eye(3)).fit(np.eye(3))

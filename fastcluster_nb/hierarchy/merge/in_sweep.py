@@ -66,17 +66,14 @@ def quantise_centroids(
 
 
 class CentroidSweep:
+    """The sweep over a set of centroids, which keeps its quantised rows in step with the merges."""
+
     def __init__(self, centroids: Centroids, clusters: Clusters, team: Team) -> None:
-        self._sweep = TileSweep(
-            DenseSpace(dense_rows(centroids.points), Euclidean(), Scale()), team
-        )
-        count = len(clusters.rows)
-        lists = (
-            np.empty((count, ROOM), np.int32),
-            np.empty((count, ROOM)),
-            np.empty(count, np.int32),
-        )
-        self._search = Search(centroids, clusters, *lists, np.empty(count), mutual=False)
+        space = DenseSpace(dense_rows(centroids.points), Euclidean(), Scale())
+        self._sweep, count = TileSweep(space, team), space.count
+        candidates, lows = np.empty((count, ROOM), np.int32), np.empty((count, ROOM))
+        sizes, reaches = np.empty(count, np.int32), np.empty(count)
+        self._search = Search(centroids, clusters, candidates, lows, sizes, reaches, mutual=False)
         # Along sorted rows each would be nearer than the last, so runs of them are shuffled.
         runs = np.arange(count) // RUN_ROWS
         self._team, self._order = team, (runs * GOLDEN_RATIO % 1).argsort(stable=True)
@@ -91,6 +88,7 @@ class CentroidSweep:
         return [np.flatnonzero(innermost == number) for number in np.unique(innermost)]
 
     def find_partners(self, slots: Array) -> None:
+        """Have the clusters in `slots` remember their nearest."""
         centroids, clusters = self._search[:2]
         live, team = self._order[clusters.weights[self._order] > 0], self._team
         self._follow_merges(live)
@@ -122,12 +120,8 @@ class CentroidSweep:
 @helper
 def _prune(search: Search, slot: int, most: int) -> None:
     """Drop the candidates that another is sure to beat. If over `most` are left, keep the nearest."""
-    clusters, candidates, lows, size = (
-        search.clusters,
-        search.candidates[slot],
-        search.lows[slot],
-        0,
-    )
+    clusters, size = search.clusters, 0
+    candidates, lows = search.candidates[slot], search.lows[slot]
     for at in range(search.sizes[slot]):
         if lows[at] <= clusters.values[slot]:
             candidates[size], lows[size], size = candidates[at], lows[at], size + 1

@@ -24,7 +24,7 @@ from .in_tree import MARGIN, CentroidTree, follow_merge, leaf_ns, next_leaf, sta
 from .methods import COMPLETE, second_share
 
 #: Room for this many copies of the points: a merge writes its members anew.
-COPIES = 2
+COPIES = 3
 #: A cluster that takes in one this many times smaller gets spare room, and is not moved next time.
 LOPSIDED = 8
 
@@ -132,8 +132,8 @@ def nearest_by_members(
     members: Members, clusters: Clusters, slot: int, partner: int, value: float, scratch: Any
 ) -> tuple[int, float]:
     search, complete = members.search, members.search.centroids.method == COMPLETE
-    height = start_walk(search, slot, scratch.walk)
-    power = 1.0 if complete or search.norm.p == np.inf else search.norm.p
+    height, norm = start_walk(search, slot, scratch.walk), search.norm
+    power = 1.0 if complete or norm.p == np.inf else norm.p  # from a value to a reduced distance
     reach = value**power
     while True:
         start, height = next_leaf(search, slot, 1.0, reach, scratch.walk, height)
@@ -150,9 +150,7 @@ def nearest_by_members(
             small = _span_of(members, other if swap else slot)
             large = _span_of(members, slot if swap else other)
             if complete:
-                found = greatest_distance(
-                    search.norm, members.columns, small, large, value, scratch
-                )
+                found = greatest_distance(norm, members.columns, small, large, value, scratch)
             else:
                 found = _average(members, small, large)
             scratch.spent[0] += _measuring_ns(members, members.sizes[slot], members.sizes[other])

@@ -32,7 +32,7 @@ DEAD_SHARE, FEW_SLOTS = 0.5, 1024
 #: Rounds give way to the chain if they need more searches than this for each merge.
 SEARCHES_PER_MERGE = 24
 #: A round costs as much as this many searches, and one more for so many slots that it looks over.
-ROUND_SEARCHES, SLOTS_PER_SEARCH = 100, 256
+ROUND_SEARCHES, SLOTS_PER_SEARCH = 300, 256
 #: Slots whose pairs one thread merges.
 PART_SLOTS = 4096
 #: What a matrix costs for each pair of clusters.
