@@ -216,7 +216,8 @@ def test_zero_rows_are_at_cosine_distance_one(method, width, form, zeros, engine
     X = sample("duplicates", 60, width) + sample("blobs", 60, width) * (np.arange(60) % 2)[:, None]
     X[zeros], X[:, 100:], X[:, 5:][:, : 95 * (width > 100)] = 0, 0, 0
     D = pairwise_distances(X, metric="cosine")
-    assert_valid_tree(X, fc.linkage(form(X), method, "cosine"), method, D=D, atol=1e-12)
+    model = fc.AgglomerativeClustering(linkage=method, metric="cosine").fit(form(X))
+    assert_valid_tree(X, model.linkage_matrix_, method, D=D, atol=1e-12)
 
 
 @pytest.mark.parametrize("width", [3, 20])

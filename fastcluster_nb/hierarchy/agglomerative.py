@@ -40,7 +40,7 @@ class AgglomerativeClustering(Clusterer):
     metric : str or callable, default="euclidean"
         The distance between two rows: any that `linkage` names, or "precomputed" for a square
         matrix. As in scikit-learn, a callable takes `X` and returns all distances, but with
-        `connectivity` it takes two rows.
+        `connectivity` it takes two rows. Under "cosine" a zero row is at distance 1 from every other.
     memory : str or joblib.Memory, optional
         Where to cache the tree, so that another `n_clusters` does not build it again.
     connectivity : array-like, sparse matrix or callable, optional

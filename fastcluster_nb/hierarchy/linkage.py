@@ -104,8 +104,8 @@ def linkage(
         The distance between two clusters. The last three need Euclidean distances.
     metric : str or callable, default="euclidean"
         The distance between two rows: any of SciPy's or scikit-learn's names, "haversine_km",
-        "precomputed" for a square matrix, or a function of two rows. Under "cosine" a zero row is
-        at distance 1 from every other. A condensed matrix ignores it.
+        "precomputed" for a square matrix, or a function of two rows. As in SciPy, "cosine" refuses
+        a zero row. A condensed matrix ignores it.
     optimal_ordering : bool, default=False
         Flip branches so that adjacent leaves are as near as can be. This takes quadratic memory
         and cubic time.
@@ -161,6 +161,11 @@ def linkage(
     if optimal_ordering:
         check_order_fits(X.shape[0])
     weights, space = check_positive_weights(sample_weight, X.shape[0]), measure.embed(X, team)
+    if space.zeros.size:
+        raise ValueError(
+            f"Row {space.zeros[0]} of X is zero, so as in SciPy it has no cosine distance. Remove such "
+            "rows, or use AgglomerativeClustering, which puts them at distance 1 from all others."
+        )
     Z = link_rows(number, space, weights, team)
     return best_leaf_order(Z, condensed_from_blocks(space, team), team) if optimal_ordering else Z
 

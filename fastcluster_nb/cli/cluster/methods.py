@@ -186,7 +186,8 @@ def tree(
             f"--method {method} is Euclidean; for {space.metric}, try --method average."
         )
     _require_rows(space.points, max(k or 2, 2), f"-k {k}" if k else "A tree")
-    Z = fc.linkage(space.points, method, space.metric, **running(request))
+    model = fc.AgglomerativeClustering(1, linkage=method, metric=space.metric, **running(request))
+    Z = model.fit(space.points).linkage_matrix_  # unlike `linkage`, it takes empty documents
     if height is not None:
         labels = fc.cut_tree(Z, height=height)
         return Result(labels, None, {"linkage": method, "height": height}, tree=Z)
