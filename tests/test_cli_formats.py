@@ -111,6 +111,11 @@ def test_stray_quotes_between_commas_are_pointed_out(capsys):
     assert "'\"Hello' has a stray quote" in found["notes"][-1]
 
 
+def test_one_column_of_numbers_in_a_cell_does_not_make_rows():
+    rows = cells_of(save('a,note,b\n1,x,2\n3,"Flat,Ely\n12,Mill Lane",4\n5,y,6\n'))
+    assert rows[1] == ["3", "Flat,Ely\n12,Mill Lane", "4"]
+
+
 def test_prose_with_as_many_commas_as_a_row_stays_one_cell():
     address = "Flat 2, Mill Lane, Ely\nCambridgeshire, 01353, UK"
     for cell in address, address.replace(", Mill Lane, Ely", ""):

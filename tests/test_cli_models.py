@@ -386,3 +386,12 @@ def test_an_array_of_embeddings(capsys, monkeypatch):
     assert_array_equal(labels(), fitted)
     report(capsys, "predict", "m.model", save_vectors(list(EMBEDDINGS)), "-o", "out.csv")
     assert_array_equal(pd.read_csv("out.csv")["cluster"], fitted)
+
+
+def test_codes_are_found_after_a_spreadsheet_dropped_their_zeros(capsys):
+    codes = np.array(["01234", "02134", "90210"])[GROUPS]
+    fit = ["kmeans", save_columns(area=codes, a=np.arange(60) % 7), "-k", 3, "--categories", "area"]
+    report(capsys, *fit, "--save", "model", "-o", "fit.csv")
+    later = save_columns(area=codes.astype(int), a=np.arange(60) % 7)
+    assert not report(capsys, "predict", "model", later, "-o", "out.csv")["notes"]
+    assert_array_equal(pd.read_csv("out.csv").cluster, pd.read_csv("fit.csv").cluster)

@@ -249,3 +249,39 @@ def test_rows_that_cannot_fit_are_refused(monkeypatch):
     monkeypatch.setattr(module, "fits", lambda size: False)
     with pytest.raises(MemoryError, match="'town' has the most features, 30"):
         fc.TableEncoder().fit_transform(customers())
+
+
+def test_a_later_table_may_have_lost_its_types():
+    days = pd.to_datetime(["2024-01-31", "2024-02-01 12:30", None, "1969-07-20"], format="ISO8601")
+    table = pd.DataFrame(
+        {"zip": ["01234", "00", "90210", "01234"], "age": [1.5, None, 3, 4], "day": days}
+    )
+    encoder = fc.TableEncoder().fit(table)
+    expected = encoder.transform(table)
+    as_text = table.astype(str).where(table.notna())
+    for later in as_text, as_text.assign(zip=[1234, 0, 90210, 1234]), table.astype("category"):
+        np.testing.assert_allclose(encoder.transform(later), expected)
+    with pytest.raises(ValueError, match="'age' should hold numbers.*'1_2'"):
+        encoder.transform(as_text.assign(age=["1", "1_2", "3", "4"]))
+
+
+def test_codes_that_differ_only_in_zeros_stay_apart():
+    encoder = fc.TableEncoder().fit(pd.DataFrame({"code": ["01", "1", "a"]}))
+    found = encoder.transform(pd.DataFrame({"code": ["01", "1", "001", "0a"]})) > 0
+    assert found.tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0], [0, 0, 0]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_numbers_and_dates_as_text_are_pointed_out():
+    digits = [str(number) for number in range(10, 29)]
+    doubted = {
+        "numbers as text, and ' '": [*digits, " "],
+        "numbers as text, and is": [f"{each}.5" for each in digits],
+        "dates as text, such as '2024-01-10'": [f"2024-01-{each}" for each in digits],
+        "dates as text, such as '10/Jan/24 9:00'": [f"{each}/Jan/24 9:00" for each in digits],
+    }
+    for message, cells in doubted.items():
+        with pytest.warns(UserWarning, match=f"'a' holds {message}"):
+            fc.TableEncoder().fit(pd.DataFrame({"a": cells * 3}))
+        fc.TableEncoder(categorical=["a"]).fit(pd.DataFrame({"a": cells * 3}))
+    fc.TableEncoder().fit(pd.DataFrame({"zip": digits * 3}))

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..inputs.frames import level_key
+from ..inputs.frames import GAP, places_among
 from .cluster.model import Model
 from .cluster.places import in_degrees
 from .read.files import read_parts
@@ -110,9 +110,9 @@ class Labeller:
 
     def _note_unseen(self, selection: Selection) -> None:
         for name, levels in selection.categories.items():
-            known = set(map(level_key, self.recipe.levels[name]))
             found = pc.unique(levels).drop_null().to_pylist()
-            if new := [level for level in found if level_key(level) not in known]:
+            places = places_among(found, self.recipe.levels[name], GAP)
+            if new := [level for level, at in zip(found, places, strict=True) if at == GAP]:
                 every = dict.fromkeys([*self.unseen.get(name, []), *new])
                 self.unseen[name] = list(every)[: LISTED_NAMES + 1]
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import date
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -109,6 +110,32 @@ def level_key(level: Any) -> str:
     return {"true": "1", "false": "0"}.get(text.lower(), text)
 
 
+def places_among(values: Sequence[Any], levels: Sequence[Any], absent: int) -> list[int]:
+    """A code such as "01234" is also found as the 1234 that many readers make of it, and the reverse."""
+    keys = [level_key(level) for level in levels]
+    places = {key: at for at, key in enumerate(keys)}
+    codes = Counter(key.lstrip("0") for key in keys if key.isdecimal())
+    unpadded = {key.lstrip("0"): at for key, at in places.items() if codes[key.lstrip("0")] == 1}
+    return [
+        places[key] if key in places else unpadded.get(key.lstrip("0"), absent)
+        for key in map(level_key, values)
+    ]
+
+
+def from_text(level: Any, kind: str) -> float | None:
+    """Read a number or an ISO date that its reader left as text, in the terms of `Column.numbers`."""
+    text = str(level).strip()
+    if not text:
+        return np.nan
+    with suppress(ValueError):
+        if kind == "number" and "_" not in text:  # Python would read 1_2 as 12
+            return float(text)
+        if kind == "date":
+            moment = datetime.fromisoformat(text)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6
+    return None
+
+
 def plain_level(level: Any) -> Any:
     """A level such as an interval or a date is known by its text."""
     return level if type(level) in (str, int, float, bool) else level_key(level)
@@ -130,8 +157,7 @@ class Factor(NamedTuple):
 
     def places(self, levels: Sequence[Any], absent: int) -> Array:
         """Return a table from codes to places among `levels`, in which gaps stay gaps."""
-        places = {level_key(level): at for at, level in enumerate(levels)}
-        return np.array([*(places.get(level_key(each), absent) for each in self.values), GAP])
+        return np.array([*places_among(self.values, levels, absent), GAP])
 
 
 class Column:
@@ -193,13 +219,8 @@ class Column:
 
     def numbers(self, kind: str) -> Array:
         """Return float64 values of one of `QUANTITIES`, with NaN for gaps. Times are in microseconds."""
-        if self.kind != kind and (self.kind, kind) != ("boolean", "number"):
-            if self.factor.values:
-                raise ValueError(
-                    f"Column {self.name!r} should hold {kind}s, but holds {self.factor.values[0]!r}."
-                )
-            return np.full(len(self), np.nan)
-        values = self._floats()
+        is_ready = self.kind == kind or (self.kind, kind) == ("boolean", "number")
+        values = self._floats() if is_ready else self._from_text(kind)
         largest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
         if largest == np.inf:
             raise ValueError(
@@ -207,6 +228,13 @@ class Column:
             )
         check_magnitude(largest, f"column {self.name!r}", too_small=False)
         return values
+
+    def _from_text(self, kind: str) -> Array:
+        values = [from_text(level, kind) for level in self.factor.values]
+        if None in values:
+            stray = self.factor.values[values.index(None)]
+            raise ValueError(f"Column {self.name!r} should hold {kind}s, but holds {stray!r}.")
+        return np.array([*values, np.nan])[self.factor.codes]
 
     def _floats(self) -> Array:
         series = self._values

@@ -28,7 +28,7 @@ from ..inputs.validation import as_float_matrix, check_matrix, require_dense, te
 from ..runtime.arrays import Array, ceil_div
 from ..runtime.memory import available_bytes, fits
 from .encodings import Encoding, Indicators, Quantity, Ranks, encoding_from, is_skewed, log_unit
-from .identifiers import refuse_free_text, refuse_numbering
+from .identifiers import doubt_about_text, refuse_free_text, refuse_numbering
 
 MOST_CATEGORIES = 64
 #: Every column writes to a block of rows in turn, so a block should stay in the cache.
@@ -263,6 +263,10 @@ class TableEncoder(TransformerMixin, Estimator):
             raise ValueError("No column is left to encode: all are excluded, or hold only gaps.")
         if empty := [name for name in found if name not in encodings]:
             warnings.warn(f"These columns hold only gaps, and are left out: {empty}.", stacklevel=4)
+        for name, each in encodings.items():
+            is_guessed = each.kind == "category" and name not in self._named_by("categorical")
+            if is_guessed and (doubt := doubt_about_text(columns[name])):
+                warnings.warn(doubt, stacklevel=4)
         total = sum(weights[name] for name in encodings)
         for name, each in encodings.items():
             each.factor *= weights[name] / total if self.scale == "gower" else weights[name] ** 0.5

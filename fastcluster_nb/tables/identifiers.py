@@ -1,10 +1,10 @@
-"""Refusing columns that name their rows, and so say nothing of which rows are alike."""
+"""Refusing columns that name their rows, and so say nothing of which rows are alike, and doubting others."""
 
 import re
 
 import numpy as np
 
-from ..inputs.frames import Column
+from ..inputs.frames import Column, from_text
 from ..runtime.arrays import Array
 
 #: Fewer different values than this are no evidence.
@@ -12,6 +12,10 @@ FEWEST = 10
 #: Beyond this many levels, each must have `FEWEST` rows on average.
 MANY = 1000
 NAME = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|index|unnamed: \d+)|.*[a-z]I[dD]")
+#: A date in any order of day, month and year.
+DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}\b.*")
+#: Text is doubted if this share of its levels are numbers or dates.
+MOSTLY = 0.9
 
 
 def is_free_text(column: Column) -> bool:
@@ -40,3 +44,24 @@ def refuse_numbering(column: Column, values: Array) -> None:
             f"exclude=[{column.name!r}]. If it is a measurement, convert it to floats; if it holds "
             "categories, list it in `categorical`."
         )
+
+
+def doubt_about_text(column: Column) -> str | None:
+    """One stray cell makes a reader leave numbers as text, and most leave dates so.
+
+    Digits alone are not doubted: they were kept as text because they are codes.
+    """
+    levels = column.factor.values
+    if len(levels) < FEWEST or not all(isinstance(level, str) for level in levels):
+        return None
+    strays = [level for level in levels if not level.strip() or from_text(level, "number") is None]
+    if sum(bool(DATE.fullmatch(level)) for level in levels) >= MOSTLY * len(levels):
+        what = f"dates as text, such as {levels[0]!r}"
+    elif len(strays) <= (1 - MOSTLY) * len(levels) and not all(map(str.isdecimal, levels)):
+        what = "numbers as text" + (f", and {strays[0]!r}" if strays else "")
+    else:
+        return None
+    return (
+        f"Column {column.name!r} holds {what}, and is taken as {len(levels):,} unrelated categories. "
+        "Convert it, or list it in `categorical` if that is meant."
+    )

@@ -30,7 +30,7 @@ class Records:
         self._taken: list[str] = []
         self._unread: deque[str] = deque()
         #: The cells in the record above.
-        self._width = 0
+        self._above: list[str] = []
         self._warned = False
 
     def __iter__(self) -> Iterator[list[str]]:
@@ -38,7 +38,7 @@ class Records:
         while True:
             try:
                 cells = next(reader)
-                if len(taken) > 1 or len(cells) > self._width:
+                if len(taken) > 1 or len(cells) > len(self._above):
                     cells = self._reconsidered(cells)
             except StopIteration:
                 return
@@ -47,7 +47,7 @@ class Records:
             if self._unread:  # the reader may have met the end of the file
                 reader = self._reader(self._following())
             taken.clear()
-            self._width = len(cells) or self._width
+            self._above = cells or self._above
             yield cells
 
     def _reader(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
@@ -70,7 +70,7 @@ class Records:
         if len(self._taken) > 1:
             return self._with_stray_quote() if self._are_rows(self._taken) else cells
         with suppress(csv.Error):
-            if len(other := next(self._reader(map(_doubled, self._taken)))) == self._width:
+            if len(other := next(self._reader(map(_doubled, self._taken)))) == len(self._above):
                 return other
         return cells
 
@@ -106,20 +106,22 @@ class Records:
         return [plain or inner.replace('""', '"') for inner, plain in found]
 
     def _are_as_wide(self, lines: list[str]) -> bool:
-        width = self._width or len(self._split(lines[0]))
+        width = len(self._above or self._split(lines[0]))
         return width > 1 and all(len(self._split(line)) == width for line in lines if line.strip())
 
     def _are_rows(self, lines: list[str]) -> bool:
-        """Prose has commas too, so between those a column of numbers must run through the lines."""
+        """Prose has commas too, so between those the columns of numbers must run through the lines."""
         if not self._are_as_wide(lines):
             return False
+        if self._delimiter == TAB:
+            return True
         columns = zip(*(self._split(line) for line in lines if line.strip()), strict=True)
-        return self._delimiter == TAB or any(map(_are_numbers, columns))
-
-
-def _are_numbers(cells: tuple[str, ...]) -> bool:
-    filled = [cell for cell in cells if not is_missing(cell)]
-    return len(filled) > 1 and all(map(parse, filled))
+        filled = [[cell for cell in cells if not is_missing(cell)] for cells in columns]
+        expected = [
+            cells for cells, above in zip(filled, self._above, strict=False) if parse(above)
+        ]
+        runs_through = any(len(cells) > 1 and all(map(parse, cells)) for cells in filled)
+        return runs_through and all(parse(cell) for cells in expected for cell in cells)
 
 
 def _doubled(line: str) -> str:
