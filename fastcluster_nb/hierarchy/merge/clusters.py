@@ -44,10 +44,17 @@ def _empty_clusters(count: int) -> Clusters:
     return Clusters(rows, weights, np.empty(count), partners, np.empty(count), versions, seen)
 
 
-def new_clusters(rows: Array, weights: Array) -> Clusters:
+def new_clusters(rows: Array, weights: Array, team: Team) -> Clusters:
+    """Start a cluster from each of some rows. Their `weights` may be `ALL_ONES`."""
     clusters = _empty_clusters(len(rows))
-    clusters.rows[:], clusters.weights[: len(rows)], clusters.seen[:] = rows, weights, NEVER
-    clusters.heights[:] = clusters.partners[:] = clusters.versions[:] = 0
+
+    def fill(first: int, last: int) -> None:
+        some = slice(first, last)
+        clusters.rows[some], clusters.seen[some] = rows[some], NEVER
+        clusters.weights[some] = weights[some] if weights.size else 1
+        clusters.heights[some] = clusters.partners[some] = clusters.versions[some] = 0
+
+    team.run(fill, len(rows), 10 * len(rows))
     return clusters
 
 

@@ -47,8 +47,8 @@ MOST_WIDE_CLUSTERS = 30_000
 
 def link_condensed(method: int, values: Array, count: int, weights: Array, team: Team) -> Array:
     """Overwrite `values`, which are squared for the methods that work on squares."""
-    merges, (weights, unit) = new_merges(count), _from_one(weights, count)
-    merge_by_matrix(method, values, new_clusters(np.arange(count), weights), merges, team)
+    merges, (weights, unit) = new_merges(count), _from_one(weights)
+    merge_by_matrix(method, values, new_clusters(np.arange(count), weights, team), merges, team)
     scale = Roots(Euclidean()) if method in ON_SQUARES else Scale()
     return _as_linkage_matrix(method, merges, scale, unit, team)
 
@@ -62,16 +62,16 @@ def link_rows(method: int, space: Space, weights: Array, team: Team) -> Array:
         if method in ON_SQUARES:
             team.run(lambda a, b: np.square(values[a:b], out=values[a:b]), len(values), len(values))
         return link_condensed(method, values, space.count, weights, team)
-    merges, (weights, unit) = new_merges(space.count), _from_one(weights, space.count)
+    merges, (weights, unit) = new_merges(space.count), _from_one(weights)
     points, clusters = _distinct_points(dense.rows, space.zeros, weights, merges, team)
     _merge_points(method, dense, points, clusters, merges, team)
     return _as_linkage_matrix(method, merges, space.scale, unit, team)
 
 
-def _from_one(weights: Array, count: int) -> tuple[Array, float]:
+def _from_one(weights: Array) -> tuple[Array, float]:
     """Rescale weights exactly, so that the least is about one and Ward's values stay in range."""
     if not weights.size:
-        return np.ones(count), 1.0
+        return weights, 1.0
     unit = 4.0 ** (math.frexp(weights.min())[1] // 2)
     return weights / unit, unit
 
@@ -136,16 +136,16 @@ def _distinct_points(
     first, at that height, and then act as one unit vector along an axis of their own.
     """
     count, width = X.shape
-    rows = np.arange(count)
+    rows = np.arange(count, dtype=np.int32)
     firsts = first_copies(X, team) if count > FEW_FOR_TREE or zeros.size else rows
     if (copies := np.flatnonzero(firsts != rows)).size:
         merges.ends[: len(copies)] = np.column_stack([firsts[copies], copies])
         merges.heights[: len(copies)] = RIGHT_ANGLE * np.isin(copies, zeros)
         merges.made[0], rows = len(copies), np.flatnonzero(firsts == rows)
-        weights = np.bincount(firsts, weights)[rows]
+        weights = np.bincount(firsts, weights if weights.size else None)[rows]
     points = np.empty((len(rows), width + bool(zeros.size)))
     team.run(_copy_rows, len(rows), 2 * points.size, X, rows, points)
-    clusters = new_clusters(rows, weights)
+    clusters = new_clusters(rows, weights, team)
     if zeros.size:
         points[:, width] = is_zero = rows == zeros[0]
         clusters.heights[is_zero] = RIGHT_ANGLE
