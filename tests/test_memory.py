@@ -96,6 +96,7 @@ def test_spilling_passes_over_folders_in_memory_or_missing(folders, monkeypatch)
     assert type(memory.roomy_empty((40,), np.float64)) is np.ndarray
     assert isinstance(memory.roomy_empty((100, 2), np.float64), np.memmap)
     assert tried == [on_disk / "no", on_disk]
+    assert memory.folder_on_disk() == on_disk
 
 
 def test_with_no_disk_an_array_takes_memory_or_is_refused(folders, monkeypatch):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from ..inputs.validation import team_for
+from ..runtime.memory import folder_on_disk
 from ..runtime.threads import Team
 from .stages import on_terminal
 
@@ -24,7 +25,7 @@ class Workspace(NamedTuple):
 @contextmanager
 def workspace(threads: int | None) -> Iterator[Workspace]:
     team = team_for(threads, on_terminal())
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(dir=folder_on_disk()) as scratch:
         settings: dict[str, Any] = {
             "threads": team.size,
             "temp_directory": scratch,

@@ -87,6 +87,12 @@ def roomy_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return np.empty(shape, dtype)
 
 
+def folder_on_disk() -> str | None:
+    """Return the best of the usual places for temporary files that does not itself take memory."""
+    writable = (folder for folder in _scratch_folders() if os.access(folder, os.W_OK))
+    return next(filter(_is_on_disk, writable), None)
+
+
 def _scratch_folders() -> Iterator[str]:
     with contextlib.suppress(FileNotFoundError):
         yield tempfile.gettempdir()

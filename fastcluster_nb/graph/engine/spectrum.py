@@ -128,9 +128,8 @@ def _lobpcg(
     basis = _Basis(known, size, team)
     for _ in team.steps("Eigenvectors", range(MOST_ITERATIONS)):
         basis.remove_from(corrections)
-        values, best = _least_in_span(
-            *basis.with_corrections(corrections, times(corrections)), size
-        )
+        gram, energy = basis.with_corrections(corrections, times(corrections))
+        values, best = _least_in_span(gram, energy, size)
         residuals = basis.move(best, values)
         corrections = solve(residuals)
         errors = np.einsum("ij,ij->j", residuals, corrections)[:wanted]

@@ -102,7 +102,8 @@ def empty_lists(count: int, clusters: int, nodes: int) -> Lists:
     return Lists(
         np.empty((clusters, nodes), np.int32),
         np.empty((lists, 2), np.int32),
-        *np.empty((2, lists), np.int32),
+        np.empty(lists, np.int32),
+        np.empty(lists, np.int32),
         np.empty((lists, room), np.int32),
         np.empty((lists, room)),
         np.empty(room),
