@@ -31,7 +31,7 @@ def test_build_tree(benchmark):
     assert len(benchmark(build_tree, rows_of("lloyd-2d"), 32, TEAM).order) == ROWS
 
 
-def test_sketch(benchmark, name):
+def test_quantise(benchmark, name):
     assert len(benchmark(quantise, rows_of(name), TEAM, True).words) >= ROWS
 
 

@@ -1,4 +1,4 @@
-"""`Scaler`."""
+"""`Scaler`: putting columns on one scale, in memory, in a file or on workers."""
 
 from typing import Any, ClassVar, Self
 

@@ -18,9 +18,9 @@ from .hierarchy.merge.methods import METHODS
 from .inputs.validation import team_for
 from .runtime.memory import available_bytes
 
-#: Rows and columns that between them reach the grid, the tree, int16 sketches and int8 sketches.
+#: Rows and columns that between them reach the grid, the tree, and rows quantised to int16 and int8.
 SHAPES = [(3000, 2), (3000, 6), (5000, 24), (2000, 96)]
-#: Few centres are measured directly, and many through sketches.
+#: Few centres are measured directly, and many through quantised rows.
 CLUSTERS = [3, 100]
 #: What a process takes that holds the compiler and its share of the kernels.
 PROCESS_BYTES = 2**29
@@ -102,7 +102,7 @@ def _calls() -> Iterator[Callable[[], Any]]:
         for method in METHODS:
             yield partial(api.AgglomerativeClustering(linkage=method).fit, X)
         yield partial(_use, api.KMeans(max_iter=3), scipy.sparse.csr_array(X[:300]))
-    yield partial(api.linkage, random.random((2000, 40)), "ward")  # tiles of int16 sketches
+    yield partial(api.linkage, random.random((2000, 40)), "ward")  # tiles of int16
     yield partial(
         api.SpectralClustering(2, affinity="nearest_neighbors").fit, random.random((999, 2))
     )

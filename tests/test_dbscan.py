@@ -1,4 +1,4 @@
-"""`DBSCAN` and its helpers as users call them."""
+"""`DBSCAN` and the functions that tune it, as users call them."""
 
 import numpy as np
 import pytest

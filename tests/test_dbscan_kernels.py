@@ -10,7 +10,7 @@ from fastcluster_nb.density.engine.in_grid import CrowdedCells, GridNeighbourhoo
 from fastcluster_nb.density.engine.in_sweep import SweptNeighbourhoods
 from fastcluster_nb.density.engine.in_tree import TreeNeighbourhoods
 from fastcluster_nb.geometry.data.rows import dense_rows
-from fastcluster_nb.geometry.distance import quantised as sketch
+from fastcluster_nb.geometry.distance import quantised
 from fastcluster_nb.geometry.distance.norms import norm_of
 from fastcluster_nb.geometry.search.copies import first_copies
 from fastcluster_nb.geometry.search.grid import build_grid
@@ -41,7 +41,7 @@ WAYS = [
 
 @pytest.fixture(autouse=True)
 def always_int8_when_wide(monkeypatch):
-    monkeypatch.setattr(sketch, "_bytes_suffice", lambda sample: True)
+    monkeypatch.setattr(quantised, "_bytes_suffice", lambda sample: True)
 
 
 def neighbourhoods(way, X, p, radius):

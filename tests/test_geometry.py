@@ -7,8 +7,7 @@ from scipy.spatial.distance import cdist
 from fastcluster_nb.geometry.data.magnitude import largest_magnitude
 from fastcluster_nb.geometry.data.moments import column_moments, mean_variance
 from fastcluster_nb.geometry.data.rows import dense_rows
-from fastcluster_nb.geometry.distance import formulas
-from fastcluster_nb.geometry.distance import quantised as sketches
+from fastcluster_nb.geometry.distance import formulas, quantised
 from fastcluster_nb.geometry.distance.pairwise import all_distances, squares_to_own
 from fastcluster_nb.geometry.distance.tiles import BYTE_WORDS, SHORT_WORDS, empty_tile, fill_tile
 from fastcluster_nb.geometry.search.kdtree import build_tree
@@ -44,9 +43,11 @@ def test_tree_is_balanced_and_its_boxes_are_tight(kind, count, width, leaf):
 def score_all(words, rows, tile, scores):
     fill_tile(tile, words, 0, rows, 0)
     for at in range(0, TILE_LANES, 4):
-        found = sketches.scores_of(tile, words, rows, at, None)
+        found = quantised.scores_of(tile, words, rows, at, None)
         for step in range(4):
-            store(scores, (at + step, 0), found[step] + sketches.tile_header(tile, sketches.FLOOR))
+            store(
+                scores, (at + step, 0), found[step] + quantised.tile_header(tile, quantised.FLOOR)
+            )
 
 
 def largest_products(kind, width):
@@ -63,25 +64,25 @@ def largest_products(kind, width):
 @pytest.mark.parametrize(
     "width, in_bytes", [(1, False), (7, False), (301, False), (50, True), (256, True), (301, True)]
 )
-def test_sketch_bounds_hold(kind, width, in_bytes, monkeypatch):
-    monkeypatch.setattr(sketches, "_bytes_suffice", lambda sample: True)
+def test_quantised_bounds_hold(kind, width, in_bytes, monkeypatch):
+    monkeypatch.setattr(quantised, "_bytes_suffice", lambda sample: True)
     X = sample(kind, TILE_LANES, width) if kind in KINDS else largest_products(kind, width)
-    words, frame = sketches.quantise(dense_rows(X), TEAM, in_bytes)
+    words, frame = quantised.quantise(dense_rows(X), TEAM, in_bytes)
     assert words.dtype == (BYTE_WORDS if in_bytes and HAS_BYTE_DOT else SHORT_WORDS)
     low = np.empty((TILE_LANES, TILE_LANES), np.float32)
     score_all(words, np.arange(TILE_LANES, dtype=np.int32), empty_tile(words), low)
-    slack = words.view(np.float32)[:TILE_LANES, sketches.SLACK]
+    slack = words.view(np.float32)[:TILE_LANES, quantised.SLACK]
     true = naive.squared_distances(X, X) * frame.scale**2
     assert (low <= true).all() and (true <= low + 2 * (slack + slack[:, None])).all()
     if kind == "blobs":
         assert np.median(slack) < np.median(true) * (
-            2.56 * sketches.BYTE_MISS if in_bytes else 0.001
+            2.56 * quantised.BYTE_MISS if in_bytes else 0.001
         )
 
 
 def test_int8_is_passed_over_when_it_cannot_tell_rows_apart():
-    sketch = sketches.quantise(dense_rows(sample("lopsided", 500, 64)), TEAM, True)
-    assert sketch.words.dtype == SHORT_WORDS
+    rows = quantised.quantise(dense_rows(sample("lopsided", 500, 64)), TEAM, True)
+    assert rows.words.dtype == SHORT_WORDS
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])

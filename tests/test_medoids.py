@@ -85,7 +85,7 @@ def test_matrices_need_not_be_symmetric(kept, monkeypatch):
 
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
-def test_sketches_hide_no_swap_among_embeddings(metric):
+def test_quantised_rows_hide_no_swap_among_embeddings(metric):
     X = embeddings(700, 130)
     assert_no_swap_helps(
         fc.KMedoids(12, metric=metric, random_state=0), X.astype(float), cdist(X, X, metric)

@@ -1,4 +1,4 @@
-"""What every step of a run works with."""
+"""What every step of a run shares: threads, a database connection and a temporary folder."""
 
 import tempfile
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""DBSCAN, and the means to choose its parameters."""
+"""Clusters as dense regions: DBSCAN and the means to tune it, OPTICS, and mean shift."""

@@ -1,4 +1,4 @@
-"""`DBSCAN`."""
+"""`DBSCAN`: connected regions of one density, and the labels of new rows."""
 
 from functools import partial
 from typing import Any, ClassVar, Self

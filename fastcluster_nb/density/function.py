@@ -1,4 +1,4 @@
-"""`dbscan`."""
+"""`dbscan`: the estimator `DBSCAN` as a function."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`MeanShift` and `estimate_bandwidth`."""
+"""`MeanShift` and `estimate_bandwidth`: clusters around the peaks of the density."""
 
 import warnings
 from numbers import Integral, Real

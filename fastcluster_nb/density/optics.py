@@ -1,4 +1,4 @@
-"""`OPTICS` and `cluster_optics_xi`."""
+"""`OPTICS` and `cluster_optics_xi`: an order of the rows that shows every density at once."""
 
 import sys
 import warnings

@@ -1,4 +1,4 @@
-"""`choose_k`."""
+"""`choose_k`: k-means at many values of k, and the rules that pick one."""
 
 import itertools
 import math

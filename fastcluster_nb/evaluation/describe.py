@@ -1,4 +1,4 @@
-"""`describe_clusters`."""
+"""`describe_clusters`: each cluster's size, its means, and what sets it apart."""
 
 from functools import partial
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""`cluster_stability`."""
+"""`cluster_stability`: how well each cluster comes back on bootstrap resamples."""
 
 from typing import Any
 

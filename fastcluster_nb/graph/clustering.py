@@ -1,4 +1,4 @@
-"""`GraphClustering`."""
+"""`GraphClustering`: communities of the neighbour graph, by the Leiden method."""
 
 import math
 from numbers import Integral

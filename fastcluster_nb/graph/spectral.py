@@ -1,4 +1,4 @@
-"""`SpectralClustering`."""
+"""`SpectralClustering`: clusters in the eigenvectors of a graph's Laplacian."""
 
 import warnings
 from numbers import Real

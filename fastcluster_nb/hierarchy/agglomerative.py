@@ -1,4 +1,4 @@
-"""`AgglomerativeClustering`."""
+"""`AgglomerativeClustering`: a linkage tree and its cut, as an estimator."""
 
 import heapq
 import warnings

@@ -1,4 +1,4 @@
-"""The weighted centres of `groups`, each of which is an array of row numbers."""
+"""The weighted centroids and medoids of HDBSCAN's clusters, each given as an array of row numbers."""
 
 from typing import Any
 

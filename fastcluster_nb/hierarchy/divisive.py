@@ -1,4 +1,4 @@
-"""`DivisiveClustering`."""
+"""`DivisiveClustering`: a tree built top-down, by 2-means or DIANA."""
 
 from typing import Any, ClassVar, Self
 

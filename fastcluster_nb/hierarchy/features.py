@@ -1,4 +1,4 @@
-"""`FeatureAgglomeration`."""
+"""`FeatureAgglomeration`: clustering the columns, and pooling each cluster into one."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, Self

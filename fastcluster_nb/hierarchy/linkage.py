@@ -1,4 +1,4 @@
-"""`linkage`."""
+"""`linkage`: SciPy's linkage matrix, from observations or condensed distances."""
 
 import math
 import warnings

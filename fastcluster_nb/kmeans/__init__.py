@@ -1,1 +1,1 @@
-"""k-means: seeding, assignment, update, and the estimator over them."""
+"""k-means and its relatives. The estimators run the `drivers` on one of the `backends`."""

@@ -1,4 +1,4 @@
-"""`BisectingKMeans`."""
+"""`BisectingKMeans`: clusters made by splitting one in two, again and again."""
 
 from typing import Any, ClassVar, Self
 

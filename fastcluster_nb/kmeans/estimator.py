@@ -1,4 +1,4 @@
-"""`KMeans`."""
+"""`KMeans`: its parameters, and the best of its runs."""
 
 from typing import Any, ClassVar, Self
 

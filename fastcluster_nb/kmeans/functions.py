@@ -1,4 +1,4 @@
-"""`k_means` and `kmeans_plusplus`."""
+"""`k_means` and `kmeans_plusplus`: the fit and its seeding as functions."""
 
 from typing import Any
 

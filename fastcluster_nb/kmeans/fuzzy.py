@@ -1,4 +1,4 @@
-"""`FuzzyCMeans`."""
+"""`FuzzyCMeans`: centres of which every row holds a share."""
 
 import warnings
 from numbers import Real

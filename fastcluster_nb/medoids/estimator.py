@@ -1,4 +1,4 @@
-"""`KMedoids`."""
+"""`KMedoids`: the k rows with the least sum of distances from all others to their nearest."""
 
 import warnings
 from typing import Any, ClassVar, Self

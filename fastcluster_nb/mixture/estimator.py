@@ -1,4 +1,4 @@
-"""`GaussianMixture`."""
+"""`GaussianMixture`: its parameters, its fit, and the probabilities and densities that it gives."""
 
 import math
 import warnings

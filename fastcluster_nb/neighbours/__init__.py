@@ -1,1 +1,1 @@
-"""Exact nearest neighbours."""
+"""Searches for neighbours, exact or to a given recall, and graphs of them."""

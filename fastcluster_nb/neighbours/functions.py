@@ -1,4 +1,4 @@
-"""`nearest_neighbors` and `k_distances`."""
+"""One search in one call: `nearest_neighbors`, `approximate_neighbors` and `k_distances`."""
 
 from typing import Any
 

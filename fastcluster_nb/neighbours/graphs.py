@@ -1,4 +1,4 @@
-"""`kneighbors_graph` and `radius_neighbors_graph`."""
+"""`kneighbors_graph` and `radius_neighbors_graph`: each row's neighbours as a sparse matrix."""
 
 from numbers import Real
 from typing import Any

@@ -1,4 +1,4 @@
-"""`TableEncoder`."""
+"""`TableEncoder`: from a table of numbers, categories, dates and gaps to rows, and back."""
 
 import math
 import warnings

@@ -51,11 +51,11 @@ def name_of(item):
     )
 
 
-class Referee:
+class Outcomes:
     """A pytest plugin that keeps the tests that count, and records what became of each."""
 
     def __init__(self):
-        self.outcomes = defaultdict(set)
+        self.by_test = defaultdict(set)
         self.reached_us = set()
 
     def pytest_collection_modifyitems(self, items):
@@ -84,18 +84,18 @@ class Referee:
     def pytest_runtest_makereport(self, item):
         report = yield
         if report.failed or (report.passed and report.when == "call"):
-            self.outcomes[name_of(item)].add(report.outcome)
+            self.by_test[name_of(item)].add(report.outcome)
         return report
 
     def tally(self):
         """Yield each suite's name, and its counts of tests that passed whole and that ran."""
         for module, suite in SUITES.items():
-            ran = [seen for (home, _), seen in self.outcomes.items() if home == module]
+            ran = [seen for (home, _), seen in self.by_test.items() if home == module]
             yield suite, ran.count({"passed"}), len(ran)
 
     def complaints(self):
         page = PAGE.read_text("utf-8")
-        for (module, test), seen in self.outcomes.items():
+        for (module, test), seen in self.by_test.items():
             if (module, test) not in self.reached_us:
                 yield f"{test} never ran our code."
             if "failed" in seen and test not in DIFFERENCES:
@@ -111,16 +111,16 @@ def main(options):
     os.environ["SKLEARN_RUN_FLOAT32_TESTS"] = "1"
     for home in sklearn.cluster, sklearn.mixture, sklearn.neighbors, sklearn.metrics.cluster:
         swap(home)  # before the tests are imported, because their decorators capture the classes
-    referee = Referee()
+    outcomes = Outcomes()
     # Our own settings, under which every warning is an error, are not those of these suites.
     settings = ["-c", os.devnull, "-p", "no:cacheprovider", "-q", "--tb=no", "--disable-warnings"]
-    status = pytest.main([*settings, *options, "--pyargs", *SUITES], plugins=[referee])
+    status = pytest.main([*settings, *options, "--pyargs", *SUITES], plugins=[outcomes])
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         return status
-    suites, passed, ran = zip(*referee.tally(), strict=True)
+    suites, passed, ran = zip(*outcomes.tally(), strict=True)
     for row in [*zip(suites, passed, ran, strict=True), ("all", sum(passed), sum(ran))]:
         print("{:20}{:4} of {:3} pass whole".format(*row))
-    complaints = list(referee.complaints())
+    complaints = list(outcomes.complaints())
     if not all(ran):
         complaints.append("Some suite ran no test.")
     if sum(passed) < LEAST_SHARE * sum(ran):

@@ -1,4 +1,4 @@
-"""The ways to cluster, each choosing what it was told to choose."""
+"""Each subcommand's way to cluster, with its choice of the parameters that were left at `auto`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

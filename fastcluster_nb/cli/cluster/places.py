@@ -1,4 +1,4 @@
-"""Places as points in space."""
+"""Turning latitudes and longitudes into x, y and z, for the methods that need straight distances."""
 
 from collections.abc import Sequence
 

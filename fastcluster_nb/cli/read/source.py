@@ -1,4 +1,4 @@
-"""The input, as it was written."""
+"""`Source`: the input's names and cells as they were written, before anything is read as a number."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field

@@ -64,14 +64,14 @@ def by_tiles(
     return work.changes[: len(candidates)], work.slots[: len(candidates)]
 
 
-def lower_bounds(state: Assignment, sketch: Quantised, candidates: Array) -> Array:
+def lower_bounds(state: Assignment, quantised: Quantised, candidates: Array) -> Array:
     """Appraise with lower bounds on Euclidean distances. No change is less, as it grows with each."""
     lanes, rows = _padded(candidates, TILE_LANES), _padded(state.rows, 4)
     work = _appraisal(state, state.space.scale, len(lanes))
-    scratch = PerThread(_new_scratch, sketch.words, len(state.medoids))
-    cost = (0.5 + 0.01 * sketch.words.shape[1]) * len(lanes) * len(rows)
-    args = sketch.words, sketch.frame.scale**-2, lanes, rows, work
-    state.team.run(_appraise_sketches, len(lanes) // TILE_LANES, cost, *args, scratch=scratch)
+    scratch = PerThread(_new_scratch, quantised.words, len(state.medoids))
+    cost = (0.5 + 0.01 * quantised.words.shape[1]) * len(lanes) * len(rows)
+    args = quantised.words, quantised.frame.scale**-2, lanes, rows, work
+    state.team.run(_appraise_quantised, len(lanes) // TILE_LANES, cost, *args, scratch=scratch)
     return work.changes[: len(candidates)]
 
 
@@ -80,7 +80,7 @@ def _padded(rows: Array, multiple: int) -> Array:
 
 
 def _new_scratch(words: Array, clusters: int) -> tuple[Array, Array, Array]:
-    """A tile of sketches has the lanes of two vectors of float64."""
+    """A tile of quantised rows has the lanes of two vectors of float64."""
     costs = aligned_empty((2, clusters, DOUBLE_LANES), np.float64)
     return empty_tile(words), costs, aligned_empty((2, DOUBLE_LANES), np.float64)
 
@@ -126,7 +126,7 @@ def _appraise_tiles(
 
 
 @kernel
-def _appraise_sketches(
+def _appraise_quantised(
     first: int,
     last: int,
     words: Array,

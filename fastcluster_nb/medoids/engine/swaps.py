@@ -21,8 +21,8 @@ from ...runtime.threads import PerThread
 from .assignment import Assignment, Stakes
 from .in_tiles import by_tiles, lower_bounds
 
-#: From so many columns, Euclidean candidates are first ruled out by their sketches.
-SKETCHED_WIDTH = 48
+#: From so many columns, Euclidean candidates are first ruled out on quantised rows.
+QUANTISED_WIDTH = 48
 #: A matrix is taken to be symmetric if so many of its rows equal their columns.
 TRIED_ROWS = 32
 #: From candidates, to the least change in the loss that each can make, and the slot that it then takes.
@@ -38,8 +38,8 @@ def appraiser_for(state: Assignment) -> Appraiser:
     if not isinstance(space, DenseSpace):
         return partial(_by_blocks, state)
     X = space.rows
-    if space.norm.p == 2 and space.width >= SKETCHED_WIDTH:
-        return partial(_by_sketches, state, quantise(X, state.team, worth_bytes=False))
+    if space.norm.p == 2 and space.width >= QUANTISED_WIDTH:
+        return partial(_by_bounds, state, quantise(X, state.team, worth_bytes=False))
     is_plain = X.values.dtype == np.float64 and not X.scales.size
     return partial(by_tiles, state, space, X.values if is_plain else X.take(state.rows))
 
@@ -52,9 +52,9 @@ def _by_candidate(matrix: Array) -> Array:
     return np.ascontiguousarray(matrix.T)
 
 
-def _by_sketches(state: Assignment, sketch: Quantised, candidates: Array) -> tuple[Array, Array]:
+def _by_bounds(state: Assignment, quantised: Quantised, candidates: Array) -> tuple[Array, Array]:
     """Replace the least bound by the true change, until the least is true or no gain."""
-    changes, slots = lower_bounds(state, sketch, candidates), np.full(len(candidates), -1)
+    changes, slots = lower_bounds(state, quantised, candidates), np.full(len(candidates), -1)
     while changes[best := changes.argmin()] < 0 and slots[best] < 0:
         distances = state.distances_to(candidates[best]).T
         (changes[best],), (slots[best],) = _in_block(state, distances, np.zeros(1, np.intp))
