@@ -36,6 +36,7 @@ def engine(request, monkeypatch):
             monkeypatch.setattr(wide, name, 9)
         for name in "FEW_FOR_TREE", "FEW_FOR_TILES", "FEW_CLUSTERS":
             monkeypatch.setattr(plan, name, 9)
+        monkeypatch.setattr(plan, "ROWS_PER_COLUMN", 0)
         monkeypatch.setattr(stages, "PART_SLOTS", 40)
         monkeypatch.setattr(single, "MOST_ROWS", 9)
         monkeypatch.setattr(single, "FEW_ROWS", 9)

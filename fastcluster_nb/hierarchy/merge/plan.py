@@ -33,7 +33,10 @@ from .wide import merge_wide
 
 #: A matrix is done sooner than centroids are searched up to this many rows: in a tree, and in tiles.
 FEW_FOR_TREE, FEW_FOR_TILES = 500, 1200
-#: And sooner than members are searched, up to this many clusters.
+#: Or this many rows for each column: the matrix is then no larger than the points, whose distances
+#: are often too alike for quantised rows to tell apart.
+ROWS_PER_COLUMN = 2
+#: A matrix is done sooner than members are searched, up to this many clusters.
 FEW_CLUSTERS = 1000
 #: Complete linkage needs no matrix up to this many columns.
 COMPLETE_WIDTH = 4
@@ -104,7 +107,7 @@ def _merge_points(
     elif count > FEW_FOR_TREE:
         if _tree_prunes(points, team):
             return merge_in_tree(new_centroids(method, points), clusters, merges, team)
-        if count > FEW_FOR_TILES:
+        if count > max(FEW_FOR_TILES, ROWS_PER_COLUMN * width):
             return merge_wide(new_centroids(method, points), clusters, merges, team)
     values = condensed_from_points(points, norm, team, rooted, on_sphere)
     return merge_by_matrix(method, values, clusters, merges, team)
