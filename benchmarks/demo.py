@@ -1,10 +1,10 @@
-"""A first look: real pixels and a million generated points, beside scikit-learn."""
+"""A first look: real pixels, a million generated points and embeddings, beside scikit-learn."""
 
 from .compare import best_time, free_the_peers_blas, in_new_process, timed
 from .jobs import JOBS, OURS, SKLEARN
 from .workloads import WORKLOADS
 
-SHOWN = ["kmeans-pixels", "kmeans-3d", "dbscan-2d", "ward"]
+SHOWN = ["kmeans-pixels", "kmeans-3d", "dbscan-2d", "ward", "neighbours-wide"]
 
 
 def main():

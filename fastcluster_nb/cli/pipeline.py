@@ -6,7 +6,7 @@ from typing import Any
 from . import signals
 from .cluster.methods import BY_DENSITY, FOR_VECTORS, METHODS, Result, any_metric
 from .cluster.model import save_model
-from .cluster.space import Space, make_space
+from .cluster.space import Prepared, make_space
 from .read.files import read
 from .request import Request
 from .select.selection import Selection, select
@@ -43,7 +43,7 @@ def cluster_file(request: Request, method: str, settings: dict[str, Any]) -> Non
 
 def _cluster(
     request: Request, method: str, settings: dict[str, Any], begin: Callable[[str], None]
-) -> tuple[Report, Selection, Space, Result]:
+) -> tuple[Report, Selection, Prepared, Result]:
     with (
         staged(request.output, TABLES, request.file) as output,
         staged(request.save, None, request.file, request.output, request.plot) as model,

@@ -19,7 +19,7 @@ from .select.columns import Column, Kind, in_use
 from .select.matrix import to_matrix
 from .select.recipe import find_columns
 from .select.rows import Tally
-from .select.selection import Selection, refuse_faults, take_rows, take_vectors
+from .select.selection import Selection, refuse_faults, select_rows, take_vectors
 from .select.sentinels import find_sentinel
 from .select.survey import Numbers, survey
 from .select.vectors import vector_matrix
@@ -100,7 +100,7 @@ class Labeller:
         facts = survey(numbers, work.team)
         if not source.first_row and (suspicion := find_sentinel(facts.profiles, request.keep)):
             self.about["notes"].append(suspicion)
-        selection = take_rows(source, matrix, columns, facts, request, work, self.recipe.levels)
+        selection = select_rows(source, matrix, columns, facts, request, work, self.recipe.levels)
         for place in self.recipe.places:
             if not in_degrees(selection.X, place):
                 raise ValueError(

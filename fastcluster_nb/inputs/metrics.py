@@ -288,6 +288,11 @@ def on_sphere(X: Array, name: str) -> Array:
             else "metric='haversine' takes latitude and then longitude in radians, and these are out of "
             "range. For degrees, use np.radians(X) or metric='haversine_km'."
         )
+    return unit_vectors(latitude, longitude)
+
+
+def unit_vectors(latitude: Array, longitude: Array) -> Array:
+    """Turn radians into points on the unit sphere."""
     across = np.cos(latitude)
     return np.column_stack(
         [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)]

@@ -15,7 +15,7 @@ from ...runtime.arrays import Array, ceil_div
 from ..blocks import map_rows, sample_rows
 from ..request import Request
 from ..stages import on_terminal
-from .space import Space
+from .space import Prepared
 
 #: Silhouettes take quadratic time, so they are of this many rows; in a wide table, of fewer.
 SCORED_ROWS, FEWEST_SCORED_ROWS, SCORED_VALUES = 10_000, 500, 2**21
@@ -55,7 +55,7 @@ def running(request: Request) -> dict[str, Any]:
 
 
 def kmeans(
-    space: Space,
+    space: Prepared,
     request: Request,
     k: int | None,
     max_k: int,
@@ -115,7 +115,9 @@ def _at_edge(k: int) -> str:
     return f"k = {k} is at the edge of the range that was tried; try a larger --max-k."
 
 
-def mixture(space: Space, request: Request, k: int | None, max_k: int, covariance: str) -> Result:
+def mixture(
+    space: Prepared, request: Request, k: int | None, max_k: int, covariance: str
+) -> Result:
     X = space.points
     _require_rows(X, max(k or 2, 2), f"-k {k}" if k else "A mixture")
     common = {"n_init": MIXTURE_STARTS, "random_state": request.seed, **running(request)}
@@ -132,7 +134,7 @@ def mixture(space: Space, request: Request, k: int | None, max_k: int, covarianc
 
 
 def graph(
-    space: Space,
+    space: Prepared,
     request: Request,
     k: int | None,
     resolution: float | None,
@@ -156,7 +158,7 @@ def graph(
     )
 
 
-def dbscan(space: Space, request: Request, eps: float | None, min_samples: int) -> Result:
+def dbscan(space: Prepared, request: Request, eps: float | None, min_samples: int) -> Result:
     X = space.points
     common: dict[str, Any] = {"metric": space.metric, **running(request)}
     _require_rows(X, min_samples, f"--min-samples {min_samples}")
@@ -168,7 +170,7 @@ def dbscan(space: Space, request: Request, eps: float | None, min_samples: int) 
 
 
 def hdbscan(
-    space: Space, request: Request, min_cluster_size: int, min_samples: int | None
+    space: Prepared, request: Request, min_cluster_size: int, min_samples: int | None
 ) -> Result:
     option = "--min-samples" if min_samples else "--min-cluster-size"
     min_samples = min_samples or min_cluster_size
@@ -179,7 +181,7 @@ def hdbscan(
 
 
 def tree(
-    space: Space, request: Request, method: str, k: int | None, max_k: int, height: float | None
+    space: Prepared, request: Request, method: str, k: int | None, max_k: int, height: float | None
 ) -> Result:
     if space.metric != "euclidean" and not any_metric("tree", {"method": method}):
         raise ValueError(
@@ -198,7 +200,7 @@ def tree(
     return cut(k) if k else _best_silhouette(cut, space, request, max_k)
 
 
-def medoids(space: Space, request: Request, k: int | None, max_k: int, method: str) -> Result:
+def medoids(space: Prepared, request: Request, k: int | None, max_k: int, method: str) -> Result:
     _require_rows(space.points, k or 1, f"-k {k}")
 
     def fit(k: int) -> Result:
@@ -212,7 +214,7 @@ def medoids(space: Space, request: Request, k: int | None, max_k: int, method: s
 
 
 def _best_silhouette(
-    fit: Callable[[int], Result], space: Space, request: Request, max_k: int
+    fit: Callable[[int], Result], space: Prepared, request: Request, max_k: int
 ) -> Result:
     scores = Scores("silhouette", {})
 
@@ -244,22 +246,22 @@ def any_metric(name: str, settings: dict[str, Any]) -> bool:
     return name not in ("kmeans", "mixture")
 
 
-def _most_scored(space: Space) -> int:
+def _most_scored(space: Prepared) -> int:
     return int(np.clip(SCORED_VALUES // space.points.shape[1], FEWEST_SCORED_ROWS, SCORED_ROWS))
 
 
-def is_sampled(space: Space) -> bool:
+def is_sampled(space: Prepared) -> bool:
     return len(space.points) > _most_scored(space)
 
 
-def scored_rows(space: Space, labels: Array) -> Array:
+def scored_rows(space: Prepared, labels: Array) -> Array:
     """Sample rows for a silhouette: none if it is undefined, and never noise."""
     rows = sample_rows(len(labels), _most_scored(space))
     rows = rows[labels[rows] >= 0]
     return rows if 1 < len(np.unique(labels[rows])) < len(rows) else rows[:0]
 
 
-def silhouette(space: Space, labels: Array, request: Request) -> float | None:
+def silhouette(space: Prepared, labels: Array, request: Request) -> float | None:
     rows = scored_rows(space, labels)
     if not rows.size:
         return None

@@ -15,7 +15,7 @@ from ..request import Request
 from ..select.columns import Kind, in_use
 from ..select.recipe import Recipe
 from ..select.selection import Selection
-from .space import Space, arrange, as_table
+from .space import Prepared, arrange, as_table
 
 #: The entry of a file's settings that holds the recipe.
 COMMAND = "command"
@@ -23,7 +23,7 @@ SAMPLED_ROWS = 10_000
 
 
 def save_model(
-    path: Path, estimator: Any, selection: Selection, space: Space, request: Request
+    path: Path, estimator: Any, selection: Selection, space: Prepared, request: Request
 ) -> None:
     """The pipeline starts with an encoder, so that in Python too it finds a frame's columns by name."""
     steps = [("scale", space.scaler)] if space.scaler else []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...inputs.metrics import EARTH_RADIUS_KM
+from ...inputs.metrics import EARTH_RADIUS_KM, unit_vectors
 from ...runtime.arrays import Array, row_blocks
 from ..blocks import map_rows
 
@@ -14,10 +14,7 @@ Place = tuple[int, int]
 
 def in_space(degrees: Array) -> Array:
     """Turn latitudes and longitudes into x, y and z in km, which have no seam at the date line."""
-    latitude, longitude = np.radians(degrees, dtype=np.float64).T
-    across = np.cos(latitude)
-    directions = [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)]
-    return EARTH_RADIUS_KM * np.column_stack(directions)
+    return EARTH_RADIUS_KM * unit_vectors(*np.radians(degrees, dtype=np.float64).T)
 
 
 def in_degrees(X: Array, pair: Place) -> bool:

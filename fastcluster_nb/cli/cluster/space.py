@@ -27,7 +27,7 @@ SCALED = {
 
 
 @dataclass(frozen=True)
-class Space:
+class Prepared:
     """The `points`, with the names of their `features`, and how they came from the selection.
 
     `places` pairs latitudes and longitudes, `scaler` is what was fitted to the numbers after `arrange`,
@@ -43,7 +43,9 @@ class Space:
     scaler: Scaler | TableEncoder | None = None
 
 
-def make_space(selection: Selection, request: Request, on_sphere: bool, for_vectors: bool) -> Space:
+def make_space(
+    selection: Selection, request: Request, on_sphere: bool, for_vectors: bool
+) -> Prepared:
     """`on_sphere` says whether the method can measure along great circles."""
     X, names = selection.X, selection.names
     pairs = named_places(names)
@@ -62,7 +64,7 @@ def make_space(selection: Selection, request: Request, on_sphere: bool, for_vect
         and (request.metric == GREAT_CIRCLE or (on_sphere and request.metric == AUTO))
     ):
         treatments = dict.fromkeys(names, "numeric, coordinate, great-circle km")
-        return Space(
+        return Prepared(
             *arrange(X, names, places, GREAT_CIRCLE), GREAT_CIRCLE, "none", treatments, places
         )
 
@@ -88,7 +90,7 @@ def make_space(selection: Selection, request: Request, on_sphere: bool, for_vect
             scaler.scale_[group] = scaler.scale_[group].max()
         points = scaler.transform(points)
     treatments = _treatments(selection, coordinates, scale, scaler)
-    return Space(points, features, metric, scale, treatments, places, scaler)
+    return Prepared(points, features, metric, scale, treatments, places, scaler)
 
 
 def arrange(

@@ -122,7 +122,7 @@ def _select_columns(
         sample = profiles[column.name].sample.astype(np.float64)
         column.is_skewed = column.name not in located and bool(sample.size) and is_skewed(sample)
         column.logged |= column.is_skewed and AUTO in request.log
-    return take_rows(source, matrix, columns, facts, request, work)
+    return select_rows(source, matrix, columns, facts, request, work)
 
 
 def refuse_faults(columns: list[Column]) -> None:
@@ -131,7 +131,7 @@ def refuse_faults(columns: list[Column]) -> None:
             raise ValueError(column.fault)
 
 
-def take_rows(
+def select_rows(
     source: Source,
     matrix: Matrix,
     columns: list[Column],

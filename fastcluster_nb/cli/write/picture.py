@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from ... import dbscan_sweep, plot
 from ...runtime.arrays import Array
 from ..cluster.methods import Result, Scores, is_sampled, running, scored_rows
-from ..cluster.space import Space
+from ..cluster.space import Prepared
 from ..request import Request
 from ..select.selection import Selection
 from ..wording import one_line
@@ -29,7 +29,7 @@ Panel = Callable[..., Any]
 
 
 def draw(
-    path: Path, title: str, request: Request, selection: Selection, space: Space, result: Result
+    path: Path, title: str, request: Request, selection: Selection, space: Prepared, result: Result
 ) -> None:
     panels = [
         _clusters(selection, space, result, request),
@@ -48,7 +48,7 @@ def draw(
     figure.savefig(path, dpi=DOTS_PER_INCH)
 
 
-def _clusters(selection: Selection, space: Space, result: Result, request: Request) -> Panel:
+def _clusters(selection: Selection, space: Prepared, result: Result, request: Request) -> Panel:
     """Up to two columns of numbers are shown in their own units; all else, as it was clustered."""
     is_own = len(selection.names) <= 2 and not (
         selection.categories or request.log or request.impute
@@ -66,14 +66,16 @@ def _clusters(selection: Selection, space: Space, result: Result, request: Reque
     )
 
 
-def _silhouettes(space: Space, rows: Array, result: Result, request: Request, ax: Axes) -> None:
+def _silhouettes(space: Prepared, rows: Array, result: Result, request: Request, ax: Axes) -> None:
     points = space.points[rows]
     plot.silhouette(points, result.labels[rows], metric=space.metric, n_jobs=request.threads, ax=ax)
     if is_sampled(space):
         ax.set_title(f"Silhouettes in a sample of {len(rows):,} rows")
 
 
-def _evidence(selection: Selection, space: Space, result: Result, request: Request) -> list[Panel]:
+def _evidence(
+    selection: Selection, space: Prepared, result: Result, request: Request
+) -> list[Panel]:
     settings = result.parameters
     if result.choice is not None:
         return [

@@ -11,7 +11,7 @@ from ...tables.identifiers import is_free_text
 from ..blocks import map_rows
 from ..cluster.methods import Result
 from ..cluster.places import Place, in_space
-from ..cluster.space import Space, as_table
+from ..cluster.space import Prepared, as_table
 from ..read.source import Source
 from ..request import Request
 from ..select.columns import Kind
@@ -23,7 +23,7 @@ SIZES = ("cluster", "size", "share")
 
 
 def portraits(
-    source: Source, selection: Selection, space: Space, result: Result, request: Request
+    source: Source, selection: Selection, space: Prepared, result: Result, request: Request
 ) -> list[Portrait]:
     if selection.is_embedding:  # whose means tell nothing
         clusters = size_portraits(sizes_of(result.labels))
@@ -54,7 +54,7 @@ def cluster_means(X: Array, labels: Array, request: Request) -> Array:
 
 
 def _described(
-    selection: Selection, space: Space, labels: Array, request: Request
+    selection: Selection, space: Prepared, labels: Array, request: Request
 ) -> list[Portrait]:
     """The description's columns go by position, since a name that is taken gets changed."""
     X, names, worded = selection.X, selection.names, []

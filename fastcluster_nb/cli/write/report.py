@@ -8,7 +8,7 @@ from typing import Any
 
 from ...density.engine.dbscan import NOISE
 from ..cluster.methods import Result, is_sampled, silhouette
-from ..cluster.space import Space
+from ..cluster.space import Prepared
 from ..read.source import Source
 from ..request import GOWER, Request
 from ..select.columns import Kind, in_use
@@ -30,7 +30,7 @@ def make_report(
     request: Request,
     source: Source,
     selection: Selection,
-    space: Space,
+    space: Prepared,
     result: Result,
 ) -> Report:
     clusters = portraits(source, selection, space, result, request)

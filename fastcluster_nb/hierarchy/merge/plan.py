@@ -139,7 +139,7 @@ def _distinct_points(
     first, at that height, and then act as one unit vector along an axis of their own.
     """
     count, width = X.shape
-    rows = np.arange(count, dtype=np.int32)
+    rows: Array = np.arange(count, dtype=np.int32)
     firsts = first_copies(X, team) if count > FEW_FOR_TREE or zeros.size else rows
     if (copies := np.flatnonzero(firsts != rows)).size:
         merges.ends[: len(copies)] = np.column_stack([firsts[copies], copies])
