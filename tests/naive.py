@@ -27,6 +27,11 @@ def exact_mean(rows):
     return [float(sum(map(Fraction, column.tolist())) / len(rows)) for column in rows.T]
 
 
+def rounded_mean(rows):
+    """Within a rounding of `exact_mean`, and far quicker."""
+    return [math.fsum(column) / len(rows) for column in rows.T.tolist()]
+
+
 def seeds(X, weights, clusters, trials, random):
     def draw(mass, count):
         running = mass.cumsum()

@@ -18,13 +18,13 @@ from sklearn.preprocessing import StandardScaler
 
 from fastcluster_nb import KMeans, choose_k, k_means, kmeans_plusplus
 from fastcluster_nb.inputs.validation import as_rows
-from fastcluster_nb.kmeans.backends import in_memory, plan
+from fastcluster_nb.kmeans.backends import in_memory, plan, sums
 from fastcluster_nb.kmeans.drivers.lloyd import Lloyd
 from fastcluster_nb.runtime.arrays import ALL_ONES
 from fastcluster_nb.runtime.threads import Team
 
 from . import naive
-from .samples import sample
+from .samples import KINDS, sample
 
 FORMS = [np.asarray, scipy.sparse.csr_array]
 
@@ -67,6 +67,50 @@ def test_empty_clusters_restart_as_in_scikit_learn():
 def test_no_cluster_stays_empty(strategy):
     model = KMeans(6, init=np.full((6, 3), 1e3), empty_cluster=strategy, random_state=0)
     assert len(set(model.fit_predict(sample("blobs", 800, 3)))) == 6
+
+
+@pytest.mark.parametrize("kind", ["duplicates", "lattice", "outliers"])
+@pytest.mark.parametrize("count", [20, 60, 400])
+def test_a_run_that_converges_has_all_its_clusters(kind, count):
+    X = sample(kind, count, 2)
+    clusters = min(len(np.unique(X, axis=0)), 60)
+    for seed in range(10):
+        model = KMeans(clusters, init="random", n_init=1, random_state=seed)
+        assert len(set(model.fit_predict(X))) == clusters
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "width, clusters, route",
+    [
+        (3, 20, "TREE"),
+        (9, 2, "DIRECT"),
+        (40, 2, "HAMERLY"),
+        (20, 9, "QUANTISED"),
+        (50, 70, "QUANTISED"),
+    ],
+)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_whole_fit_is_the_naive_one_on_every_route(
+    monkeypatch, kind, width, clusters, route, dtype
+):
+    for name in "TREE_PAIRS", "FEW_VALUES", "QUANTISED_ROW_NS", "SET_UP_NS", "QUANTISE_VALUE_NS":
+        monkeypatch.setattr(plan, name, 0)
+    monkeypatch.setattr(plan, "LEAF_SIZE", 32)
+    monkeypatch.setattr(sums, "PART_VALUES", 100)
+    monkeypatch.setattr(sums, "VALUES_PER_SUM", 1)
+    X = sample(kind, 1500, width)
+    if kind == "far" and dtype is np.float32:  # or it would round to one row
+        X -= 1.7e9 - 1e4
+    X = X.astype(dtype)
+    assert plan.assignment_route(as_rows(X), plan.Workload(clusters, 4), clusters).name == route
+    centres = kmeans_plusplus(X, clusters, random_state=0)[0].astype(np.float64)
+    model = KMeans(clusters, init=centres, max_iter=3, tol=0).fit(X)
+    for _ in range(model.n_iter_):
+        labels = naive.nearest(X, centres)
+        centres = np.array([naive.rounded_mean(X[labels == c]) for c in range(len(centres))])
+    assert_allclose(model.cluster_centers_, centres.astype(dtype), rtol=2 * np.finfo(dtype).eps)
+    assert_array_equal(model.labels_, naive.nearest(X, model.cluster_centers_))
 
 
 @pytest.mark.parametrize("form", FORMS)

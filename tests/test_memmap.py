@@ -132,14 +132,22 @@ def test_describing_and_choosing(on_disk):
     assert list(np.bincount(choice.model.labels_)) == [500] * 3
 
 
-@pytest.mark.parametrize(
-    "value, message", [(np.nan, "NaN"), (1e200, "Rescale"), (0, r"Row \d+ of X\[")]
-)
+@pytest.mark.parametrize("value, message", [(np.nan, "NaN"), (1e200, "Rescale")])
 def test_a_bad_row_in_a_late_chunk(on_disk, value, message):
     X = sample("blobs", 1500, 3)
     X[1400] = value
     with pytest.raises(ValueError, match=message):
         fc.KMeans(3, metric="cosine").fit(on_disk(X))
+
+
+def test_a_zero_row_in_a_late_chunk(on_disk):
+    X = sample("blobs", 1500, 3)
+    X[1400] = 0
+    found, expected = (
+        fc.KMeans(3, metric="cosine", random_state=0).fit(rows) for rows in (on_disk(X), X)
+    )
+    assert_array_equal(found.labels_, expected.labels_)
+    assert found.labels_[1400] == 0 and found.inertia_ == pytest.approx(expected.inertia_)
 
 
 LIMITED = """

@@ -187,9 +187,9 @@ class KMeans(CentreModel):
             self._keep(best, sized, data, by_nearest=False)
         else:
             best = lloyd.best_of(runs, backend, start, random)
-            self._keep(
-                refined(best, lloyd, backend, random) if self.refine else best, backend, data
-            )
+            converged = best.iterations < self.max_iter
+            best = refined(best, lloyd, backend, random) if self.refine else best
+            self._keep(best, backend, data, mend=converged)
         return self
 
     @property

@@ -20,7 +20,7 @@ from .backends.backend import Backend
 from .backends.clustering import Clustering
 from .backends.in_memory import nearest_centres, nearest_to_unchecked
 from .dataset import Dataset, check_enough_rows, dataset_to_fit, zero_rows
-from .drivers.empty import has_empty
+from .drivers.empty import has_empty, without_empty
 from .geometries import EUCLIDEAN, Geometry, has_direction
 
 #: The constraints on the arguments that they all have.
@@ -134,17 +134,26 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         return self._geometry.centres(np.require(centres, dtype, ["C", "A"]))
 
     def _keep(
-        self, best: Clustering, backend: Backend, data: Dataset, by_nearest: bool = True
+        self,
+        best: Clustering,
+        backend: Backend,
+        data: Dataset,
+        *,
+        mend: bool = False,
+        by_nearest: bool = True,
     ) -> None:
+        """Set the fitted attributes. To `mend` is to give a row to each centre that has none."""
+        if has_empty(backend, best):
+            best = without_empty(backend, best) if mend else best
+            distinct = np.count_nonzero(backend.totals(best).hashes)
+            if distinct < self.n_clusters:
+                warnings.warn(
+                    f"Number of distinct clusters ({distinct}) found smaller than n_clusters "
+                    f"({self.n_clusters}). {self._why_too_few}",
+                    ConvergenceWarning,
+                    stacklevel=4,
+                )
         centres, best = self._geometry.report(best, backend, data.dtype)
-        distinct = _distinct_clusters(best, backend)
-        if distinct < self.n_clusters:
-            warnings.warn(
-                f"Number of distinct clusters ({distinct}) found smaller than n_clusters "
-                f"({self.n_clusters}). {self._why_too_few}",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
         self.cluster_centers_ = centres
         self.labels_ = backend.labels_of(best)
         self.inertia_ = self._geometry.inertia(best, data.weights)
@@ -160,9 +169,3 @@ def _finite(centres: Array, team: Team) -> Array:
     if largest_magnitude(centres, team) == np.inf:
         raise ValueError(f"cluster_centers_ must be finite rows of {centres.shape[1]} features.")
     return centres
-
-
-def _distinct_clusters(found: Clustering, backend: Backend) -> int:
-    if not has_empty(backend, found):
-        return len(found.centres)
-    return int(np.count_nonzero(backend.totals(found).hashes))

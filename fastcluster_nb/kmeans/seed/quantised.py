@@ -81,7 +81,7 @@ class QuantisedSeeder(Seeder):
                     best, record = trial, gain
         if measured != best:
             self._measure(best)
-        cost = 3 * self.potential.rows / self._seeds
+        cost = 10 * int(self._offers.counts.sum())
         self._team.run(_accept, len(self._ceilings), cost, self._offers, self.potential)
         return int(candidates[best])
 

@@ -48,7 +48,7 @@ class TreeSeeder(Seeder):
         if len(candidates) > 1:
             self._team.run(_sum_gains, parts, cost * len(candidates), *args, points, self._gains)
             best = int(self._gains.sum(axis=0).argmax())
-        self._team.run(_add_seed, parts, 2 * cost, *args, points, best, scratch=self._squares)
+        self._team.run(_add_seed, parts, 4 * cost, *args, points, best, scratch=self._squares)
         return int(candidates[best])
 
 
