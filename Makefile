@@ -4,6 +4,7 @@ PYTEST := $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 KERNEL_TESTS := tests/test_geometry.py tests/test_kmeans_kernels.py tests/test_dbscan_kernels.py tests/test_linkage.py
 KERNEL_TESTS += tests/test_index.py tests/test_mixture.py tests/test_optics.py tests/test_mean_shift.py
+KERNEL_TESTS += tests/test_kmeans_sized.py
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt,+sse4.2,+f16c
 
 .PHONY: demo test test-avx2 test-bounds test-peers test-clients lint docs compare

@@ -160,9 +160,8 @@ class KMeans(CentreModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of an array, sparse matrix, frame, memmap or Dask array. `y` is ignored."""
         bounded = self.min_size is not None or self.max_size is not None
-        data = self._dataset(
-            X, sample_weight, is_chunked(X) and self._geometry.streams and not bounded
-        )
+        in_chunks = is_chunked(X) and self._geometry.streams and not bounded
+        data = self._dataset(X, sample_weight, in_chunks)
         random, clusters = check_random_state(self.random_state), int(self.n_clusters)
         runs, geometry = count_runs(self, 10), self._geometry
         lloyd = Lloyd(
@@ -181,9 +180,8 @@ class KMeans(CentreModel):
             weights = check_weights(sample_weight, data.matrix)
             limits = check_limits(self.min_size, self.max_size, clusters, data.shape[0], weights)
             sized = Sized(data.in_memory(clusters, 1), clusters, limits)
-            best = best_within_limits(
-                runs, lloyd, sized, start, backend if self.refine else None, random
-            )
+            refining = backend if self.refine else None
+            best = best_within_limits(runs, lloyd, sized, start, refining, random)
             self._keep(best, sized, data, by_nearest=False)
         else:
             best = lloyd.best_of(runs, backend, start, random)

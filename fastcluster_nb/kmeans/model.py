@@ -87,14 +87,12 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
             data = Dataset(X, chunks, chunks.weights, chunks.dtype, team)
         else:
             X, centres, team = self._check_new(X)
-            data = Dataset(
-                X, geometry.rows(X, team), check_weights(sample_weight, X), X.dtype, team
-            )
+            rows, weights = geometry.rows(X, team), check_weights(sample_weight, X)
+            data = Dataset(X, rows, weights, X.dtype, team)
         inertia = geometry.inertia(data.backend(len(centres), 1).around(centres), data.weights)
-        zeros = zero_rows(data) if geometry.has_zero_rows else None
-        return -(
-            inertia + zeros.weight / 2 if zeros else inertia
-        )  # the other half of their distance
+        if geometry.has_zero_rows and (zeros := zero_rows(data)):
+            inertia += zeros.weight / 2  # the other half of their distance
+        return -inertia
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy labels would take the data or the cluster with them; `predict` gives them again."""

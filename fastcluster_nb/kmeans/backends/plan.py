@@ -34,7 +34,7 @@ SLAB_VALUES = 2**22
 
 
 class Route(Enum):
-    """Each names a file of `assign/`, and all but `HAMERLY` one of `seed/`."""
+    """Each names a file of `assign/` and, but for `HAMERLY`, one of `seed/`."""
 
     DIRECT = auto()
     HAMERLY = auto()

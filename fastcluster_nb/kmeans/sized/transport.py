@@ -88,6 +88,7 @@ class Transport:
         """
         X, hub, count = self._X, self._clusters, self._X.shape[0]
         ready = prepared(X, centres, self._team)
+        # A sample's prices are tried while many rows must move, and each try halves them.
         worth, before = max(count / ROWS_PER_MOVE, SAMPLING * hub), math.inf
         while True:
             network, sizes = self._network(ready, weights)
@@ -100,13 +101,10 @@ class Transport:
         network.costs[:hub, hub] = np.where(market.quotas < highs, 0, np.inf)
         network.costs[hub, :hub] = np.where(market.quotas > lows, 0, np.inf)
         step_ns = SEARCH_NS * hub**2 + 4 * self._row_ns + 0.1 * count / hub
-        while not augment(
-            X, ready, network, market, self._search, 1 + int(LONGEST_PIECE_NS / step_ns)
-        ):
+        steps = 1 + int(LONGEST_PIECE_NS / step_ns)
+        while not augment(X, ready, network, market, self._search, steps):
             if network.made[0] + hub > len(network.portions.rows):
-                self._portions = Portions(
-                    *(np.concatenate([each, each]) for each in network.portions)
-                )
+                self._portions = Portions(*(np.tile(each, 2) for each in network.portions))
                 network = network._replace(portions=self._portions)
         self._prices -= self._prices[hub]
         self._prices[:hub][(lows < market.quotas) & (market.quotas < highs)] = 0
