@@ -49,7 +49,7 @@ def fitting(model):
 
 FITS = {
     "k-means": fitting(fc.KMeans(8, random_state=0)),
-    "sized": fitting(fc.KMeans(8, min_size=40, max_iter=5, random_state=0)),
+    "sized": fitting(fc.KMeans(8, min_size=35, max_iter=5, random_state=0)),
     "mini-batch": fitting(fc.MiniBatchKMeans(8, max_iter=3, random_state=0)),
     "bisecting": fitting(fc.BisectingKMeans(3, random_state=0)),
     "fuzzy": fitting(fc.FuzzyCMeans(8, max_iter=5, random_state=0)),
