@@ -110,6 +110,14 @@ def test_blas_gets_its_threads_back():
     assert threadpool_info() == before
 
 
+@pytest.mark.filterwarnings("ignore:Graph is not fully connected")
+@pytest.mark.parametrize("assign_labels", ["kmeans", "discretize", "cluster_qr"])
+def test_links_that_nearly_underflow(assign_labels):
+    X = np.array([[0], [25], [100], [125]])  # each pair's affinity is 1e-272
+    model = fc.SpectralClustering(2, assign_labels=assign_labels, random_state=0)
+    assert adjusted_rand_score(model.fit_predict(X), [0, 0, 1, 1]) == 1
+
+
 def test_refusals(monkeypatch):
     for settings, X, message in [
         ({"affinity": "precomputed"}, np.ones((9, 3)), "square"),

@@ -244,6 +244,8 @@ class SpectralClustering(Clusterer):
         return of_matrix(weights.toarray() if sparse else weights, *settings)
 
     def _labels(self, vectors: Array, state: Any) -> Array:
+        # Faint links make huge vectors, and heavy links tiny ones. A power of two changes no digit.
+        vectors = np.ldexp(vectors, -np.frexp(abs(vectors).max())[1])
         if self.assign_labels == "kmeans":
             model = KMeans(
                 self.n_clusters, n_init=self.n_init, random_state=state, n_jobs=self.n_jobs
