@@ -17,6 +17,7 @@ from numba.core.errors import TypingError
 import fastcluster_nb
 from fastcluster_nb.runtime.compiler import cache, linking, stamp, waiting
 from fastcluster_nb.runtime.jit import by_type, helper, kernel
+from fastcluster_nb.runtime.progress import Progress
 
 PACKAGE = Path(fastcluster_nb.__file__).parent
 
@@ -239,6 +240,15 @@ def test_a_long_wait_is_explained_once_on_a_terminal(folder, monkeypatch, capsys
         monkeypatch.setattr(waiting, "PATIENCE_SECONDS", patience)
         kernel(double)(value)  # the second is loaded, not compiled
         assert capsys.readouterr().err.count("compiling") == lines
+
+
+def test_the_explanation_stays_out_of_a_progress_bar(folder, monkeypatch, capsys):
+    monkeypatch.setattr(waiting._Wait, "told", False)
+    monkeypatch.setattr(waiting, "_is_watched", lambda: True)
+    monkeypatch.setattr(waiting, "PATIENCE_SECONDS", 0)
+    with Progress().stage("Work", 1, None):
+        kernel(double)(1)
+    assert waiting.NOTICE in capsys.readouterr().err.splitlines()
 
 
 @helper

@@ -79,7 +79,10 @@ def attend() -> None:
     if not _Wait.told and _waited() > PATIENCE_SECONDS:
         _Wait.told = True
         if _is_watched():
-            print(NOTICE, file=sys.stderr, flush=True)
+            from tqdm import tqdm
+
+            tqdm.write(NOTICE, file=sys.stderr)  # above any progress bar, and not into its line
+            sys.stderr.flush()
 
 
 def _is_watched() -> bool:
