@@ -7,15 +7,16 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).parent.parent / "docs"
 SHOWN = {
     "kmeans-16d": "k-means, 1M x 16, k = 100",
-    "lloyd-few-centres": "Lloyd, 2M x 20, k = 8",
     "lloyd-768d": "Lloyd, 100k x 768, k = 1,024",
     "kmeans-small": "k-means, 5k x 8, k = 8",
+    "gaussians-2d": "Gaussian mixture, 1M x 2",
     "dbscan-2d": "DBSCAN, 1M x 2",
-    "dbscan-128d": "DBSCAN, 50k x 128",
     "hdbscan": "HDBSCAN, 500k x 2",
+    "hdbscan-wide": "HDBSCAN, 12k x 384",
+    "neighbours-wide": "16 neighbours, 40k x 384",
+    "topics": "Topics, 100k x 256",
     "linkage-ward-2d": "Ward, 20k x 2",
     "linkage-single": "Single linkage, 1M x 3",
-    "silhouette": "Silhouette, 50k x 16",
 }
 
 
