@@ -9,6 +9,7 @@ import contextlib
 import inspect
 import math
 import os
+from random import Random
 
 import numpy as np
 import pytest
@@ -289,9 +290,9 @@ NOT_FUZZED = ("patch", "save", "load")
 
 @pytest.mark.parametrize("name", [name for name in fc.__all__ if not name.endswith(NOT_FUZZED)])
 @PROFILE
-@given(random=st.randoms(use_true_random=True))  # even picks reach far more pairs of faults
-def test_a_call_returns_or_refuses(name, random):
-    case = Case(name, random)
+@given(seed=st.integers(1, PROFILE.max_examples))  # even picks reach far more pairs of faults
+def test_a_call_returns_or_refuses(name, seed):
+    case = Case(name, Random(f"{name} {seed}"))
     model = case.call(getattr(fc, name))
     if not hasattr(model, "fit") or case.call(model.fit) is None:
         return

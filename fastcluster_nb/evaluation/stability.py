@@ -94,6 +94,8 @@ def cluster_stability(
         X = X.tocsr()
     elif not hasattr(X, "shape"):
         X = np.asarray(X)
+    if not X.shape:
+        raise ValueError(f"Expected rows in X, got the single value {X}.")
     count = X.shape[0]
     names, codes = check_labels(_own_labels(estimator, X, random), count)
     scores = np.empty((n_resamples, len(names)))

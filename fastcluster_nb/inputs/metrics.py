@@ -75,6 +75,8 @@ class Metric:
             raise ValueError(
                 f"Unknown Distance Metric: {name}. Choose from {', '.join(sorted(_NAMES))}."
             )
+        if not isinstance(self.params.get("p", 2), Real):
+            raise TypeError(f"p in metric_params must be a number, not {type(self.params['p'])}.")
         if p is not None and self.params.get("p", p) != p:
             warnings.warn(
                 "Parameter p is found in metric_params. The corresponding parameter from __init__ is "

@@ -167,8 +167,10 @@ class _Searching(Estimator):
     def _metric_and_index(self, team: Team) -> tuple[Metric, Index]:
         def build() -> tuple[Metric, Index]:
             metric = Metric(self.effective_metric_, None, self.effective_metric_params_)
-            space = metric.embed(_check_rows(self._fit_X, metric, team, self.recall), team)
-            return metric, Index(space, self.recall)
+            X = _check_rows(self._fit_X, metric, team, self.recall)
+            if X.shape != (self.n_samples_fit_, self.n_features_in_):
+                raise ValueError(f"The fitted rows have changed shape, to {X.shape}. Fit again.")
+            return metric, Index(metric.embed(X, team), self.recall)
 
         return Kept.of(self, "_index").get(build, self._fit_X, self.recall)
 

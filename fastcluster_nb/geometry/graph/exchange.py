@@ -93,16 +93,18 @@ def spanning_by_exchange(
     distinct = np.flatnonzero(ranks == 0)
     if count > most_swept:  # even steps could pass over whole clusters of rows that take turns
         np.random.default_rng(index.seed).shuffle(distinct)
-    for step in steps:
-        chosen = np.zeros(count, np.bool_)
-        chosen[distinct[::step]] = True
-        chosen[leaders] = step == steps[-1]  # however small, each piece has its links improved
-        while np.count_nonzero(chosen) > 1:
-            found = _improving_edges(index.sweep(team), forest, chosen, cores, floors, team)
-            chosen = found.targets != NO_EDGE
-            if (rows := np.flatnonzero(chosen)).size:
-                ends = np.column_stack([rows, found.targets[rows]])
-                forest = _with_edges(forest, ends, found.weights[rows], team)
+    sweep = index.sweep(team)
+    with team.stage("Spanning tree", sweep.pair_ns * (len(distinct) / steps[-1]) ** 2 / 2):
+        for step in steps:
+            chosen = np.zeros(count, np.bool_)
+            chosen[distinct[::step]] = True
+            chosen[leaders] = step == steps[-1]  # however small, each piece has its links improved
+            while np.count_nonzero(chosen) > 1:
+                found = _improving_edges(sweep, forest, chosen, cores, floors, team)
+                chosen = found.targets != NO_EDGE
+                if (rows := np.flatnonzero(chosen)).size:
+                    ends = np.column_stack([rows, found.targets[rows]])
+                    forest = _with_edges(forest, ends, found.weights[rows], team)
     return forest.ends, forest.weights
 
 

@@ -78,6 +78,8 @@ class Sweep(ABC):
     """The rows of a space, ready to be swept."""
 
     space: Space
+    #: About how long one pair takes.
+    pair_ns: float
 
     @abstractmethod
     def judge(self, asking: Any) -> Judge | None:
@@ -105,7 +107,7 @@ class TileSweep(Sweep):
         self.space = space
         self._asked: WeakKeyDictionary[Space, Level] = WeakKeyDictionary()
         self._top = quantise_levels(space.rows, np.arange(space.count, dtype=np.int32), team)
-        self.levels = self._top.flattened()
+        self.levels, self.pair_ns = self._top.flattened(), sweep_ns(self._top.quantised.words, 1)
 
     def judge(self, asking: DenseSpace) -> Judge:
         return Judge(asking.rows, self.space.rows)
@@ -194,7 +196,7 @@ class BlockSweep(Sweep):
     """Any distance, measured a block at a time."""
 
     def __init__(self, space: Space) -> None:
-        self.space = space
+        self.space, self.pair_ns = space, space.pair_ns
 
     def judge(self, asking: Space) -> None:
         return None
