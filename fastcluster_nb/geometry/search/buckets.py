@@ -1,7 +1,7 @@
 """An inverted file: each row lies in the buckets of its nearest few k-means centres, and a query
 visits the buckets of its own nearest few.
 
-Buckets overlap because on embeddings that finds the same neighbours among a quarter as many rows.
+Buckets overlap because on embeddings that finds the same neighbours among far fewer rows.
 Where it pays, the centres are in buckets too, so that finding the nearest does not take all of them.
 """
 
@@ -90,6 +90,7 @@ class Buckets(NamedTuple):
             owners = np.empty(len(self.homes), np.int32)
             owners[asking] = places
         # The nearest bucket goes first, since it sets limits that keep most later rows off the list.
+        # In a mutual search a layer meets itself one way, and the later layers both ways.
         for rank, (layer, visits) in enumerate(zip(self.layers, self.visits, strict=True)):
             level = rank + 1 if mutual or not rank else 0
             turns = (
