@@ -10,8 +10,12 @@ import multiprocessing
 import os
 import sys
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
+
+from joblib.externals.loky import get_reusable_executor
+from sklearn.exceptions import ConvergenceWarning
 
 from fastcluster_nb.runtime.simd.processor import REGISTER_LANES
 
@@ -22,6 +26,7 @@ MOST_RUNS, ENOUGH_SECONDS, WARM_UP_ROWS = 5, 1, 5000
 
 
 def timed(workload, X, package):
+    warnings.simplefilter("ignore", ConvergenceWarning)  # iterations are capped on purpose
     start = time.perf_counter()
     answer = workload.run(X, package)
     return time.perf_counter() - start, answer
@@ -44,9 +49,17 @@ def free_the_peers_blas():
         os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
 
 
+def then_free_workers(function, *args):
+    """A process could not end until the workers that a peer left with joblib had timed out."""
+    try:
+        return function(*args)
+    finally:
+        get_reusable_executor(reuse=True).shutdown()
+
+
 def in_new_process(function, *args):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
+        return pool.submit(then_free_workers, function, *args).result()
 
 
 def compare(name):

@@ -263,7 +263,7 @@ def same_labels(X, ours, theirs):
 
 
 def close(X, ours, theirs):
-    return np.allclose(ours, theirs, rtol=1e-7)
+    return np.allclose(ours, theirs, rtol=1e-5 if X.dtype == np.float32 else 1e-7)  # as peers round
 
 
 def error(X, centres):
