@@ -184,6 +184,19 @@ def test_the_tree_between_far_crowds(gap, monkeypatch):
     assert_array_equal(np.sort(tree.lengths), np.sqrt(prim(naive.squared_distances(X, X))))
 
 
+def test_a_sweep_in_order_keeps_it_across_crowds():
+    """Ward's reach holds only if lighter clusters come first."""
+    tiles = sweep.TileSweep(embedded(rows_of("sentinels", 600, 30, "int16"), 2, "int16"), TEAM)
+    rows, seen = np.arange(600)[::-1], []
+
+    def record(first, last, pairs, visitor, scratch):
+        seen.append(pairs.rows.names[:600])
+
+    tiles.against(sweep.Visit(record, None, ""), tiles.space, rows, rows, Team(1), in_order=True)
+    assert len(tiles.levels) > 1
+    assert_array_equal(seen[-1], rows)  # the outermost level comes last
+
+
 def test_a_sentinel_makes_crowds():
     X = rows_of("sentinels", 600, 30, "int16")
     top = crowds.quantise_levels(embedded(X, 2, "int16").rows, np.arange(600), TEAM)

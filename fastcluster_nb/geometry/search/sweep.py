@@ -129,7 +129,7 @@ class TileSweep(Sweep):
         in_order: bool = False,
     ) -> None:
         """With `in_order`, each job meets its `rows` in the order given."""
-        sides = self._query_sides(asking, queries, team), list(_sides(self._top, rows, False))
+        sides = self._query_sides(asking, queries, team), list(_sides(self._top, rows, in_order))
         self._run(visit, self.judge(asking), *sides, team)
 
     def guess_kth(
