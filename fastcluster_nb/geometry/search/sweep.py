@@ -114,7 +114,7 @@ class TileSweep(Sweep):
 
     def each_pair(self, visit: Visit, rows: Array, team: Team, in_order: bool = False) -> None:
         sides = list(_sides(self._top, rows, in_order))
-        for level, side in zip(self._top.flattened(), sides, strict=True):
+        for level, side in zip(self.levels, sides, strict=True):
             if visit.reaches and level.inner:
                 mark_interiors(self.space.rows, level, *side, visit.reaches, team)
         self._run(visit, self.judge(self.space), sides, sides, team)
@@ -138,7 +138,7 @@ class TileSweep(Sweep):
         guesses, sides = np.full(asking.count, np.inf), _sides(self._top, rows, False)
         if len(queries) >= TILE_LANES:
             asked = self._query_sides(asking, queries, team)
-            for level, near, far in zip(self._top.flattened(), asked, sides, strict=True):
+            for level, near, far in zip(self.levels, asked, sides, strict=True):
                 lower_guesses(*near, *far, level.quantised.frame.scale**2, k, guesses, team)
         return guesses
 

@@ -15,12 +15,6 @@ def atomic_load(code: Code, array: Any, at: Any) -> Any:
     )
 
 
-@instruction(lambda *_: types.void)
-def atomic_add(code: Code, array: Any, at: Any, amount: Any) -> None:
-    amount = code.context.cast(code.builder, amount, code.kinds[2], code.kinds[0].dtype)
-    code.builder.atomic_rmw("add", element_pointer(code, array, at), amount, "monotonic")
-
-
 @instruction(lambda *_: types.boolean)
 def compare_and_swap(code: Code, array: Any, at: Any, old: Any, new: Any) -> Any:
     """Write `new` if the element still holds `old`, and say whether it did."""
